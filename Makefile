@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint compiled
+.PHONY: demo test test-slow lint compiled
 
 demo: .venv/installed compiled
 	$(BIN)/miner demo
 
 test: .venv/installed-dev compiled
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal -m 'not slow'
+
+test-slow: .venv/installed-dev compiled
+	$(BIN)/pytest -n auto --dist loadfile -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

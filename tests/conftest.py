@@ -12,6 +12,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "embedded: it has no meaning in a cluster")
+    config.addinivalue_line(
+        "markers", "slow: it kills, installs, starts servers or drives a browser; `make test-slow` runs it"
+    )
     if config.getoption("cluster"):
         config.pluginmanager.import_plugin("tests.cluster.fixtures")
 

@@ -11,6 +11,8 @@ from tests.support.server import Server, eventually, lines, run
 from tests.support.stored import sql
 from tests.support.traffic import request, trace_id, turn
 
+pytestmark = pytest.mark.slow
+
 PATIENT = {"FAILMINE_WORKER__SEAL_SECONDS": "3600"}
 
 

@@ -17,6 +17,8 @@ from tests.support.cases import label, refund_case
 from tests.support.running import miner
 from tests.support.server import BIN
 
+pytestmark = pytest.mark.slow
+
 WORKFLOWS = Path(__file__).parents[2] / "deploy/github"
 TOKEN = "a-token-for-reading"
 

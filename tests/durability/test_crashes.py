@@ -25,7 +25,7 @@ from tests.support.cases import label, pick
 from tests.support.stored import files_with, sql
 from tests.support.traffic import ingest, request, trace_id, turn, vote
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="it forks")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="it forks")]
 
 SECRET = "the violet walrus"
 RUNS = "SELECT user_message, total_steps, input_tokens, user_feedback FROM trajectories ORDER BY ALL"

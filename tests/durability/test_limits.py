@@ -17,7 +17,7 @@ from collector.zstd import zstd
 from tests.support.server import Server, run
 from tests.support.traffic import request, span, trace_id, turn
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's resource limits")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's resource limits")]
 
 MIB = 2**20
 MEMORY_BYTES, CPU_SECONDS = 768 * MIB, 30

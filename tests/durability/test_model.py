@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
@@ -29,6 +30,8 @@ from tests.support.cases import pick
 from tests.support.spans import normalize
 from tests.support.stored import files_with, sql
 from tests.support.traffic import request, trace_id, turn
+
+pytestmark = pytest.mark.slow
 
 TRACES = {
     name: turn(

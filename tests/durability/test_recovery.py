@@ -18,6 +18,8 @@ from tests.support.server import BIN, Server, eventually, run
 from tests.support.stored import sql
 from tests.support.traffic import ingest, request, trace_id, turn, vote
 
+pytestmark = pytest.mark.slow
+
 SECRET, TOKEN = "the violet walrus", "send-0123456789abcdef"
 HURRIED = {"FAILMINE_WORKER__SEAL_SECONDS": "0", "FAILMINE_WORKER__QUIET_SECONDS": "0"}
 

@@ -17,7 +17,10 @@ from tests.support.trials import call, lines_of, miner, record, write_lines
 
 SERVER, MODEL = shutil.which("llama-server"), os.environ.get("JUDGE_TEST_GGUF")
 
-pytestmark = pytest.mark.skipif(not (SERVER and MODEL), reason="needs llama-server and JUDGE_TEST_GGUF")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not (SERVER and MODEL), reason="needs llama-server and JUDGE_TEST_GGUF"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.running import EXAMPLES, replies, run
 
+pytestmark = pytest.mark.slow
+
 TYPESCRIPT_AGENT = """
 import { callTool, serve } from "./failmine-adapter";
 

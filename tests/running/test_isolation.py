@@ -13,6 +13,8 @@ import pytest
 from miner.running.plan import Plan, agent_command, hook_command
 from tests.support.running import python_agent, replies, run
 
+pytestmark = pytest.mark.slow
+
 # One child stays in the group, one leaves the session, and one ignores SIGTERM and loses its parent.
 SPAWNER = """
     subprocess.run("trap '' TERM; sleep 600 & echo $! > orphan", shell=True)
