@@ -12,9 +12,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "embedded: it has no meaning in a cluster")
-    config.addinivalue_line(
-        "markers", "slow: it kills, installs, starts servers or drives a browser; `make test-slow` runs it"
-    )
+    config.addinivalue_line("markers", "slow: it kills, installs, starts servers or drives a browser")
     if config.getoption("cluster"):
         config.pluginmanager.import_plugin("tests.cluster.fixtures")
 

@@ -22,7 +22,7 @@ from tests.web.hands import (
     type_into,
 )
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)  # a browser crawls on a busy machine]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # a browser crawls on a busy machine
 
 
 def exported(repo):

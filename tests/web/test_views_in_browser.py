@@ -13,7 +13,7 @@ from tests.support.traffic import ingest, trace_id, turn, vote
 from tests.web import shop
 from tests.web.hands import click_to_leave, made_call, note, open_case, press_to_leave, proof, ready
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)  # a browser crawls on a busy machine]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # a browser crawls on a busy machine
 
 MARKUP = "\"'><img src=x id=planted></script></textarea></title>{{ 7 * 191 }}**<u id=planted>**"
 WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
