@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple, TypeAlias
 
 from sqlalchemy import Connection, delete, insert, select
@@ -16,6 +16,8 @@ from schemas.trajectory import Trajectory
 Kind: TypeAlias = Literal["user", "conversation", "trace", "response", "vote"]
 
 PENDING = "erasure:pending"  # counts additions that the store does not conform to yet
+REFUSED = {"traces": "erasure:refused_traces", "votes": "erasure:refused_votes"}
+REFUSED_AT = "erasure:refused_at"
 
 
 class Identity(NamedTuple):
@@ -46,6 +48,19 @@ def add(db: Connection, stones: Mapping[str, datetime]) -> None:
         db.execute(insert(tombstones), rows)
     if stones:
         marks.advance(db, PENDING)
+
+
+def recheck(db: Connection) -> None:
+    """Have the next flush or upkeep hold the store to its tombstones again."""
+    if db.scalar(select(tombstones.c.digest).limit(1)):
+        marks.advance(db, PENDING)
+
+
+def count_refused(db: Connection, traces: int = 0, votes: int = 0) -> None:
+    for name, count in (("traces", traces), ("votes", votes)):
+        if count:
+            marks.write(db, REFUSED[name], int(marks.read(db, REFUSED[name]) or 0) + count)
+            marks.write(db, REFUSED_AT, datetime.now(UTC).isoformat())
 
 
 def look_up(db: Connection, digests: Iterable[str]) -> dict[str, datetime]:
