@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import select
 
-from collector.store import copies, duck, files, parquet, rows
+from collector.store import conversations, copies, duck, files, parquet, rows
 from schemas.catalog.store import superseded
 from schemas.jsontext import dumps
 
@@ -34,15 +34,20 @@ _STEP = {
 _RUN = "id AS trajectory_id, service, environment, conversation_id, started_at"
 _PARSED = f"SELECT {_RUN}, from_json(steps, {duck.literal(dumps([_STEP]))}) AS parsed FROM internal.trajectories"
 _TYPED = ", ".join(f"{name}::JSON AS {name}" for name, kind in rows.FIELDS.items() if kind == "JSON")
+_STORED = {name: "VARCHAR" if kind == "JSON" else kind for name, kind in rows.FIELDS.items()}
+_SPLITS = {"id": "VARCHAR", "conversation_key": "VARCHAR"}
+_KEYED = conversations.keyed("internal.rated", "internal.splits")
 
 # min() puts 'negative' before 'positive': any negative vote that stands decides.
-_INTERNAL = """
+_INTERNAL = f"""
     CREATE VIEW internal.verdicts AS
     SELECT trajectory_id, min(polarity) AS user_feedback FROM internal.feedback
     WHERE standing AND rater = 'user' AND polarity IN ('negative', 'positive') GROUP BY trajectory_id;
 
     CREATE VIEW internal.rated AS
     SELECT t.*, v.user_feedback FROM internal.trajectories t LEFT JOIN internal.verdicts v ON v.trajectory_id = t.id;
+
+    CREATE VIEW internal.turns AS {_KEYED};
 """
 
 PUBLIC = {
@@ -66,15 +71,15 @@ PUBLIC = {
                 )
             )
         )""",
-    "conversations": """
-        SELECT service, coalesce(conversation_id, id) AS conversation_key, min(conversation_id) AS conversation_id,
+    "conversations": f"""
+        SELECT service, conversation_key, min(conversation_id) AS conversation_id,
             min(environment) AS environment, min(user_id) AS user_id, count(*) AS turns,
             min(started_at) AS started_at, max(started_at) AS last_turn_at,
             arg_min(user_message, started_at) AS first_message, list(id ORDER BY started_at, id) AS trajectory_ids,
             sum(total_steps)::BIGINT AS total_steps, sum(input_tokens)::BIGINT AS input_tokens,
             sum(output_tokens)::BIGINT AS output_tokens, sum(cost_usd) AS cost_usd,
             bool_or(crashed) AS crashed, min(user_feedback) AS user_feedback
-        FROM internal.rated GROUP BY service, coalesce(conversation_id, id)""",
+        FROM ({_KEYED}) GROUP BY service, conversation_key""",
     "feedback": "SELECT * EXCLUDE (vote) FROM internal.feedback",
     "cases": "SELECT * FROM internal.cases",
 }
@@ -105,10 +110,18 @@ def create(connection: DuckDBPyConnection, now: Contents) -> None:
         connection.execute("CREATE TABLE internal.superseded AS SELECT * FROM replaced")
         connection.unregister("replaced")
         runs += " ANTI JOIN internal.superseded s ON s.batch = t.batch AND s.trace_id = left(t.id, 32)"
-    connection.execute(f"CREATE VIEW internal.trajectories AS {runs}")
-    connection.execute(f"CREATE VIEW internal.feedback AS SELECT * FROM {_source(now.feedback, copies.FEEDBACK)}")
-    connection.execute(f"CREATE VIEW internal.cases AS SELECT * FROM {_source(now.cases, copies.CASES)}")
+    sources = {
+        "splits": (_SPLITS, conversations.split("internal.trajectories")),
+        "trajectories": (_STORED, runs),
+        "feedback": (copies.FEEDBACK, f"SELECT * FROM {_source(now.feedback, copies.FEEDBACK)}"),
+        "cases": (copies.CASES, f"SELECT * FROM {_source(now.cases, copies.CASES)}"),
+    }
+    # Making a view plans all that it reads, and opens those files. So the views are made over empty sources first.
+    for name, (layout, _) in sources.items():
+        connection.execute(f"CREATE VIEW internal.{name} AS SELECT * FROM {_source([], layout)}")
     connection.execute(_INTERNAL + "".join(f"CREATE VIEW {name} AS {query};" for name, query in PUBLIC.items()))
+    for name, (_, query) in sources.items():
+        connection.execute(f"CREATE OR REPLACE VIEW internal.{name} AS {query}")
 
 
 def _source(locations: list[str], layout: parquet.Layout) -> str:

@@ -1,0 +1,148 @@
+"""Which turns are one conversation.
+
+As a rule, those of a service that have the same conversation id. But an agent may send one id for everybody, so an id
+is in doubt if it has several users, is a placeholder such as "default", or has many turns of nobody's that start
+afresh. Under such an id each user's turns are a conversation, each turn with no user is one, and two are joined only
+where a history in one holds an exchange of the other.
+
+The rule is SQL, since stock DuckDB must apply it to the published views. It must stay readable by DuckDB 1.4.
+"""
+
+from collections.abc import Iterable
+
+from collector.store import parquet, rows
+from schemas.trajectory import Gap, Trajectory
+
+COLUMNS = (
+    *("id", "service", "conversation_id", "user_id", "started_at"),
+    *("user_message", "final_response", "history", "missing"),
+)
+MANY_TURNS = 20  # with no user. Histories are wide, so they are not read for an id that has fewer
+MANY_STARTS = 5  # of those, with an empty history. A retry or a request for a title makes one or two
+MOST_BRANCHES = 3  # an exchange that more people go on from is a canned opening
+
+_NOBODY = "'anonymous', 'anon', 'guest', 'default', 'default_user', 'unknown', 'none', 'null', 'undefined'"
+_PLACEHOLDER = (
+    r"(?i)[\W_0]*|-1|n/a|(default|unknown|none|null|nil|nan|undefined|unset|anonymous|global|placeholder)"
+    r"([ _-]?(session|conversation|thread|chat)([ _-]?id)?)?"
+)
+_MESSAGES = """'[{"role": "VARCHAR", "content": "VARCHAR", "tool_calls": [{"id": "VARCHAR"}]}]'"""
+_USER = f"CASE WHEN lower(user_id) NOT IN ({_NOBODY}) THEN user_id END"
+# Anyone might say "Hi" or "yes please", and get the same reply.
+_DISTINCTIVE = r"(strlen(user_message) >= 16 OR regexp_matches(user_message, '\d|\S\s+\S+\s+\S'))"
+
+
+def _exchange(message: str, reply: str) -> str:
+    space = "' ' || chr(9) || chr(10) || chr(13)"
+    return f"hash(trim({message}, {space}), coalesce(trim({reply}, {space}), ''))"
+
+
+def _doubted(source: str) -> str:
+    """The turns under ids in doubt, each with hashes of the exchange that it `said` and those that it `held`."""
+    reply = "CASE WHEN pair[2].role = 'assistant' THEN pair[2].content END"
+    return f"""
+        suspects AS MATERIALIZED (
+            SELECT service, conversation_id, count(*) FILTER (who IS NULL) AS nameless,
+                coalesce(min(who) <> max(who), false)
+                    OR nameless > 0 AND regexp_full_match(conversation_id, '{_PLACEHOLDER}') AS certain
+            FROM (SELECT service, conversation_id, {_USER} AS who FROM {source} WHERE conversation_id IS NOT NULL)
+            GROUP BY service, conversation_id HAVING certain OR nameless >= {MANY_TURNS}
+        ), doubted AS MATERIALIZED (
+            SELECT id, started_at, certain, who, hash(service, conversation_id) AS label,
+                hash(label, who, CASE WHEN who IS NULL THEN id END) AS person,
+                CASE WHEN {_DISTINCTIVE} THEN {_exchange("user_message", "final_response")} END AS said,
+                [{_exchange("pair[1].content", reply)} FOR pair IN list_zip(spoken, spoken[2:])
+                    IF pair[1].role = 'user'] AS held,
+                who IS NULL AND len(held) = 0 AND NOT list_contains(missing, '{Gap.HISTORY}') AS afresh
+            FROM (
+                SELECT *, {_USER} AS who, [m FOR m IN from_json(history, {_MESSAGES})
+                    IF m.role = 'user' OR m.role = 'assistant' AND coalesce(len(m.tool_calls), 0) = 0] AS spoken
+                FROM (SELECT {", ".join(COLUMNS)} FROM {source}) JOIN suspects USING (service, conversation_id)
+            )
+        ), shared AS MATERIALIZED (
+            FROM doubted SEMI JOIN (
+                SELECT label FROM doubted GROUP BY label HAVING bool_or(certain) OR count_if(afresh) >= {MANY_STARTS}
+            ) USING (label)
+        )"""
+
+
+# An exchange tells whose turn a history holds only if one person had it. Someone who takes over from several users
+# would join them to each other, so that person's turns are placed one by one.
+_EDGES = f"""
+    sources AS (
+        SELECT label, said, arg_min(id, started_at) AS earlier, min(started_at) AS said_at, min(who) AS speaker
+        FROM shared ANTI JOIN (
+            SELECT label, held[-1] AS said FROM shared GROUP BY ALL HAVING count(DISTINCT person) > {MOST_BRANCHES}
+        ) USING (label, said)
+        WHERE said IS NOT NULL GROUP BY label, said HAVING min(person) = max(person)
+    ), links AS MATERIALIZED (
+        SELECT id, person, who, earlier, speaker
+        FROM (SELECT id, label, person, who, started_at, unnest(held) AS said FROM shared)
+        JOIN sources USING (label, said) WHERE said_at <= started_at
+    ), nodes AS MATERIALIZED (
+        SELECT id, label, started_at, CASE WHEN several THEN hash(id) ELSE person END AS node
+        FROM shared LEFT JOIN (
+            SELECT person, min(speaker) <> max(speaker) AS several FROM links WHERE speaker <> who GROUP BY person
+        ) USING (person)
+    ), edges AS (
+        SELECT DISTINCT greatest(a.node, b.node) AS high, least(a.node, b.node) AS low
+        FROM links JOIN nodes a USING (id) JOIN nodes b ON b.id = earlier WHERE a.node <> b.node
+    )"""
+
+# Connected components by alternating large-star and small-star steps: a chain of n turns takes about log n rounds.
+# They end when every node points straight at the lowest of its component.
+_COMPONENTS = """
+    rounds(round, high, low) AS (
+        SELECT 0, high, low FROM edges
+        UNION ALL
+        SELECT DISTINCT round + 1, CASE WHEN low = lowest THEN high ELSE low END, lowest FROM (
+            SELECT *, min(low) OVER (PARTITION BY high) AS lowest FROM (
+                SELECT round, e.high, coalesce(p.low, e.low) AS low,
+                    bool_or(p.low IS NOT NULL OR own.low <> e.low) OVER () AS unsettled
+                FROM rounds e
+                JOIN (SELECT high, min(low) AS low FROM rounds GROUP BY high) own ON own.high = e.high
+                LEFT JOIN (SELECT high, min(low) AS low FROM rounds GROUP BY high) p ON p.high = e.low
+            ) WHERE unsettled
+        )
+    ), placed AS (
+        SELECT id, label, started_at, coalesce(root, node) AS root
+        FROM nodes LEFT JOIN (SELECT high AS node, min(low) AS root FROM rounds GROUP BY high) USING (node)
+    )"""
+
+
+def split(source: str) -> str:
+    """SQL for the `id` and `conversation_key` of each turn whose conversation id is that of several conversations.
+
+    The key is the id of the conversation's first turn. `source` is a table, view or subquery that has `COLUMNS`, and
+    all the turns of each conversation id in it.
+    """
+    return f"""
+        WITH RECURSIVE {_doubted(source)}, {_EDGES}, {_COMPONENTS}
+        SELECT id, arg_min(id, (started_at, id)) OVER (PARTITION BY root) AS conversation_key
+        FROM placed QUALIFY min(root) OVER (PARTITION BY label) <> max(root) OVER (PARTITION BY label)"""
+
+
+def keyed(source: str, splits: str | None = None) -> str:
+    """SQL for the rows of `source` with their `conversation_key`, and whether their id is a `shared_id`.
+
+    `splits` holds the result of `split`, if that is at hand.
+    """
+    return f"""
+        SELECT t.*, coalesce(s.conversation_key, t.conversation_id, t.id) AS conversation_key,
+            s.id IS NOT NULL AS shared_id
+        FROM {source} t LEFT JOIN {splits or f"({split(source)})"} s ON s.id = t.id"""
+
+
+def group(turns: Iterable[Trajectory]) -> dict[str, str]:
+    """Each turn's conversation key, by its id, going by these turns alone. A key is unique within a service."""
+    import duckdb
+
+    encoder, places = rows.Encoder(0), [list(rows.LAYOUT).index(name) for name in COLUMNS]
+    bare = {turn.id: turn.model_copy(update={"steps": [], "tools": None}) for turn in turns}
+    values = [[row[place] for place in places] for row in map(encoder.row, bare.values())]
+    with duckdb.connect(
+        config={"threads": 1, "temp_directory": "", "autoinstall_known_extensions": False}
+    ) as connection:
+        connection.register("given", parquet.table({name: rows.LAYOUT[name] for name in COLUMNS}, values))
+        connection.execute("CREATE TABLE turns AS FROM given")
+        return dict(connection.execute(f"SELECT id, conversation_key FROM ({keyed('turns')})").fetchall())
