@@ -1,6 +1,6 @@
 """Feedback: a verdict on a trace, span, response or conversation."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, field_validator
@@ -11,6 +11,7 @@ Polarity: TypeAlias = Literal["positive", "negative", "neutral"]
 Rater: TypeAlias = Literal["user", "judge"]
 
 MAX_NESTING = 64
+CLOCK_SKEW = timedelta(minutes=5)  # a timestamp further ahead of its vote's arrival is wrong
 
 
 def _deeper_than(value: Json, levels: int) -> bool:
@@ -38,6 +39,7 @@ class Feedback(BaseModel):
     user_id: str | None = None
     stated_rater: Rater | None = None  # only where the wire proves who spoke
     retracted: bool = False
+    retracted_at: datetime | None = None  # the retraction's timestamp; the vote keeps its own, and so its turn
     timestamp: datetime | None = None
     received_at: datetime
 
@@ -51,6 +53,10 @@ class Feedback(BaseModel):
     def given_at(self) -> datetime:
         return self.timestamp or self.received_at
 
+    @property
+    def plausible_timestamp(self) -> datetime | None:
+        return self.timestamp if self.timestamp and self.timestamp - self.received_at <= CLOCK_SKEW else None
+
 
 class Reading(BaseModel):
     """What a vote means under the present rules."""
@@ -63,4 +69,4 @@ class StoredFeedback(Feedback, Reading):
     """A vote with its meaning and the turn it found."""
 
     trajectory_id: str | None = None
-    standing: bool = True  # neither retracted nor replaced by the same user's later vote
+    standing: bool = True  # neither retracted nor replaced by the same user's later vote on that turn

@@ -144,8 +144,9 @@ def _annotations(span: Span) -> Iterator[Attributes]:
                 break
             name, identifier = _text(attributes[prefix + "name"]), _text(attributes.get(prefix + "identifier"))
             verdict = value_and_label(attributes.get(prefix + "score"))
+            replaces = identifier and level != "session."  # a session's next annotation may be about a later turn
             yield {
-                "id": derived_id(targets[level], name, identifier) if identifier else _carried_id(span, prefix),
+                "id": derived_id(targets[level], name, identifier) if replaces else _carried_id(span, prefix),
                 "source": "openinference",
                 **targets[level],
                 "name": name,

@@ -45,7 +45,7 @@ class NameStatus(BaseModel):
 
 def _standing(selection: Selection) -> tuple[str, list[Any]]:
     """A vote that has found no turn has no service, and may be any service's."""
-    tests = {"given_at >= ?": selection.since, "(service IS NULL OR service = ?)": selection.service}
+    tests = {"received_at >= ?": selection.since, "(service IS NULL OR service = ?)": selection.service}
     stated = {test: value for test, value in tests.items() if value is not None}
     return f"(SELECT * FROM feedback WHERE {' AND '.join(['standing', *stated])})", list(stated.values())
 

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from sqlalchemy import Table, select
 
+from collector.feedback.polarity import decide
 from collector.store import duck, parquet
 from collector.store.files import Written
+from collector.store.votes import parsed
 from schemas.catalog.feedback import feedback
 from schemas.catalog.queue import cases
+from schemas.feedback import CLOCK_SKEW
 from schemas.jsontext import dumps
 
 if TYPE_CHECKING:
@@ -71,16 +74,32 @@ _VOTES = {
     "position": "BIGINT",
 }
 
-# A retracted vote still replaces the same user's earlier ones: withdrawing it leaves no vote, not the one before.
-# One with no polarity, such as a bare comment, replaces none that has one.
+# A vote replaces the same user's earlier ones under its name on its turn.
+# - Votes with no user are one person's only if they came the same way and name the same target.
+# - A conversation id alone does not say which turn is meant, so such a vote replaces none until it has found one.
+# - Votes on different spans or responses of a turn all stand, until one on the whole turn replaces them.
+# - A retracted vote still replaces: withdrawing it leaves no vote, not the one before.
+# - One that has no polarity and never had, such as a bare comment, replaces none that has one.
 _STANDING = f"""
+    WITH stated AS (
+        SELECT *, unnest(from_json(vote, $fields)) FROM votes WHERE json_valid(vote)
+    ), keyed AS (
+        SELECT * REPLACE (coalesce(matched_service, service) AS service), coalesce(response_id, span_id) AS part, (
+            coalesce(trajectory_id, response_id, span_id, trace_id, id), name, rater, user_id,
+            CASE WHEN user_id IS NULL THEN (source, coalesce(response_id, span_id, trace_id, conversation_id)) END,
+            polarity IS NOT NULL OR id IN (SELECT id FROM withdrawn)
+        ) AS voter_on_turn FROM stated
+    ), ordered AS (
+        SELECT *, row_number() OVER (
+            PARTITION BY voter_on_turn
+            ORDER BY if(given_at > received_at + $skew, received_at, given_at) DESC, received_at DESC, position DESC, id
+        ) AS age FROM keyed
+    )
     SELECT {", ".join(FEEDBACK)} FROM (
-        SELECT * REPLACE (coalesce(matched_service, service) AS service), NOT retracted AND 1 = row_number() OVER (
-            PARTITION BY user_id, name, rater, polarity IS NULL AND NOT retracted, coalesce(matched_service, service),
-                coalesce(response_id, span_id, trace_id, conversation_id, id)
-            ORDER BY given_at DESC, received_at DESC, position DESC, id
-        ) AS standing
-        FROM (SELECT *, unnest(from_json(vote, ?)) FROM votes)
+        SELECT *, NOT retracted AND (age = 1 OR part IS NOT NULL
+            AND age = min(age) OVER (PARTITION BY voter_on_turn, part)
+            AND coalesce(age < min(age) FILTER (part IS NULL) OVER (PARTITION BY voter_on_turn), true)
+        ) AS standing FROM ordered
     ) ORDER BY given_at, id
 """
 
@@ -93,8 +112,20 @@ def write(store: Store, copy: Copy) -> Written:
     stated = {name: kind for name, kind in FEEDBACK.items() if name not in (*_VOTES, "standing")}
     with duck.connect(store.folder, threads=1) as connection:
         connection.register("votes", votes)
-        result = connection.sql(_STANDING, params=[dumps(stated)])
-        return store.files.write(copy, votes.num_rows, lambda path: result.write_parquet(str(path), compression="zstd"))
+        connection.register("withdrawn", _withdrawn(store))
+        result = connection.sql(_STANDING, params={"fields": dumps(stated), "skew": CLOCK_SKEW})
+        (rows,) = connection.execute("SELECT count(*) FROM votes WHERE json_valid(vote)").fetchall()[0]
+        return store.files.write(copy, rows, lambda path: result.write_parquet(str(path), compression="zstd"))
+
+
+def _withdrawn(store: Store) -> ArrowTable:
+    """The retracted votes that had a polarity."""
+    with store.catalog.read() as db:
+        rows = db.execute(select(feedback.c.id, feedback.c.vote).where(feedback.c.retracted)).all()
+    given = ((id_, vote.model_copy(update={"retracted": False})) for id_, text in rows if (vote := parsed(text)))
+    return parquet.table(
+        {"id": "VARCHAR"}, [(id_,) for id_, it in given if decide(it, store.settings.feedback).polarity]
+    )
 
 
 def _read(store: Store, source: Table, layout: parquet.Layout) -> ArrowTable:

@@ -43,5 +43,8 @@ def _latest_before(vote: Feedback, turns: Sequence[Turn]) -> Turn | None:
         turns = [turn for turn in turns if vote.user_id and turn.user_id == vote.user_id]
         if len({turn.service for turn in turns}) > 1:
             return None
-    given = vote.given_at.timestamp()
-    return next((turn for turn in reversed(turns) if turn.started <= given), turns[0] if turns else None)
+    if not turns:
+        return None
+    # A timestamp in the future, or before every turn, is likely in the wrong zone. Its vote's arrival says more.
+    moments = (moment.timestamp() for moment in (vote.plausible_timestamp, vote.received_at, vote.timestamp) if moment)
+    return next((turn for moment in moments for turn in reversed(turns) if turn.started <= moment), turns[0])

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pydantic import ValidationError
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
+from collector.faults import describe
+from collector.feedback.fields import derived_id
 from collector.feedback.polarity import decide
 from collector.store import marks, parquet
 from collector.store.database import chunks
@@ -24,6 +28,8 @@ if TYPE_CHECKING:
 
     from collector.store import Store
 
+log = logging.getLogger(__name__)
+
 # Each target field, and what gives its values in a trajectory's row.
 _TARGETS = {
     "trace_id": "unnest(trace_ids)",
@@ -37,10 +43,11 @@ _AT_ONCE = 20_000
 def save(db: Connection, votes: Sequence[Feedback], settings: FeedbackSettings) -> None:
     """Keep votes, given in order of arrival. Saving the same ones again changes nothing."""
     for chunk in chunks(enumerate(votes)):
-        stored = db.execute(select(feedback.c.vote).where(feedback.c.id.in_({vote.id for _, vote in chunk})))
-        present = {vote.id: vote for vote in map(Feedback.model_validate_json, stored.scalars())}
-        changed = {}
-        for position, vote in chunk:
+        present, changed = _stored(db, {vote.id for _, vote in chunk}), {}
+        for position, given in chunk:
+            vote = told_apart(given, present.get(given.id))
+            if vote.id != given.id and vote.id not in present:
+                present |= _stored(db, [vote.id])
             if kept := _replacement(present.get(vote.id), vote):
                 present[vote.id] = kept
                 changed[vote.id] = _row(kept, position, settings)
@@ -50,16 +57,42 @@ def save(db: Connection, votes: Sequence[Feedback], settings: FeedbackSettings) 
             touch(db, "feedback")
 
 
+def told_apart(vote: Feedback, holder: Feedback | None) -> Feedback:
+    """The vote, under an id of its own if the one that holds its id is another user's or has another target."""
+    if holder is None:
+        return vote
+    fields = ("user_id", "service", *_TARGETS)
+    pairs = ((getattr(vote, name), getattr(holder, name)) for name in fields)
+    if not any(own and other and own != other for own, other in pairs):
+        return vote
+    return vote.model_copy(update={"id": derived_id(vote.id, [getattr(vote, name) for name in fields])})
+
+
+def parsed(text: str) -> Feedback | None:
+    """None for a damaged row, which must not hold up the others."""
+    try:
+        return Feedback.model_validate_json(text)
+    except ValidationError as fault:
+        log.warning("a stored vote cannot be read, and is left out: %s", describe(fault))
+        return None
+
+
+def _stored(db: Connection, ids: Collection[str]) -> dict[str, Feedback]:
+    texts = db.scalars(select(feedback.c.vote).where(feedback.c.id.in_(ids)))
+    return {vote.id: vote for vote in map(parsed, texts) if vote}
+
+
 def _replacement(old: Feedback | None, new: Feedback) -> Feedback | None:
     if old is None:
         return new
-    if old.timestamp and new.timestamp and new.timestamp != old.timestamp:
-        if new.timestamp < old.timestamp:
+    before, now = old.retracted_at or old.plausible_timestamp, new.plausible_timestamp
+    if before and now and now != before:
+        if now < before:
             return None
     elif new.received_at < old.received_at:  # two workers may seal in either order
         return None
     if new.retracted:  # it may have come with nothing but its id
-        new = old.model_copy(update={"retracted": True, "timestamp": new.timestamp or old.timestamp})
+        new = old.model_copy(update={"retracted": True, "retracted_at": now or old.retracted_at})
     return None if new.model_copy(update={"received_at": old.received_at}) == old else new
 
 
@@ -80,8 +113,7 @@ def apply_rules(store: Store) -> None:
         ids = list(db.scalars(select(feedback.c.id)))
     for chunk in chunks(ids):
         with store.catalog.write() as db:
-            stored = db.scalars(select(feedback.c.vote).where(feedback.c.id.in_(chunk)))
-            readings = {vote.id: decide(vote, settings) for vote in map(Feedback.model_validate_json, stored)}
+            readings = {id_: decide(vote, settings) for id_, vote in _stored(db, chunk).items()}
             if changes := [{"key": id_, "polarity": r.polarity, "rater": r.rater} for id_, r in readings.items()]:
                 db.execute(update(feedback).where(feedback.c.id == bindparam("key")), changes)
                 touch(db, "feedback")
@@ -112,26 +144,27 @@ def any_stale(db: Connection) -> bool:
 def match_stale(store: Store) -> None:
     while True:
         with store.catalog.read() as db:
-            query = select(feedback.c.vote, feedback.c.stale, feedback.c.trajectory_id, feedback.c.matched_service)
+            query = select(feedback.c["vote", "stale", "trajectory_id", "matched_service", "id"])
             stale = db.execute(query.where(feedback.c.stale > 0).limit(_AT_ONCE)).all()
         if not stale:
             return
-        votes = [Feedback.model_validate_json(row.vote) for row in stale]
+        votes = [parsed(row.vote) for row in stale]
         with store.query() as connection:
             candidates = {field: _candidates(connection, field, votes) for field in _TARGETS}
-        found = [_found(vote, row.stale, match(vote, candidates)) for vote, row in zip(votes, stale, strict=True)]
+        turns = [match(vote, candidates) if vote else None for vote in votes]
+        found = [_found(row.id, row.stale, turn) for row, turn in zip(stale, turns, strict=True)]
         with store.catalog.write() as db:
             # A vote that changed meanwhile stays stale.
             same = (feedback.c.id == bindparam("key")) & (feedback.c.vote == bindparam("text"))
             changes = [turn | {"text": row.vote} for turn, row in zip(found, stale, strict=True)]
             db.execute(update(feedback).where(same, feedback.c.stale == bindparam("seen")), changes)
-            if [(t["trajectory_id"], t["matched_service"]) for t in found] != [tuple(row[2:]) for row in stale]:
+            if [(t["trajectory_id"], t["matched_service"]) for t in found] != [tuple(row[2:4]) for row in stale]:
                 touch(db, "feedback")
 
 
-def _found(vote: Feedback, seen: int, turn: Turn | None) -> dict[str, Any]:
+def _found(vote_id: str, seen: int, turn: Turn | None) -> dict[str, Any]:
     return {
-        "key": vote.id,
+        "key": vote_id,
         "seen": seen,
         "stale": 0,
         "trajectory_id": turn and turn.id,
@@ -141,9 +174,9 @@ def _found(vote: Feedback, seen: int, turn: Turn | None) -> dict[str, Any]:
     }
 
 
-def _candidates(connection: DuckDBPyConnection, field: str, votes: Sequence[Feedback]) -> dict[str, list[Turn]]:
+def _candidates(connection: DuckDBPyConnection, field: str, votes: Sequence[Feedback | None]) -> dict[str, list[Turn]]:
     turns = defaultdict(list)
-    if wanted := {(value,) for vote in votes if (value := getattr(vote, field))}:
+    if wanted := {(value,) for vote in votes if vote and (value := getattr(vote, field))}:
         connection.register("wanted", parquet.table({"key": "VARCHAR"}, list(wanted)))
         columns = "id, service, conversation_id, user_id, epoch(started_at) AS started"
         runs = f"SELECT {_TARGETS[field]} AS key, {columns} FROM internal.trajectories"

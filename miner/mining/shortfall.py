@@ -39,7 +39,7 @@ def no_failures(store: Store, selection: Selection) -> str:
 
 
 def _votes(store: Store, selection: Selection, where: str) -> int:
-    since = f"given_at >= {duck.literal(selection.since.isoformat())}" if selection.since else "true"
+    since = f"received_at >= {duck.literal(selection.since.isoformat())}" if selection.since else "true"
     service = f"coalesce(service = {duck.literal(selection.service)}, true)" if selection.service else "true"
     with store.query() as connection:
         query = f"SELECT count(*) FROM internal.feedback WHERE standing AND {since} AND {service} AND {where}"

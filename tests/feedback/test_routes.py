@@ -150,6 +150,15 @@ def test_a_langsmith_child_run_is_found_by_the_span_id_cut_from_it(store, collec
     assert verdict(store) == "negative"
 
 
+def test_a_phoenix_annotation_on_a_session_replaces_none_on_an_earlier_turn(store, collector):
+    for name, label in (("a", "bad"), ("b", "good")):
+        ingest(store, turn(name, conversation="c", hours_ago=0))
+        vote = {"session_id": "c", "name": "feedback", "identifier": "x", "result": {"label": label}}
+        collector.post("/v1/session_annotations", json={"data": [vote]})
+    flush(store)
+    assert [run.user_feedback for run in reading.trajectories(store, Selection())] == ["negative", "positive"]
+
+
 def test_phoenix_replaces_by_identifier(store, collector):
     ingest(store, turn("a"))
     for who, label, expected in (("x", "bad", "negative"), ("y", "good", "negative"), ("x", "good", "positive")):

@@ -4,6 +4,7 @@ import pytest
 
 from miner.labelling import queue
 from schemas.case import Pick
+from schemas.catalog.feedback import feedback
 from tests.support.stored import runs, sql
 from tests.support.traffic import ingest, trace_id, turn, vote
 
@@ -17,6 +18,11 @@ def verdicts(store):
 
 def ago(hours):
     return datetime.now(UTC) - timedelta(hours=hours)
+
+
+ON_CONVERSATION = {"trace_id": None, "conversation_id": "c"}
+SPANS = [{"span_id": span.span_id.hex()} for span in SECOND]
+V_THEN = {"id": "v", "timestamp": ago(0.2)}
 
 
 @pytest.mark.parametrize("early", [False, True])
@@ -68,6 +74,28 @@ def test_a_conversation_id_in_two_services_needs_a_service_or_a_user(store):
         ([("negative", {"id": "v"}), (None, {"id": "v"}), ("negative", {"id": "v"})], "negative"),
         ([("negative", {}), ("a remark", {})], "negative"),
         ([("negative", {"stated_rater": "judge"})], None),
+        # One user, however the turn is named.
+        ([("negative", {"user_id": "x"}), ("positive", {"user_id": "x", **ON_CONVERSATION})], "positive"),
+        ([("negative", {"user_id": "x", "response_id": "resp-b"}), ("positive", {"user_id": "x"})], "positive"),
+        ([("negative", {"user_id": "x"}), ("positive", {"user_id": "x", "response_id": "resp-b"})], "positive"),
+        ([("negative", {"user_id": "x", **SPANS[0]}), ("positive", {"user_id": "x", **SPANS[1]})], "negative"),
+        # Nobody is named.
+        ([("negative", ON_CONVERSATION), ("positive", ON_CONVERSATION)], "positive"),
+        ([("negative", {}), ("positive", ON_CONVERSATION)], "negative"),
+        ([("negative", {}), ("positive", {"source": "langfuse"})], "negative"),
+        ([("negative", {"user_id": "x"}), ("positive", {})], "negative"),
+        ([("negative", {"id": "v", "user_id": "x"}), ("positive", {"id": "v", "user_id": "y"})], "negative"),
+        # A clock that is ahead.
+        ([("positive", {"timestamp": ago(-24)}), ("negative", {})], "negative"),
+        (
+            [("positive", {"id": "v", "timestamp": ago(-24)}), ("negative", {"id": "v", "timestamp": ago(0)})],
+            "negative",
+        ),
+        # Retractions.
+        ([("negative", {}), ("negative", {"id": "v"}), (None, {"id": "v"})], None),
+        ([("negative", {}), ("a remark", {"id": "v"}), (None, {"id": "v"})], "negative"),
+        ([("positive", {"id": "v"}), ("negative", {}), (None, {"id": "v", "timestamp": ago(-0.07)})], "negative"),
+        ([("negative", V_THEN), (None, {"id": "v", "timestamp": ago(0.1)}), ("negative", V_THEN)], None),
     ],
 )
 def test_which_votes_stand(store, votes, expected):
@@ -76,6 +104,39 @@ def test_which_votes_stand(store, votes, expected):
         vote(store, rating, **B | fields)
     assert verdicts(store) == [expected]
     assert sql(store, "SELECT user_feedback FROM conversations") == [(expected,)]
+
+
+@pytest.mark.parametrize("early", [False, True])
+@pytest.mark.parametrize(("user", "hours_ahead"), [(None, None), ("u1", 0), (None, 9), ("u1", -9)])
+def test_a_vote_on_a_later_turn_leaves_the_complaint(store, user, hours_ahead, early):
+    turns = turn("a", conversation="c", user=user, hours_ago=3), turn("b", conversation="c", user=user)
+    if not early:
+        ingest(store, *turns)
+    for rating, hours in (("negative", 2), ("positive", 0.5)):
+        stamp = None if hours_ahead is None else ago(hours - hours_ahead)
+        vote(store, rating, conversation_id="c", user_id=user, received_at=ago(hours), timestamp=stamp)
+    if early:
+        ingest(store, *turns)
+    assert verdicts(store) == ["negative", "positive"]
+
+
+def test_an_id_used_again_on_another_target_is_another_vote(store):
+    ingest(store, FIRST, SECOND)
+    vote(store, id="1", trace_id=trace_id("a"))
+    for rating in ("negative", "positive"):
+        vote(store, rating, id="1", **B)
+    assert verdicts(store) == ["negative", "positive"]
+    vote(store, None, id="1", **B)
+    assert verdicts(store) == ["negative", None]
+
+
+def test_a_damaged_row_holds_up_no_other_vote(store):
+    vote(store, id="damaged", trace_id=trace_id("a"))
+    with store.catalog.write() as db:
+        db.execute(feedback.update().values(vote='{"id": '))
+    ingest(store, FIRST, SECOND)
+    vote(store, **B)
+    assert verdicts(store) == [None, "negative"]
 
 
 def test_the_same_vote_again_changes_nothing(store):

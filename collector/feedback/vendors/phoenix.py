@@ -56,7 +56,9 @@ class _Annotation(_Targeted):
             "user_id": self.identifier,  # what tells one person's vote from another's
             "stated_rater": annotator_rater(self.annotator_kind),
         }
-        return self.about(received_at, self.name, self.identifier).model_copy(update=said)
+        # On a session, the same annotation again may be about a later turn, so it must not replace by its id.
+        occasion = () if self.span_id or self.trace_id else (received_at.isoformat(),)
+        return self.about(received_at, self.name, self.identifier, *occasion).model_copy(update=said)
 
 
 class _Annotations(Body):

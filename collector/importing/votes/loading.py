@@ -23,6 +23,7 @@ from collector.importing.votes.cells import VoteOptions, read_vote
 from collector.importing.votes.rows import Row, is_json, json_rows, table_rows
 from collector.store import Store
 from collector.store.database import chunks
+from collector.store.votes import told_apart
 from schemas.catalog.feedback import feedback
 from schemas.errors import FailmineError
 from schemas.feedback import Feedback
@@ -141,7 +142,8 @@ def _rereadable(path: Path) -> Iterator[Path]:
 def _last_of_each(votes: list[Feedback]) -> list[Feedback]:
     """Replaying a vote's earlier states would make it look new at each import."""
     last: dict[str, Feedback] = {}
-    for vote in votes:
+    for given in votes:
+        vote = told_apart(given, last.get(given.id))
         earlier = last.get(vote.id)
         if earlier and earlier.timestamp and vote.timestamp and vote.timestamp < earlier.timestamp:
             continue
