@@ -8,9 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from miner.grading.graders.arguments import validator_for
 from miner.grading.loading import Located, scan
-from schemas.jsontext import dumps
+from miner.tools.schema import is_checkable
 from schemas.scenario import WEIGHABLE, Scenario
 
 _SITUATION = {"history", "followups", "context", "faults", "tool_results", "frozen_time"}
@@ -103,7 +102,7 @@ def _misspelt_tools(scenario: Scenario) -> Iterator[str]:
 def _schema_clashes(scenario: Scenario) -> Iterator[str]:
     schemas = {tool.name: tool.parameters for tool in scenario.tools if tool.parameters}
     for name, schema in schemas.items():
-        if validator_for(dumps(schema)) is None:
+        if not is_checkable(schema):
             yield f"the parameters of {name} are not a valid JSON Schema, so its arguments go unchecked"
     properties = {name: schema.get("properties") for name, schema in schemas.items() if isinstance(schema, dict)}
     used = [(call.name, key, value) for call in scenario.expected_calls for key, value in (call.args or {}).items()]

@@ -19,7 +19,7 @@ REFUND = ("create_refund", ORDER, {"refund_id": "R-1"})
 FAILED_REFUND = ("create_refund", ORDER, OSError("gateway down"))
 SCHEMA = {
     "type": "object",
-    "properties": {"order_id": {"type": "string"}, "note": {"type": "string"}},
+    "properties": {"order_id": {"type": "string"}, "note": {"type": ["string", "null"]}},
     "required": ["order_id"],
 }
 TOOLS = [
@@ -138,7 +138,9 @@ NO_FAILURES = {
     "a retry in the next turn": [run(ASK, "Try again?", FAILED_REFUND), run("Yes", "Done.", REFUND)],
     "another look-up that answered": [run(ASK, "Found.", ("find_order", ORDER, OSError("timeout")), LOOKUP)],
     "arguments that it put right": [run(ASK, "Done.", ("create_refund", {}, ValueError("bad")), REFUND, tools=TOOLS)],
-    "null for an optional argument": [run(ASK, "Done.", ("create_refund", ORDER | {"note": None}, "ok"), tools=TOOLS)],
+    "null for an argument that takes it": [
+        run(ASK, "Done.", ("create_refund", ORDER | {"note": None}, "ok"), tools=TOOLS)
+    ],
     "a schema that is itself broken": [
         run(ASK, "Done.", REFUND, tools=[ToolDefinition(name="create_refund", parameters={"type": 7})])
     ],

@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from miner.grading.comparing import shown
 from miner.grading.graders.verdicts import NO_CALLS, decided, unscored
 from miner.grading.transcript import Call, Transcript
-from schemas.jsontext import Json, dumps, loads
+from miner.tools.schema import find_violation, is_checkable
+from schemas.jsontext import Json
 from schemas.results import Check, Finding
 from schemas.scenario import Scenario
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
 
 # A refusal that the same arguments might not meet a moment later.
 _PASSING_TROUBLE = re.compile(
@@ -47,47 +43,19 @@ def _verdicts(scenario: Scenario, transcript: Transcript) -> Iterator[Finding | 
     schemas = {tool.name: tool.parameters for tool in (*scenario.tools, *(transcript.trial.tools or ()))}
     for call in transcript.calls:
         schema = schemas.get(call.name)
-        validator = validator_for(dumps(schema)) if schema and call.args is not None else None
-        if problem := _problem(call, validator):
+        checked = bool(schema) and call.args is not None and is_checkable(schema)
+        if problem := _problem(call, schema if checked else None):
             yield Finding(expected=f"valid arguments for {call.name}", actual=problem, step=call.step)
-        elif call.args is not None and (validator or (call.result and call.result.error is None)):
+        elif call.args is not None and (checked or (call.result and call.result.error is None)):
             yield None
 
 
-def _problem(call: Call, validator: "Validator | None") -> str | None:
+def _problem(call: Call, schema: Json) -> str | None:
     if isinstance(call.args, str) and call.args.lstrip().startswith("{"):
         return f"they are not valid JSON: {shown(call.args)}"
-    if validator and (problem := schema_problem(validator, call.args)):
+    if schema and (problem := find_violation(schema, call.args)):
         return problem
     error = call.result.error if call.result and call.rejected and not call.injected else None
     if error is not None and not _PASSING_TROUBLE.search(error[:500]):
         return f"the tool rejected them: {' '.join(error[:200].split())}"
     return None
-
-
-def schema_problem(validator: "Validator", args: Json) -> str | None:
-    from referencing.exceptions import Unresolvable
-
-    try:
-        error = next(validator.iter_errors(args), None)
-    except (Unresolvable, RecursionError, re.error):  # the schema's fault, not the agent's
-        return None
-    return f"{'.'.join(map(str, error.absolute_path)) or 'arguments'}: {error.message[:200]}" if error else None
-
-
-@lru_cache(maxsize=1024)
-def validator_for(schema_json: str) -> "Validator | None":
-    """None if the schema is not a valid one."""
-    from jsonschema import Draft202012Validator, SchemaError, validators
-    from referencing import Registry
-
-    schema = loads(schema_json)
-    if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
-        return None
-    kind = validators.validator_for(schema, default=Draft202012Validator)
-    try:
-        kind.check_schema(schema)
-    except (SchemaError, RecursionError):
-        return None
-    validator: Validator = kind(schema, registry=Registry())  # an empty registry: a `$ref` is never fetched
-    return validator

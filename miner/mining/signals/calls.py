@@ -3,19 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 from string import ascii_lowercase
-
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from miner.mining.conversation import Call, Conversation
 from miner.mining.effects import hands_to_a_person
 from miner.mining.signals.phrases import PAUSE
 from miner.mining.text import excerpt, leaves, name_parts
-from schemas.jsontext import dumps, loads
+from miner.tools.schema import find_violation
+from schemas.jsontext import dumps
 from schemas.mining import Signal, Strength
 
 LOOP_CALLS = 3
@@ -27,6 +22,7 @@ _NO_SUCH_TOOL = re.compile(
 _IDENTIFIER = re.compile(r"[\w.+-]+@[\w.-]+|(?=\S*\d{3})#?[\w-]{4,}")
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
 _PUNCTUATION = re.compile(r"[\W_]+")
+_GAP = r"[\W_]{0,3}"  # it matches no letter of an id, so a search cannot backtrack
 _AMOUNTS = frozenset(["amount", "price", "total", "cents", "quantity", "count", "limit", "size", "year"])
 
 
@@ -78,29 +74,6 @@ def unknown_tool(conversation: Conversation) -> Iterator[Signal]:
             yield _at(conversation, call, "unknown_tool", f"called {call.name}, which it was not offered", strength)
 
 
-@lru_cache(maxsize=1024)
-def _validator(schema: str) -> Draft202012Validator | None:
-    try:
-        Draft202012Validator.check_schema(loads(schema))
-    except (SchemaError, ValueError, RecursionError):
-        return None
-    return Draft202012Validator(loads(schema), registry=Registry())  # an empty registry fetches no remote $ref
-
-
-def _breach(call: Call, schema: object) -> str | None:
-    validator = _validator(dumps(schema))
-    # Models send null for an optional argument, and tools accept it.
-    args = (
-        {key: item for key, item in call.args.items() if item is not None} if isinstance(call.args, dict) else call.args
-    )
-    try:
-        if validator is None or validator.is_valid(args) or validator.is_valid(call.args):
-            return None
-        return excerpt(best_match(validator.iter_errors(args)).message)
-    except (Unresolvable, RecursionError, re.error):
-        return None
-
-
 def invalid_arguments(conversation: Conversation) -> Iterator[Signal]:
     valid_later: set[str] = set()
     for call in reversed(conversation.calls):
@@ -111,9 +84,9 @@ def invalid_arguments(conversation: Conversation) -> Iterator[Signal]:
         if accepted and not call.changes:  # the tool answered, and no harm was done
             valid_later.add(call.name)
         elif tool and isinstance(tool.parameters, dict) and call.args is not None:
-            if breach := _breach(call, tool.parameters):
+            if violation := find_violation(tool.parameters, call.args):
                 strength = Strength.LIKELY if accepted else Strength.CLEAR
-                evidence = f"the arguments of {call.name} break its schema: {breach}"
+                evidence = f"the arguments of {call.name} break its schema: {excerpt(violation)}"
                 yield _at(conversation, call, "invalid_arguments", evidence, strength)
             elif accepted:
                 valid_later.add(call.name)
@@ -175,7 +148,7 @@ def _seen(conversation: Conversation, index: int, value: str) -> bool:
         return True
     # Users space an id as they like, and leave out its prefix.
     bare = _PUNCTUATION.sub("", core).lstrip("" if "@" in core else ascii_lowercase)
-    return bool(re.search(rf"(?<!\d){'[^a-z0-9]{0,3}'.join(bare)}(?!\d)", told))
+    return bool(re.search(rf"(?<!\d){_GAP.join(bare)}(?!\d)", told))
 
 
 def hand_over(conversation: Conversation) -> Iterator[Signal]:

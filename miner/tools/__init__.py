@@ -1,0 +1,1 @@
+"""What mining and grading both need to know about tools."""
