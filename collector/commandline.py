@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import importlib
-import os
 import pkgutil
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
+from collector.streams import Streams, stdout_is_lost
 from schemas.errors import FailmineError
 
 if TYPE_CHECKING:
@@ -34,6 +34,15 @@ class Commands(click.Group):
         self.package = importlib.import_module(package)
         click.version_option(package_name="failmine")(self)
 
+    def __call__(self, *args: Any, **options: Any) -> NoReturn:
+        """Run as the process. A command whose output is lost still does its work and keeps its verdict."""
+        streams, code = Streams(), 0
+        try:
+            self.main(*args, obj=streams, **options)
+        except SystemExit as stop:
+            code = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        sys.exit(streams.exit_code(code))
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name.rstrip("_") for module in pkgutil.iter_modules(self.package.__path__)]
 
@@ -49,10 +58,6 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except FailmineError as error:
             raise _InputError(str(error)) from None
-        except BrokenPipeError:
-            # The reader, such as `head`, has all it wants. Python would complain again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return None
         except OSError as error:
             raise _InputError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
 
@@ -105,6 +110,12 @@ def json_option(command: F) -> F:
     return click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, and nothing else.")(command)
 
 
+def let_reader_leave() -> None:
+    """For a command that only prints: a reader such as `head` may leave once it has all it wants."""
+    if streams := click.get_current_context().find_object(Streams):
+        streams.reader_may_leave = True
+
+
 def current_settings(**flags: Any) -> Settings:
     """The running command's settings. `flags` are nested like the file: `receiver={"http_port": port}`."""
     from collector.configuration import load_settings
@@ -126,6 +137,8 @@ def print_json_lines(values: Iterable[Any]) -> None:
     sys.stdout.flush()
     for value in values:
         sys.stdout.buffer.write(dumps(value).encode() + b"\n")
+        if stdout_is_lost():
+            break
     sys.stdout.buffer.flush()
 
 

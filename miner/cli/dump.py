@@ -1,6 +1,6 @@
 import click
 
-from collector.commandline import open_store, print_json_lines, selection_options, settings_options
+from collector.commandline import let_reader_leave, open_store, print_json_lines, selection_options, settings_options
 
 
 @click.command("dump")
@@ -13,6 +13,7 @@ def command(days: float | None, service: str | None, environment: str | None) ->
     from collector.worker.flush import flush
     from schemas.selection import Selection
 
+    let_reader_leave()
     store = open_store()
     flush(store)
     print_json_lines(reading.trajectories(store, Selection.last(days, service, environment)))

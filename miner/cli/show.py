@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from collector.commandline import json_option, open_store, print_json_lines, printable, settings_options
+from collector.commandline import (
+    json_option,
+    let_reader_leave,
+    open_store,
+    print_json_lines,
+    printable,
+    settings_options,
+)
 
 if TYPE_CHECKING:
     from collector.store import Store
@@ -23,6 +30,7 @@ def command(reference: str, full: bool, as_json: bool) -> None:
     """
     from miner.labelling import queue
 
+    let_reader_leave()
     store = open_store()
     if case := queue.find(store, reference):
         _show_case(store, case.case_id, full, as_json)
