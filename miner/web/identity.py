@@ -14,6 +14,7 @@ from starlette.responses import Response
 from collector.access import carries, is_loopback
 from collector.receive.guards import Rate
 from collector.receive.refusals import ForbiddenError, TooFrequentError, UnauthorizedError
+from miner.web import sessions
 from schemas.errors import FailmineError
 from schemas.settings import Settings
 
@@ -25,6 +26,11 @@ MAX_NAME = 100
 class Person(NamedTuple):
     name: str
     known_by: Literal["proxy", "cookie", "token", "machine"]
+
+
+class _Cookie(NamedTuple):
+    name: str
+    session_id: str
 
 
 def tidy_name(typed: str) -> str:
@@ -63,13 +69,20 @@ class Door:
             return Person(vouched, "proxy")
         if self._web.proxy_header and not self._token:
             raise ForbiddenError("this page is reached through a proxy that signs you in. Use the proxy's address.")
-        with suppress(BadData):
-            return Person(self._cookies.loads(request.cookies.get(COOKIE, ""), max_age=self._seconds), "cookie")
+        if (cookie := self._cookie(request)) and sessions.is_live(request.app.state.store, cookie.session_id):
+            return Person(cookie.name, "cookie")
         if api and carries(request.headers, [self._token]):
             return Person(_header_name(request.headers.get(NAME_HEADER, "api")), "token")
         if self._local and not self._token:
             return Person(self._local, "machine")
         raise UnauthorizedError("sign in, or send `Authorization: Bearer TOKEN` with access.read_token.")
+
+    def _cookie(self, request: Request) -> _Cookie | None:
+        with suppress(BadData):
+            match self._cookies.loads(request.cookies.get(COOKIE, ""), max_age=self._seconds):
+                case [str(name), str(session_id)]:
+                    return _Cookie(name, session_id)
+        return None
 
     def _vouched_for(self, request: Request) -> str | None:
         names = request.headers.getlist(self._web.proxy_header) if self._web.proxy_header else []
@@ -90,5 +103,11 @@ class Door:
             self._wrong_tokens.charge(sender, 1)
             raise UnauthorizedError("that token is wrong. Whoever runs failmine has it as access.read_token.")
         secure = "https" in (request.url.scheme, request.headers.get("origin", "").partition(":")[0])
-        signed = self._cookies.dumps(tidy_name(name))
+        name = tidy_name(name)
+        self.sign_out(request)  # or a copy of the cookie that this one replaces would outlast signing out
+        signed = self._cookies.dumps(_Cookie(name, sessions.begin(request.app.state.store)))
         response.set_cookie(COOKIE, signed, self._seconds, secure=secure, httponly=True, samesite="lax")
+
+    def sign_out(self, request: Request) -> None:
+        if cookie := self._cookie(request):
+            sessions.end(request.app.state.store, cookie.session_id)

@@ -7,10 +7,13 @@ import time
 import httpx
 import pytest
 import trustme
+from sqlalchemy import func, select
 
 from miner.serving import serve as serve_page
+from miner.web import sessions
 from miner.web.app import application
 from miner.web.identity import COOKIE
+from schemas.catalog.web import sessions as session_rows
 from schemas.errors import FailmineError
 from tests.web import shop
 
@@ -25,6 +28,10 @@ def locked(serve, store):
 
 def sign_in(client, name="ben", token=TOKEN, headers=None, **fields):
     return client.post("/sign-in", data={"name": name, "token": token, **fields}, headers=headers)
+
+
+def status(client, cookie):
+    return client.get("/api/v1/cases", headers={"cookie": f"{COOKIE}={cookie}"}).status_code
 
 
 def author(client, store, headers=None):
@@ -69,15 +76,33 @@ def test_a_sign_in_leads_to_no_other_site(locked, then):
 
 
 def test_a_cookie_is_void_once_the_token_changes_or_its_time_is_up(locked, http, serve, store, monkeypatch):
-    def status(client, cookie):
-        return client.get("/api/v1/cases", headers={"cookie": f"{COOKIE}={cookie}"}).status_code
-
     cookie = sign_in(locked).cookies[COOKIE]
     assert status(locked, cookie) == 200
     assert status(locked, sign_in(http).cookies[COOKIE]) == 401  # from before there was a token
     assert status(serve(store, access={"read_token": TOKEN[::-1]}), cookie) == 401
     monkeypatch.setattr("itsdangerous.TimestampSigner.get_timestamp", lambda _: int(time.time()) + 31 * 86_400)
     assert status(locked, cookie) == 401
+
+
+def test_signing_out_ends_that_session_in_every_process_and_no_other(locked, serve, store):
+    other = serve(store, access={"read_token": TOKEN})
+    replaced, copied = (sign_in(locked).cookies[COOKIE] for _ in range(2))
+    elsewhere = sign_in(other).cookies[COOKIE]
+    assert status(other, copied) == 200
+    assert locked.post("/sign-out").headers["location"] == "/sign-in"
+    for client in (locked, other, serve(store, access={"read_token": TOKEN})):
+        assert [status(client, cookie) for cookie in (replaced, copied, elsewhere)] == [401, 401, 200]
+    assert locked.post("/sign-out").status_code == 303
+
+
+def test_sessions_that_are_too_old_or_too_many_are_deleted(empty, monkeypatch):
+    monkeypatch.setattr(sessions, "MOST_SESSIONS", 2)
+    begun = [sessions.begin(empty) for _ in range(3)]
+    assert [sessions.is_live(empty, one) for one in begun] == [False, True, True]
+    empty.settings = empty.settings.model_validate({"data": empty.folder, "web": {"sign_in_days": 1e-11}})
+    sessions.begin(empty)
+    with empty.catalog.read() as db:
+        assert db.scalar(select(func.count()).select_from(session_rows)) == 1
 
 
 def test_wrong_tokens_are_slowed_down(locked):

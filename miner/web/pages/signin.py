@@ -30,6 +30,7 @@ def sign_in(visit: Visit) -> Response:
 
 
 def sign_out(visit: Visit) -> Response:
+    visit.door.sign_out(visit.request)
     response = visit.go("/sign-in")
     response.delete_cookie(COOKIE)
     return response
