@@ -157,8 +157,3 @@ class Trajectory(BaseModel):
     @property
     def anchor(self) -> Anchor:
         return Anchor.of(self.id)
-
-    @property
-    def conversation_key(self) -> str:
-        """What groups turns within a service. A trajectory with no conversation id stands alone."""
-        return self.conversation_id or self.id

@@ -68,7 +68,9 @@ class _Unit:
         # Steps whose root has not come yet still have it in common.
         self.family = top and (top.parent_id if top.kind is Kind.STEP and not top.parent and top.parent_id else top.id)
         nearest = [self.lead.node, *islice(self.lead.node.ancestors(), 4), holder]
-        self.conversation = identities.identity([node.facts for node in nearest], {}).conversation_id
+        identity = identities.identity([node.facts for node in nearest], {})
+        self.conversation = identity.conversation_id
+        self.user = identity.user_id if self.conversation else None  # tells apart those who share the id
 
     @cached_property
     def said(self) -> tuple[str, ...]:
@@ -112,9 +114,9 @@ def _group(units: list[_Unit]) -> list[list[ModelCall]]:
     if len(units) == 1:
         return [units[0].calls]
     threads: list[_Thread] = []
-    by_words: dict[tuple[str | None, tuple[str, ...]], _Thread] = {}
+    by_words: dict[tuple[str | None, str | None, tuple[str, ...]], _Thread] = {}
     for unit in units:
-        key = (unit.conversation, unit.said)
+        key = (unit.conversation, unit.user, unit.said)
         thread = by_words.get(key) or (threads[-1] if threads else None)
         if thread and _belongs(unit, thread, same_words=bool(unit.said) and key in by_words):
             thread.calls += unit.calls
@@ -133,6 +135,8 @@ def _belongs(unit: _Unit, thread: _Thread, same_words: bool) -> bool:
     if together and unit.is_invocation and unit.holder.start < thread.end:
         return True  # a sub-agent, or a parallel branch of one workflow
     if unit.conversation and opening.conversation and unit.conversation != opening.conversation:
+        return False
+    if unit.user and opening.user and unit.user != opening.user:
         return False
     if unit.agent and unit.agent != thread.latest.agent and _waits_for(thread.latest, unit):
         return True

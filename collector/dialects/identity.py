@@ -11,7 +11,7 @@ from schemas.jsontext import Json
 from schemas.settings.normalizing import NormalizeSettings
 
 _METADATA = "metadata"  # a JSON object in OpenInference, MLflow and Pydantic AI
-_UNSET = ("null", "None", "undefined")  # taken for an id, these would make one conversation of all
+UNSET = ("null", "None", "undefined")  # taken for an id, these would make one conversation of all
 _PREFIXES = ("", *dict.fromkeys(prefix for dialect in DIALECTS for prefix in dialect.metadata_prefixes))
 
 
@@ -111,4 +111,4 @@ def _unquoted(value: Json) -> Json:
 
 def _label(value: Json) -> str | None:
     label = str(value) if type(value) is float else text(identifier(_unquoted(value)))
-    return None if label is None or label in _UNSET or label.startswith("[Scrubbed due to") else label
+    return None if label is None or label in UNSET or label.startswith("[Scrubbed due to") else label

@@ -99,3 +99,18 @@ def of_gap(gap: str, count: int, total: int, dialects: list[str], example: str, 
     return Finding(
         code=gap, severity=severity, message=message, fix=fix, count=count, example=example, last_seen=last_seen
     )
+
+
+def of_shared_id(conversation_id: str, count: int, conversations: int, users: int, last_seen: datetime) -> Finding:
+    return Finding(
+        code="shared_conversation_id",
+        severity="problem",
+        message=f"The conversation id {conversation_id[:100]!r} is shared by unrelated turns (trajectories: {count:,}, "
+        f"users: {users:,}). Their users and histories tell them apart (conversations: {conversations:,}), but a vote "
+        "that names only this id cannot find its turn.",
+        fix="Give each conversation its own id in gen_ai.conversation.id or session.id. If another attribute has "
+        "it, name that in normalize.conversation_attributes and run `collector rebuild`.",
+        count=count,
+        example=conversation_id,
+        last_seen=last_seen,
+    )

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, Field
 from sqlalchemy import Row, func, select
 
-from collector.status.findings import GAPS, Finding, of_gap
-from collector.store import Store, reading
+from collector.status.findings import GAPS, Finding, of_gap, of_shared_id
+from collector.store import Store, conversations, reading
 from schemas.catalog.store import traces
 from schemas.selection import Selection
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 MAX_REASONS = 5
+MAX_SHARED_IDS = 3
 
 
 class ServiceStatus(BaseModel):
@@ -44,14 +45,24 @@ def services(store: Store, duck: DuckDBPyConnection, selection: Selection) -> li
     for group in groups:
         _add_traces(found[group.service], group)
     where, parameters = reading.condition(selection)
+    duck.execute("CREATE OR REPLACE TEMP TABLE splits AS FROM internal.splits")
+    turns = f"({conversations.keyed('internal.rated', 'splits')})"
     totals = f"""
-        SELECT service, count(*), count(DISTINCT coalesce(conversation_id, id)), epoch(max(started_at)),
+        SELECT service, count(*), count(DISTINCT conversation_key), epoch(max(started_at)),
             count(*) FILTER (user_feedback = 'negative'), count(*) FILTER (user_feedback = 'positive')
-        FROM trajectories WHERE {where} GROUP BY service"""
-    for service, count, conversations, last, negative, positive in duck.execute(totals, parameters).fetchall():
+        FROM {turns} WHERE {where} GROUP BY service"""
+    for service, count, distinct, last, negative, positive in duck.execute(totals, parameters).fetchall():
         status = found[service]
-        status.trajectories, status.conversations, status.last_started_at = count, conversations, _moment(last)
+        status.trajectories, status.conversations, status.last_started_at = count, distinct, _moment(last)
         status.negative, status.positive = negative, positive
+    shared = f"""
+        SELECT service, conversation_id, count(*), count(DISTINCT conversation_key), count(DISTINCT user_id),
+            epoch(max(started_at))
+        FROM {turns} WHERE shared_id AND {where} GROUP BY service, conversation_id
+        QUALIFY row_number() OVER (PARTITION BY service ORDER BY count(*) DESC, conversation_id) <= {MAX_SHARED_IDS}
+        ORDER BY count(*) DESC, conversation_id"""
+    for service, conversation_id, count, distinct, users, last in duck.execute(shared, parameters).fetchall():
+        found[service].findings.append(of_shared_id(conversation_id, count, distinct, users, _moment(last)))
     gaps = f"""
         SELECT service, gap, count(*), arg_max(id, started_at), epoch(max(started_at)), arg_max(dialects, started_at)
         FROM (SELECT service, id, started_at, dialects, unnest(missing) AS gap FROM trajectories WHERE {where})

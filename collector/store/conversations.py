@@ -8,7 +8,8 @@ where a history in one holds an exchange of the other.
 The rule is SQL, since stock DuckDB must apply it to the published views. It must stay readable by DuckDB 1.4.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 
 from collector.store import parquet, rows
 from schemas.trajectory import Gap, Trajectory
@@ -21,13 +22,13 @@ MANY_TURNS = 20  # with no user. Histories are wide, so they are not read for an
 MANY_STARTS = 5  # of those, with an empty history. A retry or a request for a title makes one or two
 MOST_BRANCHES = 3  # an exchange that more people go on from is a canned opening
 
-_NOBODY = "'anonymous', 'anon', 'guest', 'default', 'default_user', 'unknown', 'none', 'null', 'undefined'"
+_NOBODY = ("anonymous", "anon", "guest", "default", "default_user", "unknown", "none", "null", "undefined")
 _PLACEHOLDER = (
-    r"(?i)[\W_0]*|-1|n/a|(default|unknown|none|null|nil|nan|undefined|unset|anonymous|global|placeholder)"
+    r"(?i)[ ?_0-]*|-1|n/a|(default|unknown|none|null|nil|nan|undefined|unset|anonymous|global|placeholder)"
     r"([ _-]?(session|conversation|thread|chat)([ _-]?id)?)?"
 )
 _MESSAGES = """'[{"role": "VARCHAR", "content": "VARCHAR", "tool_calls": [{"id": "VARCHAR"}]}]'"""
-_USER = f"CASE WHEN lower(user_id) NOT IN ({_NOBODY}) THEN user_id END"
+_USER = f"CASE WHEN lower(user_id) NOT IN {_NOBODY} THEN user_id END"
 # Anyone might say "Hi" or "yes please", and get the same reply.
 _DISTINCTIVE = r"(strlen(user_message) >= 16 OR regexp_matches(user_message, '\d|\S\s+\S+\s+\S'))"
 
@@ -135,14 +136,25 @@ def keyed(source: str, splits: str | None = None) -> str:
 
 def group(turns: Iterable[Trajectory]) -> dict[str, str]:
     """Each turn's conversation key, by its id, going by these turns alone. A key is unique within a service."""
+    given = {turn.id: turn for turn in turns}.values()
+    if _plainly_ordinary(given):
+        return {turn.id: turn.conversation_id or turn.id for turn in given}
     import duckdb
 
     encoder, places = rows.Encoder(0), [list(rows.LAYOUT).index(name) for name in COLUMNS]
-    bare = {turn.id: turn.model_copy(update={"steps": [], "tools": None}) for turn in turns}
-    values = [[row[place] for place in places] for row in map(encoder.row, bare.values())]
+    bare = (turn.model_copy(update={"steps": [], "tools": None}) for turn in given)
+    values = [[row[place] for place in places] for row in map(encoder.row, bare)]
     with duckdb.connect(
         config={"threads": 1, "temp_directory": "", "autoinstall_known_extensions": False}
     ) as connection:
         connection.register("given", parquet.table({name: rows.LAYOUT[name] for name in COLUMNS}, values))
         connection.execute("CREATE TABLE turns AS FROM given")
         return dict(connection.execute(f"SELECT id, conversation_key FROM ({keyed('turns')})").fetchall())
+
+
+def _plainly_ordinary(turns: Collection[Trajectory]) -> bool:
+    """Whether no id can be in doubt, as is usual for one case's turns. It spares starting DuckDB."""
+    named = [turn.user_id for turn in turns if turn.user_id and turn.user_id.lower() not in _NOBODY]
+    nameless = len(turns) - len(named)
+    placeholder = any(re.fullmatch(_PLACEHOLDER, turn.conversation_id) for turn in turns if turn.conversation_id)
+    return len(set(named)) <= 1 and nameless < MANY_TURNS and not (nameless and placeholder)

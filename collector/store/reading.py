@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import select
 
-from collector.store import duck, rows
+from collector.store import conversations, duck, rows
 from schemas.catalog.store import batches, traces
 from schemas.feedback import StoredFeedback
 from schemas.jsontext import loads
@@ -71,13 +71,32 @@ def find(store: Store, reference: str) -> Trajectory | None:
     return next((run for run in runs if anchor.span_id in run.span_ids), runs[-1] if runs else None)
 
 
+class Outline(NamedTuple):
+    """A conversation's key, and the ids of its turns in start order."""
+
+    key: str
+    ids: list[str]
+
+
+def outlines(store: Store, turns: Sequence[Trajectory]) -> list[Outline]:
+    """The conversation that each turn is in."""
+    found: dict[str, Outline] = {}
+    if named := {turn.conversation_id for turn in turns if turn.conversation_id}:
+        marks = ", ".join(f"${place + 1}" for place in range(len(named)))  # an id may hold a NUL, which SQL text cannot
+        source = f"(FROM internal.trajectories WHERE conversation_id IN ({marks}))"
+        query = f"""
+            SELECT conversation_key, list(id ORDER BY started_at, id) FROM ({conversations.keyed(source)})
+            GROUP BY service, conversation_key HAVING bool_or({_among("id", (turn.id for turn in turns))})"""
+        with store.query() as connection:
+            for outline in map(Outline._make, connection.execute(query, list(named)).fetchall()):
+                found |= dict.fromkeys(outline.ids, outline)
+    return [found.get(turn.id) or Outline(turn.id, [turn.id]) for turn in turns]
+
+
 def conversation(store: Store, turn: Trajectory) -> list[Trajectory]:
     """Every turn of the conversation that `turn` is in."""
-    if turn.conversation_id is None:
-        return [turn]
-    with store.query() as connection:
-        found = _fetch(connection, "conversation_id = ? AND service = ?", [turn.conversation_id, turn.service])
-        return list(found) or [turn]
+    [outline] = outlines(store, [turn])
+    return (outline.ids != [turn.id] and by_ids(store, outline.ids)) or [turn]
 
 
 def feedback_on(store: Store, trajectory_ids: Iterable[str]) -> list[StoredFeedback]:

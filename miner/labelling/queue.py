@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
-from collector.store import Store, reading, tombstones
+from collector.store import Store, conversations, reading, tombstones
 from miner.labelling import transcripts
 from miner.labelling.records import as_label, changing_cases, read_case, standing_of, write_revision
 from schemas.case import Case, CaseStatus, Entry, Label, Pick, Revision, Transcript, holds
@@ -16,7 +16,7 @@ from schemas.catalog.queue import case_claims, case_revisions, case_transcripts
 from schemas.catalog.queue import cases as case_rows
 from schemas.errors import FailmineError, NotFoundError
 from schemas.trajectory import Anchor, Trajectory
-from schemas.transcripts import pack
+from schemas.transcripts import pack, unpack
 
 SHORTEST_PREFIX = 4
 _BATCH = 50  # conversations in memory at once
@@ -42,19 +42,19 @@ class _Frozen:
 
     pick: Pick
     focus: Trajectory
-    trace_ids: list[str]  # of the whole conversation
+    key: str  # of its conversation
+    turn_ids: list[str]
+    trace_ids: list[str]
     transcript_row: dict[str, Any]
     erasable: list[tombstones.Claims]
 
     @classmethod
-    def of(cls, pick: Pick, focus: Trajectory, frozen: Transcript) -> "_Frozen":
+    def of(cls, pick: Pick, focus: Trajectory, key: str, frozen: Transcript) -> "_Frozen":
         row = {"body": pack(frozen), **transcripts.excerpts(frozen, frozen.position(focus.anchor) or 0)}
         bare = focus.model_copy(update={"history": None, "steps": []})
-        return cls(pick, bare, _trace_ids(frozen), row, transcripts.erasable(frozen))
-
-
-def _trace_ids(frozen: Transcript) -> list[str]:
-    return [trace_id for turn in frozen.turns for trace_id in turn.trace_ids]
+        turn_ids = [turn.id for turn in frozen.turns]
+        trace_ids = [trace_id for turn in frozen.turns for trace_id in turn.trace_ids]
+        return cls(pick, bare, key, turn_ids, trace_ids, row, transcripts.erasable(frozen))
 
 
 def enqueue(store: Store, picks: Sequence[Pick], *, by: str | None = None) -> list[Case]:
@@ -67,7 +67,7 @@ def enqueue(store: Store, picks: Sequence[Pick], *, by: str | None = None) -> li
         return []
     with changing_cases(store) as db:
         ready = [one for one in ready if not tombstones.covered(db, one.erasable)]
-        added = [_add(store, db, one, by) for one in ready if not _obstacle(db, one.focus, one.trace_ids)]
+        added = [_add(store, db, one, by) for one in ready if not _obstacle(db, one)]
     return [case for case in added if case]
 
 
@@ -76,25 +76,39 @@ def _freeze(store: Store, picks: Sequence[Pick]) -> list[_Frozen]:
     # A merge may have retired an id since it was picked.
     sought = [(pick, known.get(pick.trajectory_id) or reading.find(store, pick.trajectory_id)) for pick in picks]
     found = [(pick, focus) for pick, focus in sought if focus]
-    frozen = transcripts.freeze(store, [focus for _, focus in found])
-    return [_Frozen.of(pick, focus, copy) for (pick, focus), copy in zip(found, frozen, strict=True)]
+    focuses = [focus for _, focus in found]
+    outlines = reading.outlines(store, focuses)
+    copies = zip(found, outlines, transcripts.freeze(store, focuses, outlines), strict=True)
+    return [_Frozen.of(pick, focus, outline.key, copy) for (pick, focus), outline, copy in copies]
 
 
-def _obstacle(db: Connection, focus: Trajectory, trace_ids: Sequence[str]) -> Case | None:
+def _keyed(service: str, key: str) -> ColumnElement[bool]:
+    return and_(case_rows.c.service == service, case_rows.c.conversation_key == key)
+
+
+def _obstacle(db: Connection, frozen: _Frozen) -> Case | None:
     """The case that a turn already has, or else the open one of its conversation."""
-    own = and_(case_rows.c.service == focus.service, case_rows.c.conversation_key == focus.conversation_key)
-    # A late span can change a run's service or conversation id, so cases are also looked up by their traces.
-    rows = db.execute(select(case_rows).where(or_(own, case_rows.c.trace_id.in_(trace_ids))))
-    near = [Case.model_validate(row._asdict()) for row in rows]
-    for case in near:
+    focus = frozen.focus
+    own = _keyed(focus.service, frozen.key)
+    # Late spans and other users' turns can change a conversation's key, so cases are also looked up by their traces.
+    rows = db.execute(select(case_rows, own.label("keyed")).where(or_(own, case_rows.c.trace_id.in_(frozen.trace_ids))))
+    near = [(Case.model_validate(row._asdict()), row.keyed) for row in rows]
+    for case, _ in near:
         if holds(focus, case.anchor) or holds(focus, Anchor.of(case.picked_id)):
             return case
-    for case in near:
-        same = case.conversation_id == focus.conversation_id and case.service == focus.service
-        learned_late = case.conversation_id is None and case.trace_id not in focus.trace_ids
-        if case.status == "open" and focus.conversation_id and (same or learned_late):
-            return case
+    for case, keyed in near:
+        if case.status == "open" and focus.conversation_id:
+            learned_late = case.conversation_id is None and case.trace_id not in focus.trace_ids
+            if learned_late or case.trajectory_id in frozen.turn_ids or (keyed and _continues(db, case, frozen)):
+                return case
     return None
+
+
+def _continues(db: Connection, case: Case, frozen: _Frozen) -> bool:
+    """Whether a pick goes on from a case that has its key. When the case's turns expire, a stranger may get it."""
+    old = unpack(transcripts.read_packed(db, case.case_id))
+    keys = conversations.group([*old.turns, *unpack(frozen.transcript_row["body"]).turns])
+    return keys[old.turns[old.position(case.anchor) or 0].id] == keys[frozen.focus.id]
 
 
 def _add(store: Store, db: Connection, frozen: _Frozen, by: str | None) -> Case | None:
@@ -107,7 +121,9 @@ def _add(store: Store, db: Connection, frozen: _Frozen, by: str | None) -> Case 
         created_at=now,
         updated_at=now,
     )
-    insert = store.catalog.insert(case_rows).values(**case.model_dump(), conversation_key=focus.conversation_key)
+    taken = db.scalar(select(case_rows.c.case_id).where(_keyed(focus.service, frozen.key), *matching("open")))
+    key = case.case_id if taken else frozen.key  # a stranger's case has it
+    insert = store.catalog.insert(case_rows).values(**case.model_dump(), conversation_key=key)
     if db.scalar(insert.on_conflict_do_nothing().returning(case_rows.c.case_id)) is None:
         return None
     db.execute(case_transcripts.insert().values(case_id=case.case_id, **frozen.transcript_row))
@@ -126,9 +142,10 @@ def enqueue_by_hand(store: Store, reference: str, *, by: str, reason: str | None
     pick = Pick(service=focus.service, trajectory_id=focus.id, reason=reason or "queued by hand", origin="manual")
     if added := enqueue(store, [pick], by=by):
         return added[0], True
-    trace_ids = _trace_ids(transcripts.freeze(store, [focus])[0])
+    ready = _freeze(store, [pick])
     with store.catalog.read() as db:
-        return _obstacle(db, focus, trace_ids) or read_case(db, case_id_of(focus.id)), False
+        obstacle = _obstacle(db, ready[0]) if ready else None
+        return obstacle or read_case(db, case_id_of(focus.id)), False
 
 
 def matching(

@@ -46,7 +46,8 @@ def review(store: Store, case_id: str, *, by: str | None = None) -> Review:
         body = transcripts.read_packed(db, case_id)
         claim = db.execute(select(case_claims).where(*standing)).first()
         begun = unfinished.read(db, case_id, by) if by else None
-    return Review(case, unpack(body), label, Claim.model_validate(claim._asdict()) if claim else None, begun)
+    frozen = transcripts.without_strangers(unpack(body), case.anchor)
+    return Review(case, frozen, label, Claim.model_validate(claim._asdict()) if claim else None, begun)
 
 
 def accepted(draft: Draft) -> Label:
@@ -69,13 +70,15 @@ def refresh(store: Store, case_id: str, *, by: str | None = None) -> bool:
     with store.catalog.read() as db:
         if seen.case.status != "open" or (seen.claim and seen.claim.labeller != by) or db.scalar(labelled):
             return False
+        stored = transcripts.read_packed(db, case_id)
     focus = reading.find(store, str(seen.case.anchor))
     if focus is None:
         return False
-    fresh = _with_dropped_turns(transcripts.freeze(store, [focus])[0], seen.transcript)
+    fresh = _with_dropped_turns(store, transcripts.freeze(store, [focus])[0], seen.transcript)
+    fresh = transcripts.without_strangers(fresh, seen.case.anchor)
     at = fresh.position(seen.case.anchor)
     body = pack(fresh)
-    if at is None or body == pack(seen.transcript):
+    if at is None or body == pack(unpack(stored)):
         return False
     step = seen.case.focus_step if fresh.turns[at].steps == seen.focus.steps else None
     unchanged = cases.update().filter_by(case_id=case_id, version=seen.case.version)
@@ -89,9 +92,12 @@ def refresh(store: Store, case_id: str, *, by: str | None = None) -> bool:
     return True
 
 
-def _with_dropped_turns(fresh: Transcript, frozen: Transcript) -> Transcript:
+def _with_dropped_turns(store: Store, fresh: Transcript, frozen: Transcript) -> Transcript:
     """Retention may have taken the older turns from the store since they were frozen."""
     dropped = [old for old in frozen.turns if not any(holds(turn, old.anchor) for turn in fresh.turns)]
+    if dropped:  # one that the store still has turned out to be in another conversation, or is far from the focus
+        stored = {turn.id for turn in reading.by_ids(store, (old.id for old in dropped), ("steps", "history", "tools"))}
+        dropped = [old for old in dropped if old.id not in stored]
     dropped_ids = {turn.id for turn in dropped}
     return Transcript(
         turns=sorted([*dropped, *fresh.turns], key=lambda turn: turn.started_at),

@@ -4,20 +4,23 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from collector.store import Store, reading, tombstones
+from collector.store import Store, conversations, reading, tombstones
+from miner.labelling.records import read_case
 from schemas.case import Transcript
 from schemas.catalog.queue import case_transcripts
 from schemas.errors import NotFoundError
-from schemas.trajectory import Trajectory
+from schemas.trajectory import Anchor, Trajectory
 from schemas.transcripts import unpack
 
 TURNS_EACH_SIDE = 100
 EXCERPT = 300
 
 
-def freeze(store: Store, focuses: Sequence[Trajectory]) -> list[Transcript]:
+def freeze(
+    store: Store, focuses: Sequence[Trajectory], outlines: Sequence[reading.Outline] | None = None
+) -> list[Transcript]:
     """The conversation around each turn, with its standing votes, as the store has it now."""
-    around = _turn_ids_around(store, focuses)
+    around = list(map(_ids_around, focuses, outlines or reading.outlines(store, focuses)))
     turns = {focus.id: focus for focus in focuses}
     if others := {turn_id for ids in around for turn_id in ids} - turns.keys():
         turns |= {turn.id: turn for turn in reading.by_ids(store, others)}
@@ -31,19 +34,23 @@ def freeze(store: Store, focuses: Sequence[Trajectory]) -> list[Transcript]:
     ]
 
 
-def _turn_ids_around(store: Store, focuses: Sequence[Trajectory]) -> list[list[str]]:
-    query = """
-        SELECT service, conversation_id, list(id ORDER BY started_at, id) FROM trajectories
-        WHERE conversation_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL"""
-    with store.query() as duck:
-        rows = duck.execute(query, [[focus.conversation_id for focus in focuses]]).fetchall()
-    conversations = {(service, conversation_id): ids for service, conversation_id, ids in rows}
-    around = []
-    for focus in focuses:
-        ids = conversations.get((focus.service, focus.conversation_id), [])
-        at = ids.index(focus.id) if focus.id in ids else None
-        around.append([focus.id] if at is None else ids[max(0, at - TURNS_EACH_SIDE) : at + TURNS_EACH_SIDE + 1])
-    return around
+def _ids_around(focus: Trajectory, outline: reading.Outline) -> list[str]:
+    at = outline.ids.index(focus.id)
+    return outline.ids[max(0, at - TURNS_EACH_SIDE) : at + TURNS_EACH_SIDE + 1]
+
+
+def without_strangers(frozen: Transcript, anchor: Anchor) -> Transcript:
+    """Only the conversation that holds a span. A copy from format 0001 has the turns of all who shared its id."""
+    keys, focus = conversations.group(frozen.turns), frozen.turns[frozen.position(anchor) or 0]
+    strangers = {
+        turn.id
+        for turn in frozen.turns
+        if turn.conversation_id == focus.conversation_id and keys[turn.id] != keys[focus.id]
+    }
+    return Transcript(
+        turns=[turn for turn in frozen.turns if turn.id not in strangers],
+        feedback=[vote for vote in frozen.feedback if vote.trajectory_id not in strangers],
+    )
 
 
 def erasable(frozen: Transcript) -> list[tombstones.Claims]:
@@ -55,7 +62,8 @@ def erasable(frozen: Transcript) -> list[tombstones.Claims]:
 def transcript(store: Store, case_id: str) -> Transcript:
     with store.catalog.read() as db:
         body = read_packed(db, case_id)
-    return unpack(body)
+        anchor = read_case(db, case_id).anchor
+    return without_strangers(unpack(body), anchor)
 
 
 def read_packed(db: Connection, case_id: str) -> bytes:
