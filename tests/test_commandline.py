@@ -40,12 +40,14 @@ def trials(tmp_path):
 
 
 def test_a_failure_keeps_its_code_and_its_files_when_nobody_reads(trials):
+    miner(trials, "grade", "greets.yaml", "--runs", "good.jsonl", "--results", "results.jsonl")
+    assert miner(trials, "gate", "results.jsonl", "--update").returncode == 0
     with closed_pipe() as pipe:
         grade = "grade", "greets.yaml", "--runs", "bad.jsonl", "--json", "--keep", "--results", "results.jsonl"
         assert miner(trials, *grade, stdout=pipe, stderr=pipe).returncode == 1
         assert miner(trials, "gate", "results.jsonl", "--markdown", "gate.md", stdout=pipe).returncode == 1
         assert miner(trials, "gate", "absent.jsonl", stderr=pipe).returncode == 2
-    assert "greets" in (trials / "gate.md").read_text()
+    assert "The gate blocks" in (trials / "gate.md").read_text()
 
 
 def test_a_pass_whose_output_was_lost_is_no_success(trials):

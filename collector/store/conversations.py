@@ -29,6 +29,7 @@ _PLACEHOLDER = (
 )
 _MESSAGES = """'[{"role": "VARCHAR", "content": "VARCHAR", "tool_calls": [{"id": "VARCHAR"}]}]'"""
 _USER = f"CASE WHEN lower(user_id) NOT IN {_NOBODY} THEN user_id END"
+_AFRESH = f"""NOT contains(history, '"role":"user"') AND NOT list_contains(missing, '{Gap.HISTORY}')"""
 # Anyone might say "Hi" or "yes please", and get the same reply.
 _DISTINCTIVE = r"(strlen(user_message) >= 16 OR regexp_matches(user_message, '\d|\S\s+\S+\s+\S'))"
 
@@ -49,21 +50,22 @@ def _doubted(source: str) -> str:
             FROM (SELECT service, conversation_id, {_USER} AS who FROM {source} WHERE conversation_id IS NOT NULL)
             GROUP BY service, conversation_id HAVING certain OR nameless >= {MANY_TURNS}
         ), doubted AS MATERIALIZED (
-            SELECT id, started_at, certain, who, hash(service, conversation_id) AS label,
+            SELECT service, conversation_id FROM suspects WHERE certain
+            UNION ALL
+            SELECT service, conversation_id
+            FROM {source} SEMI JOIN (FROM suspects WHERE NOT certain) USING (service, conversation_id)
+            GROUP BY service, conversation_id HAVING count_if({_USER} IS NULL AND {_AFRESH}) >= {MANY_STARTS}
+        ), shared AS MATERIALIZED (
+            SELECT id, started_at, who, hash(service, conversation_id) AS label,
                 hash(label, who, CASE WHEN who IS NULL THEN id END) AS person,
                 CASE WHEN {_DISTINCTIVE} THEN {_exchange("user_message", "final_response")} END AS said,
                 [{_exchange("pair[1].content", reply)} FOR pair IN list_zip(spoken, spoken[2:])
-                    IF pair[1].role = 'user'] AS held,
-                who IS NULL AND len(held) = 0 AND NOT list_contains(missing, '{Gap.HISTORY}') AS afresh
+                    IF pair[1].role = 'user'] AS held
             FROM (
                 SELECT *, {_USER} AS who, [m FOR m IN from_json(history, {_MESSAGES})
                     IF m.role = 'user' OR m.role = 'assistant' AND coalesce(len(m.tool_calls), 0) = 0] AS spoken
-                FROM (SELECT {", ".join(COLUMNS)} FROM {source}) JOIN suspects USING (service, conversation_id)
+                FROM (SELECT {", ".join(COLUMNS)} FROM {source}) SEMI JOIN doubted USING (service, conversation_id)
             )
-        ), shared AS MATERIALIZED (
-            FROM doubted SEMI JOIN (
-                SELECT label FROM doubted GROUP BY label HAVING bool_or(certain) OR count_if(afresh) >= {MANY_STARTS}
-            ) USING (label)
         )"""
 
 
