@@ -27,7 +27,9 @@ _PLACEHOLDER = (
     r"(?i)[ ?_0-]*|-1|n/a|(default|unknown|none|null|nil|nan|undefined|unset|anonymous|global|placeholder)"
     r"([ _-]?(session|conversation|thread|chat)([ _-]?id)?)?"
 )
-_MESSAGES = """'[{"role": "VARCHAR", "content": "VARCHAR", "tool_calls": [{"id": "VARCHAR"}]}]'"""
+# A stored message that calls no tool, without its closing brace. from_json would hold thousands of whole histories
+# in memory several times over, and most of their text is tools' results.
+_SPOKEN = r'\{"role":"(?:user|assistant)","content":"(?:[^"\\]|\\.)*","tool_calls":\[\]'
 _USER = f"CASE WHEN lower(user_id) NOT IN {_NOBODY} THEN user_id END"
 _AFRESH = f"""NOT contains(history, '"role":"user"') AND NOT list_contains(missing, '{Gap.HISTORY}')"""
 # Anyone might say "Hi" or "yes please", and get the same reply.
@@ -41,7 +43,8 @@ def _exchange(message: str, reply: str) -> str:
 
 def _doubted(source: str) -> str:
     """The turns under ids in doubt, each with hashes of the exchange that it `said` and those that it `held`."""
-    reply = "CASE WHEN pair[2].role = 'assistant' THEN pair[2].content END"
+    message = "json_extract_string(pair[1] || '}', 'content')"
+    reply = """CASE WHEN starts_with(pair[2], '{"role":"a') THEN json_extract_string(pair[2] || '}', 'content') END"""
     return f"""
         suspects AS MATERIALIZED (
             SELECT service, conversation_id, count(*) FILTER (who IS NULL) AS nameless,
@@ -59,11 +62,10 @@ def _doubted(source: str) -> str:
             SELECT id, started_at, who, hash(service, conversation_id) AS label,
                 hash(label, who, CASE WHEN who IS NULL THEN id END) AS person,
                 CASE WHEN {_DISTINCTIVE} THEN {_exchange("user_message", "final_response")} END AS said,
-                [{_exchange("pair[1].content", reply)} FOR pair IN list_zip(spoken, spoken[2:])
-                    IF pair[1].role = 'user'] AS held
+                [{_exchange(message, reply)} FOR pair IN list_zip(spoken, spoken[2:])
+                    IF starts_with(pair[1], '{{"role":"u')] AS held
             FROM (
-                SELECT *, {_USER} AS who, [m FOR m IN from_json(history, {_MESSAGES})
-                    IF m.role = 'user' OR m.role = 'assistant' AND coalesce(len(m.tool_calls), 0) = 0] AS spoken
+                SELECT *, {_USER} AS who, regexp_extract_all(history, '{_SPOKEN}') AS spoken
                 FROM (SELECT {", ".join(COLUMNS)} FROM {source}) SEMI JOIN doubted USING (service, conversation_id)
             )
         )"""

@@ -54,9 +54,9 @@ def test_users_who_share_an_id_have_a_conversation_each_keyed_by_its_first_turn(
 
 
 def test_a_hand_over_is_one_conversation_and_keeps_its_id():
-    first = turn("ann")
+    first = turn("ann", ' Is "größe" \\ 42\x00 in stock?\n', "Ja.\u2028👍 ")
     second = turn("bob", after=[first])
-    call = ToolCall(id="1", name="track")
+    call = ToolCall(id="1", name="track", args=[{"role": "user", "content": "?"}])
     second.history[1:1] = [Message(role="assistant", content="Looking.", tool_calls=[call]), Message(role="tool")]
     assert set(conversations.group([first, second, turn("bob", history=None)]).values()) == {"everyone"}
     assert_grouped([first, second], [turn("cy")])
