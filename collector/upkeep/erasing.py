@@ -7,16 +7,18 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 
 from collector.receive.scrubbing import scrubber
-from collector.store import Store, reading, tombstones
+from collector.store import Store, files, reading, tombstones
 from collector.store.database import chunks
 from collector.store.tombstones import digest
-from collector.upkeep import strays
-from collector.upkeep.reach import Reach, identities, reach
+from collector.upkeep import erasure_scope
+from collector.upkeep.erasure_scope import Scope
+from collector.upkeep.id_search import Search
 from collector.worker.flush import flush
 from schemas.catalog.queue import cases
 from schemas.catalog.upkeep import outside_copies
 
 _IN_A_CLUSTER = "PostgreSQL's log and backups, and any old versions that the bucket keeps"
+_CLOCKS_APART = 60 * 10**9  # batches are numbered by the clock of whichever worker makes them
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class Erasure:
-    reach: Reach
+    scope: Scope
+    began: int  # later batches were not searched
     trajectories: int  # not counting versions that were replaced
     other_users: int  # whose runs share a trace or a conversation with the subject, and go too
     scenarios: list[str]  # exported from its cases, as SERVICE/ID
@@ -39,20 +42,20 @@ class Erasure:
 
     @property
     def counts(self) -> dict[str, int]:
-        runs = self.reach.runs
+        runs = self.scope.runs.values()
         return {
             "conversations": len({(run.service, run.conversation_id or run.id) for run in runs}),
             "trajectories": self.trajectories,
-            "traces": len(self.reach.trace_ids),
-            "votes": len(self.reach.vote_ids),
-            "cases": len(self.reach.case_ids),
+            "traces": len(self.scope.trace_ids),
+            "votes": len(self.scope.vote_ids),
+            "cases": len(self.scope.case_ids),
         }
 
 
 def plan(store: Store, subject: Subject) -> Erasure:
     """Changes nothing but to finish what was acknowledged."""
     flush(store)
-    now = datetime.now(UTC)
+    now, began = datetime.now(UTC), files.new_batch() - _CLOCKS_APART
     forms = [subject]
     if scrub := scrubber(store):  # an id may be stored as its mark
         user, conversation = (
@@ -60,49 +63,45 @@ def plan(store: Store, subject: Subject) -> Erasure:
             scrub.json(subject.conversation, "gen_ai.conversation.id"),
         )
         forms.append(replace(subject, user=user, conversation=conversation))
-    named = {key: now for form in forms for key in _digests(store, form)}
-    found = reach(store, named, now)
-    ids = {id_ for form in forms for id_ in (form.user, form.conversation)} | {
-        run.conversation_id for run in found.runs
-    }
-    ids |= {response_id for run in found.runs for response_id in run.response_ids}
-    if stray := strays.traces_naming(store, {id_ for id_ in ids if id_}, found.trace_ids):
-        found = reach(store, found.stones | {digest("trace", trace_id): now for trace_id in stray}, now)
-    users = {run.user_id for run in found.runs if run.user_id}
+    named = [key for form in forms for key in _digests(form)]
+    search = Search(ids={id_ for form in forms if (id_ := form.user or form.conversation or form.trace)})
+    with store.catalog.lock("upkeep"):  # so that no file is replaced meanwhile
+        scope = erasure_scope.find(store, dict.fromkeys(named, now), now, search, onward_from=subject.trace)
+    users = {run.user_id for run in scope.runs.values() if run.user_id}
+    if subject.conversation:
+        # Only now, as it takes every user's turns. Whoever else comes to use the id is not refused.
+        scope.stones |= {stone: now for key in named for stone in tombstones.closing(key, tombstones.users(*users))}
     others = len(users - {form.user for form in forms}) if subject.user else max(0, len(users) - 1)
-    with store.catalog.read() as db:
-        exported = select(cases.c.service, cases.c.scenario_id).where(cases.c.scenario_id.is_not(None))
-        rows = [
-            row for chunk in chunks(found.case_ids) for row in db.execute(exported.where(cases.c.case_id.in_(chunk)))
-        ]
-        copies = db.execute(select(outside_copies).order_by(outside_copies.c.made_at)).all()
-    since = min((run.started_at for run in found.runs), default=datetime.min.replace(tzinfo=UTC))
-    return Erasure(
-        found,
-        len(reading.by_ids(store, (run.id for run in found.runs), without=("steps", "history", "tools"))),
-        others,
-        sorted(f"{service}/{scenario_id}" for service, scenario_id in rows),
-        [f"{copy.kind} {copy.path}" for copy in copies if copy.made_at >= since] + [_IN_A_CLUSTER] * store.shared,
-    )
+    current = reading.by_ids(store, scope.runs, without=("steps", "history", "tools"))
+    return Erasure(scope, began, len(current), others, _scenarios(store, scope), _copies(store))
 
 
 def erase(store: Store, erasure: Erasure) -> None:
     """Any flush or upkeep purges what the tombstones cover, so an interrupted erasure finishes by itself."""
+    flush(store)  # what has come since the plan is in the store before the erasure, whatever its clock says
     with store.catalog.write() as db:
-        tombstones.add(db, erasure.reach.stones)
+        tombstones.adopt(db, dict.fromkeys(erasure.scope.stones, datetime.now(UTC)), erasure.began)
     flush(store)
 
 
-def _digests(store: Store, subject: Subject) -> Iterator[str]:
+def _digests(subject: Subject) -> Iterator[str]:
     if subject.user:
         yield digest("user", subject.user)
     if subject.conversation:
         yield digest("conversation", subject.conversation, subject.service)
     if subject.trace:
         yield digest("trace", subject.trace)
-        # The conversation's later turns sent this one again, as history.
-        holders = [run for run in identities(store) if subject.trace in run.trace_ids and run.conversation_id]
-        since = {(run.service, run.conversation_id): run.started_at for run in holders}
-        for run in identities(store) if since else ():
-            if (began := since.get((run.service, run.conversation_id))) and run.started_at >= began:
-                yield from (digest("trace", trace_id) for trace_id in run.trace_ids)
+
+
+def _scenarios(store: Store, scope: Scope) -> list[str]:
+    exported = select(cases.c.service, cases.c.scenario_id).where(cases.c.scenario_id.is_not(None))
+    with store.catalog.read() as db:
+        queries = (exported.where(cases.c.case_id.in_(chunk)) for chunk in chunks(scope.case_ids))
+        return sorted(f"{service}/{scenario_id}" for query in queries for service, scenario_id in db.execute(query))
+
+
+def _copies(store: Store) -> list[str]:
+    """All of them: a run's date cannot rule one out, as its clock may be fast and its earlier turns expired."""
+    with store.catalog.read() as db:
+        places = [f"{c.kind} {c.path}" for c in db.execute(select(outside_copies).order_by(outside_copies.c.made_at))]
+    return [*places, _IN_A_CLUSTER] if store.shared else places

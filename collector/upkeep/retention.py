@@ -5,9 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, delete, select, update
 
-from collector.store import Store, duck, files
+from collector.store import Store, duck, files, owners
 from collector.store.database import chunks
 from collector.store.publishing import touch
+from collector.upkeep import expired_owners
 from collector.upkeep.rewriting import AGE, KINDS, Kind, Listed, listed, rewrite
 from schemas.catalog.feedback import feedback
 from schemas.catalog.store import links, traces
@@ -48,6 +49,7 @@ def expire_once(store: Store) -> bool:
         if cut := due(live, *limits[kind], now):
             _cut(store, kind, *cut)
             return True
+    expired_owners.prune(store, now)
     if settings.trajectory_days:
         _drop_unmatched(store, now - timedelta(days=settings.trajectory_days))
     return False
@@ -71,11 +73,16 @@ def _cut(store: Store, kind: Kind, file: Listed, cutoff: datetime) -> None:
             staying = set(
                 connection.execute(f"SELECT unnest(trace_ids), batch FROM {source} WHERE NOT {old}").fetchall()
             )
+    if kind == "raw":
+        owned = expired_owners.of_spans(store, {trace_id for trace_id, *_ in dropped})
+    else:
+        owned = expired_owners.of_trajectories(store, file.name, old)
 
     def forget(db: Connection) -> None:
+        owners.save(store.catalog, db, owned)
         if kind == "trajectories":
             _expire(db, dropped, staying)
-        _forget_empty(db, {trace_id for trace_id, *_ in dropped})
+        forget_empty(db, {trace_id for trace_id, *_ in dropped})
 
     rewrite(store, kind, [file.name], keep=f"NOT {old}", also=forget)
 
@@ -91,7 +98,7 @@ def _expire(db: Connection, dropped: Sequence[tuple[str, int, str]], staying: Co
             touch(db, "feedback")
 
 
-def _forget_empty(db: Connection, trace_ids: Collection[str]) -> None:
+def forget_empty(db: Connection, trace_ids: Collection[str]) -> None:
     """Take out of the index the traces that have neither raw spans nor a trajectory left."""
     idle = select(traces.c.trace_id, traces.c.raw_batches).where(traces.c.batch.is_(None), traces.c.dirty_at.is_(None))
     for chunk in chunks(trace_ids):

@@ -9,6 +9,7 @@ from collector.faults import describe
 from collector.otlp.records import RawTrace
 from collector.store import Store, files, rows
 from collector.worker import loading
+from collector.worker.admission import Admission
 from collector.worker.linking import Neighbours
 from collector.worker.loading import Known, Loader
 from collector.worker.sealing import Sealed
@@ -19,6 +20,7 @@ from collector.worker.versions import Version, commit
 class _Reading:
     """The traces in hand. Each is a draft, or has a fault, or has lost its raw spans to retention."""
 
+    admission: Admission
     known: dict[str, Known] = field(default_factory=dict)
     drafts: dict[str, Draft] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
@@ -33,7 +35,7 @@ class Assembler:
 
     def assemble(self, trace_ids: Collection[str], sealed: Sealed | None = None) -> None:
         reading = self._gather(trace_ids, sealed)
-        version = Version(files.new_batch(), reading.known, reading.faults, reading.neighbours)
+        version = Version(files.new_batch(), reading.known, reading.faults, reading.neighbours, reading.admission)
         encoder = rows.Encoder(version.batch)
         encoded: list[tuple[Any, ...]] = []
         for group in reading.neighbours.groups(reading.known):
@@ -49,10 +51,18 @@ class Assembler:
             else:
                 version.drafts += drafts
                 version.runs += runs
+        reading.admission.decide(reading.known.keys() - {draft.trace_id for draft in version.drafts}, version.runs)
         commit(self.store, version, rows.write(self.store.files, encoded) if encoded else None)
 
+    def screen(self, trace_ids: Collection[str]) -> None:
+        """Have any of these traces purged that an erasure covers, without assembling them."""
+        admission = Admission(self.store)
+        admission.decide(trace_ids, [])
+        with self.store.catalog.write() as db:
+            admission.record(db, [])
+
     def _gather(self, trace_ids: Collection[str], sealed: Sealed | None) -> _Reading:
-        reading, wanted, asked = _Reading(), set(trace_ids), set[str]()
+        reading, wanted, asked = _Reading(Admission(self.store)), set(trace_ids), set[str]()
         order = {trace_id: place for place, trace_id in enumerate(trace_ids)}
         while wanted:
             asked |= wanted
@@ -79,6 +89,7 @@ class Assembler:
             reading.faults[trace.trace_id] = f"it has over {most} spans; raise worker.max_trace_spans"
             return
         try:
-            reading.drafts[trace.trace_id] = self._normalizer.read(trace)
+            draft = reading.drafts[trace.trace_id] = self._normalizer.read(trace)
+            reading.admission.read(trace, is_run=bool(draft.runs))
         except Exception as fault:  # noqa: BLE001 - one trace must not block the others
             reading.faults[trace.trace_id] = f"it could not be read: {describe(fault)}"

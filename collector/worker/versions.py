@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, bindparam, case, literal, select, update
 
 from collector.assemble.normalizer import Draft
-from collector.store import Store, files, tombstones, votes
+from collector.store import Store, files, votes
 from collector.store.database import chunks
 from collector.store.publishing import touch
 from collector.worker import linking
+from collector.worker.admission import Admission
 from collector.worker.loading import Known
 from schemas.catalog.base import Moment
 from schemas.catalog.queue import cases
@@ -34,6 +35,7 @@ class Version:
     known: Mapping[str, Known]
     faults: Mapping[str, str]
     neighbours: linking.Neighbours
+    admission: Admission
     drafts: list[Draft] = field(default_factory=list)
     runs: list[Trajectory] = field(default_factory=list)
 
@@ -51,11 +53,8 @@ def commit(store: Store, version: Version, written: files.Written | None) -> Non
         linking.save(db, redone.keys() & version.neighbours.stored, keys, version.runs)
         if written:
             files.register(db, written, version.batch)
-        if erased := tombstones.covered(db, (tombstones.of_run(tombstones.identity(run)) for run in version.runs)):
-            # Only now is it known whose these spans are. They are hidden at once, and purged by the next upkeep.
-            trace_ids = {trace_id for position in erased for trace_id in version.runs[position].trace_ids}
-            tombstones.add(db, {tombstones.digest("trace", trace_id): datetime.now(UTC) for trace_id in trace_ids})
-            replaced += [{"batch": version.batch, "trace_id": trace_id} for trace_id in trace_ids]
+        # Only now is it known whose these spans are. They are hidden at once, and purged by the next upkeep.
+        replaced += [{"batch": version.batch, "trace_id": id_} for id_ in version.admission.record(db, version.runs)]
         if replaced:
             db.execute(store.catalog.insert(superseded).on_conflict_do_nothing(), replaced)
             _follow_cases(db, version)

@@ -31,7 +31,7 @@ pytestmark = pytest.mark.embedded
 SECRET, USER = "walrus", "user-7731"
 # These hold no text of any conversation. Every other table must be shown to lose the subject's rows.
 TEXTLESS = {"alembic_version", "batches", "evaluations", "files", "marks", "modes", "outside_copies", "tombstones"}
-TEXTLESS |= {"links", "superseded"}
+TEXTLESS |= {"links", "owners", "superseded"}
 
 
 def refund(name, order, note, **options):
@@ -57,7 +57,7 @@ def judge(store, name):
 def keep_a_trial(folder):
     (scenario,) = load_scenarios(folder / "scenarios")
     trials = write_lines(folder / "runs.jsonl", [record(reply=SECRET, scenario_id=scenario.id)])
-    assert miner("grade", folder / "scenarios", "--runs", trials, "--keep").exit_code in (0, 1)
+    assert miner("grade", folder / "scenarios", "--runs", trials, "--keep").exit_code == 1
 
 
 @pytest.fixture

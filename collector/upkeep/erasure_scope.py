@@ -1,0 +1,211 @@
+"""Finds everything in the store that some tombstones cover."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from sqlalchemy import select
+
+from collector.store import Store, owners, tombstones
+from collector.store.database import chunks
+from collector.store.tombstones import Claims, Identity, Stones, digest
+from collector.upkeep import id_search
+from collector.upkeep.erased_conversations import Lead, follow, repeats
+from collector.upkeep.id_search import CONTENT, Indexed, Search
+from collector.upkeep.mentions import MentionReader, Mentions
+from collector.upkeep.stored_turns import StoredTurns
+from schemas.catalog.feedback import feedback
+from schemas.catalog.store import traces
+from schemas.feedback import Feedback
+from schemas.jsontext import Json
+
+
+@dataclass
+class Scope:
+    stones: dict[str, datetime]  # those given, and one for each thing that they lead to
+    runs: dict[str, Identity] = field(default_factory=dict)
+    trace_ids: set[str] = field(default_factory=set)
+    vote_ids: set[str] = field(default_factory=set)
+    case_ids: set[str] = field(default_factory=set)
+    misplaced_vote_ids: set[str] = field(default_factory=set)  # other users', that only a shared id led to these runs
+    spared: set[str] = field(default_factory=set)  # other users' traces that speak of an erased user
+
+
+def find(store: Store, stones: Stones, now: datetime, search: Search | None, onward_from: str | None = None) -> Scope:
+    """`onward_from` is a trace whose conversation's later turns go too."""
+    return _Finder(store, stones, now, onward_from).find(search)
+
+
+class _Finder:
+    def __init__(self, store: Store, stones: Stones, now: datetime, onward_from: str | None) -> None:
+        self._store, self._now, self._onward_from = store, now, onward_from
+        self._scope = Scope(dict(stones))
+        self._stones = self._scope.stones
+        self._stored = StoredTurns(store)
+        self._owned: dict[str, str] = {}  # traces, each with the erased user whose it is
+        self._hinted: dict[str, str] = {}  # traces that name no user, each with the erased one that it speaks of
+        self._leads: set[Lead] = set()
+        self._followed: set[Lead] = set()
+
+    def find(self, search: Search | None) -> Scope:
+        for page in self._store.catalog.pages(select(traces.c.trace_id)):
+            self._take(trace_id for (trace_id,) in page if digest("trace", trace_id) in self._stones)
+        self._search(search)
+        for row in owners.having(self._store.catalog, "owner", list(self._stones)):
+            if row.started_at <= self._stones[row.owner]:
+                self._own(row.trace_id, row.owner, [row.conversation] if row.conversation else [])
+        self._take_conversations()
+        self._take_responses()
+        if self._followed or (search and search.ids):
+            strays = (t for t in id_search.without_trajectory(self._store) if t.trace_id not in self._scope.trace_ids)
+            for trace, found in id_search.mentions(self._store, strays):
+                self._weigh(trace, found)
+            self._take_conversations()
+        self._take_votes()
+        self._take_cases()
+        self._scope.spared -= self._scope.trace_ids
+        return self._scope
+
+    def _take(self, trace_ids: Iterable[str]) -> None:
+        for trace_id in trace_ids:
+            self._scope.trace_ids.add(trace_id)
+            self._lay([digest("trace", trace_id)])
+
+    def _lay(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._stones.setdefault(key, self._now)
+
+    def _own(self, trace_id: str, user: str, conversations: Iterable[str]) -> None:
+        self._take([trace_id])
+        self._owned[trace_id] = user
+        self._leads.update(Lead(trace_id, key, user, self._stones[user]) for key in conversations)
+
+    def _search(self, search: Search | None) -> None:
+        """Looks for the ids in other fields than those that a trajectory's user and conversation come from."""
+        candidates = self._scope.trace_ids | (search.raw_traces(self._store) if search else set())
+        seen = set()
+        for trace, found in id_search.mentions(self._store, id_search.indexed(self._store, candidates)):
+            self._weigh(trace, found)
+            if found.users:
+                seen.add(trace.trace_id)
+        reader = MentionReader(self._store.settings.normalize)
+        for trace_id, content, at in self._contents(search) if search else ():
+            if trace_id not in seen and trace_id not in self._owned:
+                reader.add(content, found := Mentions())
+                self._weigh_users(trace_id, found, "", at)
+
+    def _contents(self, search: Search) -> Iterator[tuple[str, Json, datetime]]:
+        yield from search.trajectories(self._store)
+        for case in self._stored.cases():
+            for turn in case.transcript.turns:
+                yield turn.trace_ids[0], turn.model_dump(include=set(CONTENT)), case.created_at
+
+    def _weigh(self, trace: Indexed, found: Mentions) -> None:
+        self._weigh_users(trace.trace_id, found, trace.service, trace.arrived_at, is_run=trace.batch is not None)
+        if found.claims(trace.service, trace.arrived_at, is_run=trace.batch is not None).covered_by(self._stones):
+            self._take([trace.trace_id])
+        if trace.trace_id == self._onward_from and trace.batch is None:
+            self._leads.update(Lead(trace.trace_id, k, None, self._now) for k in found.conversation_keys(trace.service))
+
+    def _weigh_users(self, trace_id: str, found: Mentions, service: str, at: datetime, is_run: bool = True) -> None:
+        if users := found.claims(service, at, is_run=True).erased_users(self._stones):
+            self._own(trace_id, users[0], () if len(found.users) > 1 and is_run else found.conversation_keys(service))
+        elif users := found.hints(at).erased_users(self._stones):
+            self._scope.spared.add(trace_id)
+            if found.users or any(owners.having(self._store.catalog, "trace_id", [trace_id])):
+                return
+            self._hinted[trace_id] = users[0]
+            if not is_run:
+                keys = found.conversation_keys(service)
+                self._leads.update(Lead(trace_id, key, users[0], self._stones[users[0]], is_hint=True) for key in keys)
+                self._take([] if keys else [trace_id])
+
+    def _take_conversations(self) -> None:
+        """A user leads to conversations, those to traces, and a trace to every run in it."""
+        size, compared = -1, 0
+        while size < len(self._stones):
+            size = len(self._stones)
+            self._take_runs()
+            if leads := self._leads - self._followed:
+                self._followed |= leads
+                followed = follow(self._store, self._stored, list(leads))
+            elif compared < len(self._scope.runs):
+                compared = len(self._scope.runs)
+                followed = repeats(self._stored, self._scope.runs.values(), self._now)
+            else:
+                continue
+            self._take(followed.trace_ids)
+            self._stones.update({key: max(at, self._stones.get(key, at)) for key, at in followed.stones.items()})
+            size = -1
+
+    def _take_runs(self) -> None:
+        traced = self._owned.keys() | self._hinted.keys()
+        concerned = (
+            (run, at)
+            for run, at in self._stored.identities()
+            if run.trace_ids[0] in traced or tombstones.of_run(run).touch(self._stones)
+        )
+        for chunk in chunks(concerned):
+            indexed = id_search.indexed(self._store, {run.trace_ids[0] for run, _ in chunk})
+            arrivals = {trace.trace_id: trace.arrived_at for trace in indexed}
+            for run, at in chunk:
+                self._take_run(run, tombstones.of_run(run, arrivals.get(run.trace_ids[0], at)))
+
+    def _take_run(self, run: Identity, claims: Claims) -> None:
+        trace_id, key = run.trace_ids[0], claims.conversations[-1] if claims.conversations else None
+        owner = next((self._owned[id_] for id_ in run.trace_ids if id_ in self._owned and not run.user_id), None)
+        hint = None if run.user_id else self._hinted.get(trace_id)
+        user = next(iter(claims.erased_users(self._stones)), owner or hint)
+        is_hint = bool(user) and user == hint and not owner
+        if key and user:
+            self._leads.add(Lead(trace_id, key, user, self._stones[user], is_hint))
+        if key and self._onward_from in run.trace_ids:
+            self._leads.add(Lead(trace_id, key, None, self._now))
+        if claims.covered_by(self._stones) or (is_hint and not key):
+            self._scope.runs[run.id] = run
+            self._take(run.trace_ids)
+
+    def _take_responses(self) -> None:
+        """A vote may name nothing but one of these. A stub or a proxy may give everyone the same response id."""
+        if runs := self._scope.runs:
+            own = {id_ for run in runs.values() for id_ in run.response_ids}
+            for run, _ in self._stored.identities():
+                if run.id not in runs:
+                    own.difference_update(run.response_ids)
+            self._lay(digest("response", id_) for id_ in own)
+            self._lay(digest("span", id_) for id_ in self._stored.span_ids(runs))
+
+    def _take_votes(self) -> None:
+        users = {trace_id: run.user_id for run in self._scope.runs.values() for trace_id in run.trace_ids}
+        for page in self._store.catalog.pages(select(feedback.c.id, feedback.c.vote, feedback.c.matched_trace_id)):
+            for row in page:
+                vote = Feedback.model_validate_json(row.vote)
+                claims = tombstones.of_vote(vote)
+                if not claims.covered_by(self._stones):
+                    if row.matched_trace_id not in self._scope.trace_ids:
+                        continue
+                    if self._is_misplaced(vote, claims, users.get(row.matched_trace_id)):
+                        self._scope.misplaced_vote_ids.add(row.id)
+                        continue
+                self._scope.vote_ids.add(row.id)
+                self._lay([digest("vote", vote.id)])
+
+    def _is_misplaced(self, vote: Feedback, claims: Claims, turn_s_user: str | None) -> bool:
+        """It names a conversation id that outlives the erasure, and its voter has turns of their own under it."""
+        if not (claims.untargeted and vote.user_id and vote.user_id != turn_s_user):
+            return False
+        return (vote.conversation_id, vote.user_id) in self._survivors
+
+    @cached_property
+    def _survivors(self) -> set[tuple[str | None, str | None]]:
+        runs = self._scope.runs
+        ids = {run.conversation_id for run in runs.values()}
+        left = (run for run, _ in self._stored.identities() if run.conversation_id in ids and run.id not in runs)
+        return {(run.conversation_id, run.user_id) for run in left}
+
+    def _take_cases(self) -> None:
+        for case in self._stored.cases():
+            turns, votes = case.transcript.turns, map(tombstones.of_vote, case.transcript.feedback)
+            if any(turn.id in self._scope.runs for turn in turns) or any(v.covered_by(self._stones) for v in votes):
+                self._scope.case_ids.add(case.case_id)
