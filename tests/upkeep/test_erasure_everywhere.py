@@ -31,7 +31,7 @@ pytestmark = pytest.mark.embedded
 SECRET, USER = "walrus", "user-7731"
 # These hold no text of any conversation. Every other table must be shown to lose the subject's rows.
 TEXTLESS = {"alembic_version", "batches", "evaluations", "files", "marks", "modes", "outside_copies", "tombstones"}
-TEXTLESS |= {"links", "owners", "superseded"}
+TEXTLESS |= {"links", "owners", "sessions", "superseded"}
 
 
 def refund(name, order, note, **options):
