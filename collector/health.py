@@ -13,8 +13,9 @@ from starlette.responses import Response
 
 from collector.receive.receiver import Receiver
 from collector.receive.refusals import CAUSES, Refusal
-from collector.store import Store, marks
+from collector.store import Store, integrity, marks, quarantine
 from collector.worker.flush import FAULT
+from collector.worker.progress import stuck_since
 from collector.worker.supervisor import Supervisor
 from schemas.catalog.store import traces
 from schemas.errors import FailmineError
@@ -31,6 +32,9 @@ class Health(BaseModel):
     traces_waiting: int | None = None
     traces_set_aside: int | None = None
     last_sample_at: datetime | None = None
+    worker_stuck: bool | None = None
+    requests_set_aside: int | None = None
+    files_damaged: int | None = None
 
 
 class Monitor:
@@ -62,20 +66,31 @@ class Monitor:
             dirty = select(func.count(), func.min(traces.c.dirty_at)).where(traces.c.dirty_at.is_not(None))
             health.traces_waiting, unassembled = db.execute(dirty).one()
             health.traces_set_aside = db.scalar(select(func.count(traces.c.reason)).where(traces.c.reason.is_not(None)))
-            marked = marks.read_all(db)
+            marked, held, damaged = marks.read_all(db), quarantine.summary(db), integrity.recorded(db)
         now = datetime.now(UTC)
         health.lag_seconds = (now - min(unsealed or now, unassembled or now)).total_seconds()
         health.last_sample_at = datetime.fromisoformat(marked[LAST_SAMPLE]) if LAST_SAMPLE in marked else None
         if fault := marked.get(FAULT):
             health.problems.append(f"the worker keeps failing: {fault}")
+        since = stuck_since(marked, unsealed, unassembled, self._store.settings.worker)
+        health.worker_stuck, health.requests_set_aside = bool(since), held.entries if held else 0
+        health.files_damaged = len(damaged)
+        if since:
+            health.problems.append(f"the worker has been stuck since {since:%Y-%m-%d %H:%M:%S} UTC")
+        if held:
+            health.problems.append(str(held))
+        if damaged:
+            health.problems.append(integrity.describe(damaged))
 
     def live(self, _request: Request) -> Response:
         """Always 200: restarting the process would cure none of the problems that it lists."""
         return Response(self.health().model_dump_json(), media_type="application/json")
 
     def ready(self, _request: Request) -> Response:
+        """A cluster's receiver stays ready whatever its workers do, as it can still keep what it is sent."""
         health = self.health()
-        return Response(health.model_dump_json(), 200 if health.ready else 503, media_type="application/json")
+        well = health.ready and not (self._supervisor and health.worker_stuck)
+        return Response(health.model_dump_json(), 200 if well else 503, media_type="application/json")
 
     def metrics(self, _request: Request) -> Response:
         return Response(generate_latest(self), media_type=CONTENT_TYPE_LATEST)
@@ -90,6 +105,9 @@ class Monitor:
             ("backlog_bytes", "The size of the inbox.", health.backlog_bytes),
             ("traces_waiting", "Traces sealed and not yet assembled.", health.traces_waiting),
             ("traces_set_aside", "Traces that could not be assembled.", health.traces_set_aside),
+            ("requests_set_aside", "Requests, or parts of them, that could not be stored.", health.requests_set_aside),
+            ("files_damaged", "Files that are missing, changed or unreadable.", health.files_damaged),
+            ("worker_stuck", "1 if work is due and the worker keeps failing or does nothing.", health.worker_stuck),
             (
                 "last_sample_timestamp_seconds",
                 "When the queue was last sampled.",

@@ -9,8 +9,9 @@ from collector.commandline import current_settings, settings_options
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--check", is_flag=True, help="Only verify the backup.")
 @click.option("--yes", is_flag=True, help="Replace the store that is there.")
+@click.option("--allow-damaged", is_flag=True, help="Restore what a backup of a damaged store holds.")
 @settings_options
-def command(file: Path, check: bool, yes: bool) -> None:
+def command(file: Path, check: bool, yes: bool, allow_damaged: bool) -> None:
     """Verify a backup and put it in the data folder, or the cluster."""
     from collector.upkeep.restoring import restore, staged
 
@@ -19,7 +20,7 @@ def command(file: Path, check: bool, yes: bool) -> None:
         with staged(settings, file) as (_, manifest):
             click.echo(f"{file} is whole. It was made at {manifest.made_at:%Y-%m-%d %H:%M} UTC.")
         return
-    restored = restore(settings, file, replace=yes)
+    restored = restore(settings, file, yes, allow_damaged)
     click.echo(
         f"Restored {settings.storage.files or settings.data} as it was at {restored.made_at:%Y-%m-%d %H:%M} UTC."
     )

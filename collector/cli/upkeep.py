@@ -7,9 +7,12 @@ from collector.commandline import open_store, settings_options
 @settings_options
 def command() -> None:
     """Apply retention and compact files now, as a server does every minute."""
+    from collector.store import integrity
     from collector.upkeep import routine
     from collector.worker.flush import flush
 
     store = open_store()
+    while integrity.reread_once(store):
+        pass
     flush(store)
     routine.run(store)

@@ -5,14 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel
 
-from collector.status import votes
+from collector.status import erasures, votes
 from collector.status.findings import Finding
 from collector.status.services import ServiceStatus, services
-from collector.store import Store, marks
+from collector.store import Store, integrity, marks, quarantine
+from collector.store.publishing import MENDED
 from collector.worker.flush import FAULT
 from schemas.selection import Selection
 
 _BEHIND = timedelta(minutes=1)
+_DAY = timedelta(days=1)
 _WEEK = timedelta(days=7)
 
 
@@ -28,9 +30,10 @@ def survey(store: Store, selection: Selection | None = None) -> Status:
     selection = Selection(since=selection.since, service=selection.service) if selection else Selection()
     with store.query() as duck:
         found, named = services(store, duck, selection), votes.names(duck, selection)
-        findings = [*_about_worker(store), *_about_traffic(store, found, selection)]
+        findings = [*_about_worker(store), *_about_store(store), *_about_traffic(store, found, selection)]
         if found or named:
             findings += votes.findings(duck, selection, named)
+    findings += erasures.findings(store)
     return Status(data=str(store.folder), services=found, feedback=named, findings=findings)
 
 
@@ -43,6 +46,23 @@ def _about_worker(store: Store) -> Iterator[Finding]:
     if (oldest := store.inbox.oldest()) and datetime.now(UTC) - oldest > _BEHIND:
         message = f"Requests have been waiting since {oldest:%Y-%m-%d %H:%M} UTC, and are not counted here."
         yield Finding(code="backlog", severity="problem", message=message, fix="Run `collector flush`.")
+
+
+def _about_store(store: Store) -> Iterator[Finding]:
+    with store.catalog.read() as db:
+        held, damaged, mended = quarantine.summary(db), integrity.recorded(db), marks.read(db, MENDED)
+    if held:
+        yield Finding(
+            code="requests_set_aside", severity="problem", message=f"{held}.", fix=quarantine.FIX, count=held.entries
+        )
+    if damaged := damaged | integrity.damaged(store, integrity.VIEWED):
+        message = f"Left out of the store: {integrity.describe(damaged)}."
+        yield Finding(code="damaged_file", severity="problem", message=message, fix=integrity.FIX, count=len(damaged))
+    moment, _, name = (mended or "").partition(" ")
+    if mended and datetime.now(UTC) - (at := datetime.fromisoformat(moment)) < _DAY:
+        message = f"{name} was damaged or missing, and has been written again. Nothing was lost."
+        fix = "Check the disk, unless you changed the file yourself."
+        yield Finding(code="file_mended", severity="note", message=message, fix=fix, last_seen=at)
 
 
 def _about_traffic(store: Store, found: list[ServiceStatus], selection: Selection) -> Iterator[Finding]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from collector.store import cluster, marks, publishing
+from collector.store import cluster, integrity, marks, publishing
 from collector.store.catalog import Catalog, FolderCatalog
 from collector.store.files import Files, FolderFiles, make_private
 from collector.store.inbox import FolderInbox, Inbox
+from schemas.errors import UnavailableError
 from schemas.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,24 +27,30 @@ class Store:
         self.folder = settings.data.resolve()
         self.place = settings.storage.files or str(self.folder)
         self.views_file = self.folder / "failmine.duckdb"
+        self.memory = integrity.Memory()
         make_private(self.folder)
         self.catalog, self.inbox, self.files = _parts(settings, self.folder)
         self.catalog.migrate()
         self.inbox.create()
         with self.catalog.read() as db:
-            published_at = marks.read(db, publishing.PLACE)
-        if not publishing.is_in_place(self, published_at):
+            marked = marks.read_all(db)
+        if marked.get(publishing.PLACE) != self.place:
             if self.shared:
                 cluster.check_pairing(self)
             publishing.publish(self)
+        elif not self.shared:
+            with suppress(UnavailableError):  # a full disk must not keep the store from opening
+                if integrity.check(self, kinds=integrity.COPIES) or not publishing.is_in_place(self, marked):
+                    publishing.publish(self)
 
     @contextmanager
     def query(self) -> Iterator[DuckDBPyConnection]:
         """DuckDB with the published views, as the store is now."""
         from collector.store import views
 
-        with self.files.connect() as connection:
-            views.create(connection, views.contents(self))
+        now = publishing.sound_contents(self)
+        with integrity.reading(self), self.files.connect() as connection:
+            views.create(connection, now)
             yield connection
 
     def close(self) -> None:

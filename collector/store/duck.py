@@ -24,7 +24,8 @@ def connect(folder: Path, threads: int | None = None) -> Iterator[duckdb.DuckDBP
         connection.execute("SET enable_external_file_cache = false")  # it would keep each file read in memory
         try:
             yield connection
-        except duckdb.IOException as error:
+        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+            # The last two are how a full disk ends a commit or a checkpoint.
             raise UnavailableError(f"the store cannot be read or written now: {error}") from error
 
 
@@ -32,6 +33,10 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def path(location: str) -> str:
+    """Exactly this file, whatever characters the folder's name has."""
+    return literal(glob.escape(location))
+
+
 def read_parquet(locations: Iterable[str]) -> str:
-    """A table of exactly these files, whatever characters the folder's name has."""
-    return f"read_parquet([{', '.join(literal(glob.escape(place)) for place in locations)}], hive_partitioning = false)"
+    return f"read_parquet([{', '.join(map(path, locations))}], hive_partitioning = false)"

@@ -2,26 +2,44 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 
 from sqlalchemy import Connection, insert, select, update
 
-from collector.store.database import chunks
+from collector.store.database import Database, chunks
 from schemas.catalog.store import batches, files
-from schemas.errors import UnavailableError
+from schemas.errors import FailmineError, UnavailableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 FileKind: TypeAlias = Literal["raw", "trajectories", "feedback", "cases"]
+
+_drafts: ContextVar[list[str] | None] = ContextVar("drafts", default=None)
+
+
+class Stored(NamedTuple):
+    bytes: int
+    sha256: str
+    stamp: str
+
+
+class Seen(NamedTuple):
+    """What can be told of a file without reading it."""
+
+    bytes: int
+    written_at: float
+    stamp: str
 
 
 class Written(NamedTuple):
@@ -29,6 +47,8 @@ class Written(NamedTuple):
     kind: FileKind
     rows: int
     bytes: int
+    sha256: str
+    stamp: str
     oldest: datetime | None = None
     newest: datetime | None = None
 
@@ -49,6 +69,11 @@ def sync(path: Path) -> None:
         os.close(handle)
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as source:
+        return hashlib.file_digest(source, "sha256").hexdigest()
+
+
 def make_private(folder: Path) -> None:
     """Make the data folder. One that holds anything keeps its mode, as it may be shared on purpose."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -67,10 +92,30 @@ class Files(ABC):
         self, kind: FileKind, rows: int, writer: Callable[[Path], object], ages: Iterable[datetime] = ()
     ) -> Written:
         name, ordered = f"{kind}/{new_batch()}.parquet", sorted(ages)
-        return Written(name, kind, rows, self.put(name, writer), *ordered[:1], *ordered[-1:])
+        if (drafts := _drafts.get()) is not None:
+            drafts.append(name)
+        return Written(name, kind, rows, *self.put(name, writer), *ordered[:1], *ordered[-1:])
 
-    def put(self, name: str, writer: Callable[[Path], object]) -> int:
-        """Have `writer` fill a path, and keep that under `name`. Returns its size once it is durable."""
+    @contextmanager
+    def drafting(self, catalog: Database) -> Iterator[None]:
+        """If the block fails, delete what it wrote and did not register, or each retry would fill the disk further."""
+        names: list[str] = []
+        outer = _drafts.set(names)
+        try:
+            yield
+        except Exception:
+            with suppress(FailmineError, OSError):  # then upkeep collects them
+                for name in names:
+                    with catalog.write() as db:  # as a writer, to wait for a commit whose answer was lost
+                        listed = db.scalar(select(files.c.name).where(files.c.name == name))
+                    if not listed:
+                        self.delete(name)
+            raise
+        finally:
+            _drafts.reset(outer)
+
+    def put(self, name: str, writer: Callable[[Path], object]) -> Stored:
+        """Have `writer` fill a path, and keep that under `name`. Returns once it is durable."""
         try:
             return self._put(name, writer)
         except Exception as error:  # the writers report a full disk in types of their own
@@ -100,10 +145,17 @@ class Files(ABC):
         """Every file there is, with when it was written."""
 
     @abstractmethod
+    def look(self, names: Collection[str], few: bool) -> dict[str, Seen | None]:
+        """Those of these files that are there, with None for one that may not be read.
+
+        `few` says that they are a small part of their kinds, which are then not worth listing.
+        """
+
+    @abstractmethod
     def delete(self, name: str) -> None: ...
 
     @abstractmethod
-    def _put(self, name: str, writer: Callable[[Path], object]) -> int: ...
+    def _put(self, name: str, writer: Callable[[Path], object]) -> Stored: ...
 
 
 class FolderFiles(Files):
@@ -124,10 +176,24 @@ class FolderFiles(Files):
                     found[f"{kind}/{path.name}"] = path.stat().st_mtime
         return found
 
+    def look(self, names: Collection[str], few: bool) -> dict[str, Seen | None]:
+        found: dict[str, Seen | None] = {}
+        for name in names:
+            path = self.path(name)
+            try:
+                found[name] = _seen(path)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                found[name] = None
+            if not os.access(path, os.R_OK):
+                found[name] = None
+        return found
+
     def delete(self, name: str) -> None:
         self.path(name).unlink(missing_ok=True)
 
-    def _put(self, name: str, writer: Callable[[Path], object]) -> int:
+    def _put(self, name: str, writer: Callable[[Path], object]) -> Stored:
         path = self.path(name)
         try:
             if not path.parent.exists():
@@ -136,10 +202,16 @@ class FolderFiles(Files):
             writer(path)
             sync(path)
             sync(path.parent)
-        except Exception:
+        except BaseException:
             path.unlink(missing_ok=True)
             raise
-        return path.stat().st_size
+        seen = _seen(path)
+        return Stored(seen.bytes, checksum(path), seen.stamp)
+
+
+def _seen(path: Path) -> Seen:
+    status = path.stat()
+    return Seen(status.st_size, status.st_mtime, f"{status.st_mtime_ns} {status.st_ctime_ns}")
 
 
 def register(db: Connection, written: Written, batch: int | None = None) -> None:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from sqlalchemy import Connection, delete, func, insert, inspect, select
+from sqlalchemy import Connection, LargeBinary, cast, delete, func, insert, inspect, select
 
 from collector.store.catalog import Catalog
 from collector.store.database import Database, chunks
@@ -23,6 +23,7 @@ Kind: TypeAlias = Literal["traces", "logs", "feedback"]
 WAIT_SECONDS = 3  # an exporter gives up after ten, so a long wait is worse than a refusal that it can retry
 
 _MOST_ENTRIES = 5000
+_PACKING: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
 
 OLDEST = select(inbox.c.id, inbox.c.size, inbox.c.received_at).order_by(inbox.c.id).limit(_MOST_ENTRIES)
 
@@ -55,6 +56,10 @@ class _Group:
     fault: Exception | None = None
 
 
+def compress(body: bytes) -> bytes:
+    return zstd.compress(body, options=_PACKING)
+
+
 def one_batch(oldest: Iterable[tuple[int, int, datetime]], most_bytes: int) -> Waiting:
     """Reads the rows of `OLDEST` only as far as it needs."""
     ids: list[int] = []
@@ -84,7 +89,7 @@ class Inbox(ABC):
         It takes up its length in a batch, or `weight` if that is more.
         """
         size = max(len(body), weight)
-        row = {"kind": kind, "received_at": datetime.now(UTC), "size": size, "body": zstd.compress(body, 1)}
+        row = {"kind": kind, "received_at": datetime.now(UTC), "size": size, "body": compress(body)}
         with self._joining:
             group = self._group
             group.rows.append(row)
@@ -109,7 +114,7 @@ class Inbox(ABC):
             return one_batch(rows, most_bytes)
 
     def entries(self, ids: Sequence[int]) -> list[Entry]:
-        columns = select(inbox.c.id, inbox.c.kind, inbox.c.received_at, inbox.c.body)
+        columns = select(inbox.c.id, inbox.c.kind, inbox.c.received_at, cast(inbox.c.body, LargeBinary))
         with self.database.read() as db:
             return [Entry(*row) for row in db.execute(columns.where(inbox.c.id.in_(ids)).order_by(inbox.c.id))]
 
@@ -169,8 +174,9 @@ class FolderInbox(Inbox):
         """A crash between the two transactions seals the entries twice, which is harmless: so is any resent request."""
         with self._catalog.write() as db:
             yield db
-        with self.database.write() as db:
-            remove(db, ids)
+        if ids:
+            with self.database.write() as db:
+                remove(db, ids)
 
     def backlog_bytes(self) -> int:
         return self.database.path.stat().st_size

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from sqlalchemy import Connection
 
-from collector.store import files, marks
-from schemas.errors import FailmineError
+from collector.store import files, integrity, marks
+from schemas.errors import FailmineError, UnavailableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from collector.store import Store
+    from collector.store.views import Contents
 
 Topic: TypeAlias = Literal["trajectories", "feedback", "cases"]
 
 PLACE = "place"  # where the files were when they were last published
+MENDED = "mended"  # when a damaged copy or views file was last written again, and its name
+
+_VIEWS_SHA256 = "views:sha256"
+
+log = logging.getLogger(__name__)
 
 
 def touch(db: Connection, topic: Topic) -> None:
@@ -31,40 +39,83 @@ def unpublished(marked: Mapping[str, str]) -> list[Topic]:
     return [topic for topic in get_args(Topic) if marked.get(f"changed:{topic}") != marked.get(f"published:{topic}")]
 
 
-def is_in_place(store: Store, published_at: str | None) -> bool:
+def is_in_place(store: Store, marked: Mapping[str, str]) -> bool:
     """A cluster has no views file, as stock DuckDB would need a download to read S3."""
-    return published_at == store.place and (store.shared or store.views_file.exists())
+    try:
+        whole = store.shared or files.checksum(store.views_file) == marked.get(_VIEWS_SHA256)
+    except OSError:
+        return False
+    return whole and marked.get(PLACE) == store.place
+
+
+def sound_contents(store: Store) -> Contents:
+    """What the views read now, without the damaged files."""
+    from collector.store import views
+
+    now = views.contents(store)
+    damaged = set(map(store.files.location, integrity.damaged(store, integrity.VIEWED)))
+    runs, votes, cases = (
+        [at for at in kind if at not in damaged] for kind in (now.trajectories, now.feedback, now.cases)
+    )
+    return now._replace(trajectories=runs, feedback=votes, cases=cases)
 
 
 def publish(store: Store) -> None:
-    """Bring the views up to date, if they are not."""
-    with store.catalog.lock("publish"):
+    """Bring the views up to date, if they are not. A copy that cannot be written holds up nothing else."""
+    with store.catalog.lock("publish"), store.files.drafting(store.catalog):
+        if not store.shared:
+            integrity.check(store, kinds=integrity.VIEWED)
         with store.catalog.read() as db:
             marked = marks.read_all(db)
         changed = unpublished(marked)
-        if not changed and is_in_place(store, marked.get(PLACE)):
+        if not changed and is_in_place(store, marked):
             return
-        from collector.store import copies
-
+        faults: dict[Topic, Exception] = {}
         for topic in changed:
-            if topic != "trajectories":
-                written = copies.write(store, topic)
-                with store.catalog.write() as db:
-                    files.retire(db, files.live(db, topic))
-                    files.register(db, written)
+            try:
+                if topic != "trajectories":
+                    _write_copy(store, topic)
+            except Exception as fault:  # noqa: BLE001 - raised once the rest is published
+                faults[topic] = fault
+        done = {f"published:{topic}": marked[f"changed:{topic}"] for topic in changed if topic not in faults}
         if not store.shared:
             _write_views(store)
+            done[_VIEWS_SHA256] = files.checksum(store.views_file)
         with store.catalog.write() as db:
-            marks.write(db, PLACE, store.place)
-            for topic in changed:
-                marks.write(db, f"published:{topic}", marked[f"changed:{topic}"])
+            for name, value in (done | {PLACE: store.place}).items():
+                marks.write(db, name, value)
+            if not changed and marked.get(PLACE) == store.place and _VIEWS_SHA256 in marked:
+                _note_mended(db, store.views_file.name)
+        if faults:
+            raise next(iter(faults.values()))
+
+
+def _write_copy(store: Store, topic: Literal["feedback", "cases"]) -> None:
+    from collector.store import copies
+
+    written = copies.write(store, topic)
+    with store.catalog.write() as db:
+        old = files.live(db, topic)
+        for name in integrity.recorded(db).keys() & old:
+            _note_mended(db, name)
+        files.retire(db, old)
+        files.register(db, written)
+
+
+def _note_mended(db: Connection, name: str) -> None:
+    log.warning("%s was damaged or missing, and has been written again", name)
+    marks.write(db, MENDED, f"{datetime.now(UTC).isoformat()} {name}")
 
 
 def _write_views(store: Store) -> None:
     from collector.store import views
 
-    now = views.contents(store)
-    with store.files.connect(threads=1) as connection, new_database(connection, store.views_file):
+    now = sound_contents(store)
+    with (
+        integrity.reading(store),
+        store.files.connect(threads=1) as connection,
+        new_database(connection, store.views_file),
+    ):
         connection.execute("USE failmine; BEGIN")
         views.create(connection, now)
         connection.execute("COMMIT")
@@ -88,5 +139,7 @@ def new_database(connection: DuckDBPyConnection, target: Path) -> Iterator[None]
         files.sync(draft)
         draft.replace(target)
         files.sync(target.parent)
+    except OSError as error:
+        raise UnavailableError(f"{target} could not be written: {error.strerror}") from error
     finally:
         draft.unlink(missing_ok=True)

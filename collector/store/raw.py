@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple
 
 from opentelemetry.proto.logs.v1 import logs_pb2
@@ -63,10 +62,8 @@ def trace_of(trace_id: str, rows: Iterable[RawRow]) -> RawTrace:
 
 
 def write(files: Files, rows: Sequence[RawRow], batch: int, received_at: datetime) -> Written:
-    def writer(path: Path) -> None:
-        parquet.write(path, parquet.table(LAYOUT, [(*row, batch, received_at) for row in rows]), GROUP_ROWS, REPEATED)
-
-    return files.write("raw", len(rows), writer, [received_at])
+    data = parquet.table(LAYOUT, [(*row, batch, received_at) for row in rows])
+    return files.write("raw", len(rows), lambda path: parquet.write(path, data, GROUP_ROWS, REPEATED), [received_at])
 
 
 def read(files: Files, names: Iterable[str], trace_ids: Iterable[str]) -> dict[str, list[RawRow]]:

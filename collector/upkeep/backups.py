@@ -14,15 +14,16 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import delete, insert
 
-from collector.store import Store, files
+from collector.store import Store, files, integrity
 from collector.store.catalog import FolderCatalog
+from collector.store.files import checksum
 from collector.store.inbox import FolderInbox
-from collector.upkeep.transferring import checksum, embedded, replace_rows
+from collector.upkeep.transferring import embedded, replace_rows
 from collector.worker.flush import flush
 from schemas.catalog import all_tables
 from schemas.catalog.inbox import inbox
 from schemas.catalog.upkeep import outside_copies
-from schemas.errors import FailmineError
+from schemas.errors import FailmineError, UnavailableError
 
 MANIFEST = "manifest.json"
 DATABASES = ("inbox.sqlite", "catalog.sqlite")
@@ -52,15 +53,24 @@ def refuse_inside(store: Store, target: Path) -> None:
 
 
 def back_up(store: Store, target: Path) -> Manifest:
+    """Of a damaged store it saves the rest under another name, so as to replace no whole backup, and then raises."""
     refuse_inside(store, target)
+    integrity.check(store, thorough=True)
     flush(store)
+    with store.catalog.read() as db:
+        expected = integrity.recorded(db)
+    if expected:
+        target = target.with_name(target.name + ".damaged")
     note_copy(store, "backup", target)
     # Under the upkeep lock no file is deleted.
     with store.catalog.lock("upkeep"), tempfile.TemporaryDirectory(prefix="spill-", dir=store.folder) as scratch:
         with store.catalog.lock("pipeline"):
             _copy_databases(store, Path(scratch))
         with closing(FolderCatalog(Path(scratch))) as copy, copy.read() as db:
-            names = files.live(db)
+            damaged = integrity.recorded(db)
+            names = [name for name in files.live(db) if name not in damaged]
+        if damaged and not expected:
+            raise UnavailableError(f"no backup was written: {integrity.describe(damaged)}. {integrity.FIX}")
         manifest = Manifest(made_at=datetime.now(UTC), sha256={})
         with _new_archive(target) as archive:
             for name, path in _members(store, Path(scratch), names):
@@ -70,6 +80,11 @@ def back_up(store: Store, target: Path) -> Manifest:
             entry = tarfile.TarInfo(MANIFEST)
             entry.size = len(text)
             archive.addfile(entry, io.BytesIO(text))
+    if expected:
+        raise FailmineError(
+            f"the store is not whole: {integrity.describe(expected)}. All the rest is in {target}. {integrity.FIX} "
+            "Then back up again."
+        )
     return manifest
 
 
@@ -103,6 +118,8 @@ def _new_archive(target: Path) -> Iterator[tarfile.TarFile]:
         files.sync(draft)
         draft.replace(target)
         files.sync(target.parent)
+    except OSError as error:
+        raise UnavailableError(f"{target} could not be written: {error}") from error
     finally:
         draft.unlink(missing_ok=True)
 
@@ -122,6 +139,8 @@ def unpack(backup: Path, folder: Path) -> Manifest:
                 if checksum(path) != expected:
                     raise KeyError(f"{name} does not match its checksum")
                 files.sync(path)
+    except OSError as error:
+        raise UnavailableError(f"{backup} could not be unpacked in {folder.parent}: {error.strerror}") from error
     except (tarfile.TarError, EOFError, KeyError, ValidationError) as error:
         cause = (
             error.args[0] if isinstance(error, KeyError) else "it is cut short, or is not a tar file with a manifest"

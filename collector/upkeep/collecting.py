@@ -24,12 +24,16 @@ def collect(store: Store, at_once: bool = False) -> None:
         now, grace = datetime.now(UTC), timedelta(minutes=store.settings.worker.grace_minutes)
         on_disk = store.files.listing()
         with store.catalog.write() as db:  # which fails if this process has stalled and lost its locks
-            known = db.execute(select(files.c.name, files.c.kind, files.c.retired_at)).all()
+            known = db.execute(select(files.c.name, files.c.kind, files.c.retired_at, files.c.damage)).all()
         spent = [
             file.name
             for file in known
             if file.retired_at
-            and (at_once or now - file.retired_at >= (min(grace, _RAW_GRACE) if file.kind == "raw" else grace))
+            and (
+                at_once
+                or file.damage
+                or now - file.retired_at >= (min(grace, _RAW_GRACE) if file.kind == "raw" else grace)
+            )
         ]
         unlisted = on_disk.keys() - {file.name for file in known}
         orphans = [name for name in unlisted if at_once or time.time() - on_disk[name] > _ORPHAN_SECONDS]

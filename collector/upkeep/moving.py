@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from collector.store import Store, files
+from collector.store import Store, files, integrity
 from collector.upkeep.transferring import embedded, holds_data, transfer, without_workers
 from collector.worker.flush import flush
 from schemas.catalog.store import traces
@@ -36,7 +36,10 @@ def move(settings: Settings, progress: Callable[[int, int], object]) -> Moved | 
         with target.catalog.read() as db:
             if db.execute(select(outside_copies).filter_by(path=str(folder), kind="folder")).first():
                 return None
+        integrity.check(source, thorough=True)
         flush(source)
+        if damaged := integrity.check(source):
+            raise FailmineError(f"nothing was moved: {integrity.describe(damaged)}. {integrity.FIX}")
         with without_workers(source.catalog, "move it"), without_workers(target.catalog, "move"):
             with target.catalog.read() as db:
                 if holds_data(db):

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, bindparam, func, select, update
 
 from collector.spark import Engine, mapped
-from collector.store import Store, files, marks
+from collector.store import Store, files, integrity, marks
 from collector.store.database import chunks
 from collector.upkeep import routine
+from collector.upkeep.retries import retry
 from collector.worker.flush import flush
 from schemas.catalog.store import batches, traces
 
@@ -46,6 +47,8 @@ def interrupted(store: Store) -> bool:
 
 def rebuild(store: Store, restart: bool = False, engine: Engine = "local") -> Iterator[Progress]:
     """Goes on from where an interrupted rebuild stopped, unless told to restart."""
+    integrity.check(store, thorough=True)
+    retry(store)
     flush(store)
     with store.catalog.read() as db:
         place = None if restart else marks.read(db, PLACE)
@@ -117,8 +120,9 @@ def _traces_in(store: Store, stretch: _Stretch) -> list[str]:
     inside = select(batches.c.file).where(_RAW, batches.c.batch.between(stretch.first, stretch.last))
     with store.catalog.read() as db:
         names = list(dict.fromkeys(db.scalars(inside.order_by(batches.c.batch))))
-    if not names:  # retention has taken them
+        damaged = integrity.recorded(db)
+    if not (names := [name for name in names if name not in damaged]):  # or retention has taken them
         return []
     query = f"SELECT trace_id FROM {store.files.source(names)} WHERE batch BETWEEN {stretch.first} AND {stretch.last}"
-    with store.files.connect(threads=1) as connection:
+    with integrity.reading(store, names), store.files.connect(threads=1) as connection:
         return list(dict.fromkeys(trace_id for (trace_id,) in connection.execute(query).fetchall()))

@@ -8,18 +8,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
-from collector.store import Store, files, marks, tombstones
+from collector.store import Store, files, integrity, marks, tombstones
 from collector.store.catalog import Catalog, FolderCatalog
 from collector.store.inbox import FolderInbox
 from collector.store.publishing import PLACE
 from collector.store.sqlite import DamagedError, Sqlite
 from collector.upkeep import backups, strays
 from collector.upkeep.collecting import collect
+from collector.upkeep.rewriting import KINDS
 from collector.upkeep.transferring import embedded, holds_data, transfer, without_workers
+from collector.worker.deaths import Deaths
 from collector.worker.flush import flush
 from schemas.catalog.upkeep import outside_copies
+from schemas.catalog.web import sessions
 from schemas.errors import FailmineError
 from schemas.settings import Settings
 
@@ -36,15 +39,24 @@ class _Present(NamedTuple):
 
 
 @contextmanager
-def staged(settings: Settings, backup: Path, beside: Path | None = None) -> Iterator[tuple[Store, backups.Manifest]]:
+def staged(
+    settings: Settings, backup: Path, beside: Path | None = None, allow_damaged: bool = False
+) -> Iterator[tuple[Store, backups.Manifest]]:
     """The backup, verified and opened as a store of its own."""
     with tempfile.TemporaryDirectory(prefix="spill-", dir=beside) as scratch:
         manifest = backups.unpack(backup, Path(scratch))
         with Store(embedded(settings, Path(scratch))) as store:
+            # The manifest shows only that the files are as they were copied, and the catalog how they were written.
+            damaged = integrity.check(store, thorough=True)
+            if not allow_damaged and (lost := {n: d for n, d in damaged.items() if n.startswith(KINDS)}):
+                raise FailmineError(
+                    f"{backup} is not whole, as it was made of a damaged store: {integrity.describe(lost)}. Nothing "
+                    "was changed. To restore the rest, pass --allow-damaged, and then run `collector rebuild`."
+                )
             yield store, manifest
 
 
-def restore(settings: Settings, backup: Path, replace: bool) -> Restored:
+def restore(settings: Settings, backup: Path, replace: bool, allow_damaged: bool = False) -> Restored:
     folder = settings.data.resolve()
     files.make_private(folder)
     with ExitStack() as held:
@@ -57,16 +69,17 @@ def restore(settings: Settings, backup: Path, replace: bool) -> Restored:
             other = "to another database and prefix" if cluster else "with --data NEW"
             place = cluster.place if cluster else folder
             raise FailmineError(f"{place} already holds a store. Pass --yes to replace it, or restore {other}.")
-        with staged(settings, backup, folder) as (incoming, manifest):
-            if present.copies:
-                with incoming.catalog.write() as db:
+        with staged(settings, backup, folder, allow_damaged) as (incoming, manifest):
+            with incoming.catalog.write() as db:
+                db.execute(delete(sessions))  # one that has ended since the backup must not come back
+                if present.copies:
                     db.execute(incoming.catalog.insert(outside_copies).on_conflict_do_nothing(), present.copies)
             _erase_again(incoming, present.stones or {})
-            _move_reports(incoming.folder, folder)
             if cluster:
                 transfer(incoming, cluster)
             else:
                 _move(incoming, folder)
+            _move_reports(incoming.folder, folder)
         store = cluster or held.enter_context(Store(settings))
         with store.catalog.lock("pipeline"):
             collect(store, at_once=True)
@@ -117,6 +130,7 @@ def _move(incoming: Store, folder: Path) -> None:
         target.parent.mkdir(0o700, exist_ok=True)
         (incoming.folder / name).replace(target)
         files.sync(target.parent)
+    Deaths(folder).forget()
     for database in (incoming.catalog, incoming.inbox.database):
         assert isinstance(database, Sqlite)
         target = folder / database.path.name

@@ -10,14 +10,15 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Table, delete, insert, select
 
-from collector.store import Store, files, marks
+from collector.store import Store, files, integrity, marks
 from collector.store.catalog import Catalog, LockedError
+from collector.store.files import checksum
 from collector.store.publishing import PLACE
 from schemas.catalog import all_tables
 from schemas.catalog.feedback import feedback
 from schemas.catalog.queue import cases
 from schemas.catalog.results import evaluations, subjects
-from schemas.catalog.store import traces
+from schemas.catalog.store import quarantine, traces
 from schemas.catalog.upkeep import tombstones
 from schemas.errors import FailmineError, UnavailableError
 from schemas.settings import Settings
@@ -30,13 +31,8 @@ def embedded(settings: Settings, folder: Path) -> Settings:
     return settings.model_copy(update={"data": folder, "storage": StorageSettings()})
 
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as source:
-        return hashlib.file_digest(source, "sha256").hexdigest()
-
-
 def holds_data(db: Connection) -> bool:
-    tables = (traces, feedback, cases, evaluations, subjects, tombstones)
+    tables = (traces, feedback, cases, evaluations, subjects, tombstones, quarantine)
     return any(db.execute(select(table).limit(1)).first() for table in tables)
 
 
@@ -62,7 +58,8 @@ def transfer(
     Files that an earlier try left whole are not sent again.
     """
     with source.catalog.read() as db:
-        names = files.live(db)
+        live, damaged = files.live(db), integrity.recorded(db)
+    names = [name for name in live if name not in damaged]
     there = target.files.listing()
     for done, name in enumerate(names, 1):
         with source.files.local(name) as path:
@@ -72,7 +69,7 @@ def transfer(
                     raise UnavailableError(f"{name} was read back from {target.place} with other bytes. Try again.")
         progress(done, len(names))
     with source.catalog.read() as original, target.catalog.write() as db:
-        if files.live(original) != names:
+        if files.live(original) != live:
             raise FailmineError("the store changed while it was copied. Stop all that uses it, and try again.")
         replace_rows(original, db, all_tables())
         marks.write(db, PLACE, target.place)
@@ -97,7 +94,8 @@ def _same(path: Path, target: Store, name: str) -> bool:
 
 
 def _pages(db: Connection, table: Table) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
-    return db.execute(select(table).execution_options(yield_per=_PAGE_ROWS)).partitions()
+    size = 1 if table is quarantine else _PAGE_ROWS  # its rows may be whole requests
+    return db.execute(select(table).execution_options(yield_per=size)).partitions()
 
 
 def _digest(rows: Sequence[Row[*tuple[Any, ...]]]) -> int:

@@ -3,8 +3,11 @@
 import time
 from contextlib import ExitStack, suppress
 
+from sqlalchemy import Connection
+
 from collector.store import Store, marks, tombstones
 from collector.store.catalog import LockedError
+from collector.worker.progress import FAILING_SINCE
 from schemas.errors import UnavailableError
 
 ASKED, DONE, FAILED, FAULT = "flush:asked", "flush:done", "flush:failed", "worker:fault"
@@ -19,6 +22,11 @@ def flush(store: Store) -> None:
 
         with store.catalog.lock("upkeep"):
             purge(store)
+
+
+def clear_fault(db: Connection) -> None:
+    for name in (FAULT, FAILING_SINCE):
+        marks.write(db, name, "")
 
 
 def _drain(store: Store) -> None:
@@ -43,5 +51,10 @@ def _drain_here(store: Store) -> bool:
         from collector.worker.pipeline import Pipeline
 
         Pipeline(store).drain()
+        with store.catalog.read() as db:
+            failed = marks.read(db, FAULT)
+        if failed:  # it was a server's, which has stopped
+            with store.catalog.write() as db:
+                clear_fault(db)
         return True
     return False

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from collector.otlp.records import RawTrace
-from collector.store import Store, files, raw
+from collector.store import Store, files, integrity, raw
 from collector.store.database import chunks
 from collector.worker.sealing import Sealed
 from schemas.catalog.store import traces
@@ -55,7 +55,7 @@ class Loader:
             self._release(next(iter(self._held)))
 
     def load(self, wanted: Collection[Known], sealed: Sealed | None = None) -> Iterator[tuple[Known, RawTrace | None]]:
-        """Each trace with all its records, or with None if retention has taken some."""
+        """Each trace with all its records, or with None if retention or damage has taken some."""
         on_disk = []
         for trace in wanted:
             held = self._release(trace.trace_id)
@@ -75,7 +75,11 @@ class Loader:
         numbers = {trace.trace_id: set(map(int, trace.raw_batches.split())) for trace in wanted}
         with self._store.catalog.read() as db:
             names = files.holding(db, set().union(*numbers.values()))
-        rows = raw.read(self._store.files, sorted(set(names.values())), numbers) if names else {}
+        damaged = integrity.check_named(self._store, set(names.values()))
+        names = {batch: name for batch, name in names.items() if name not in damaged}
+        sound = sorted(set(names.values()))
+        with integrity.reading(self._store, sound):
+            rows = raw.read(self._store.files, sound, numbers) if sound else {}
         for trace in wanted:
             # Part of a trace is better than nothing, but not better than the trajectory made from all of it.
             usable = trace.trace_id in rows and (trace.batch is None or numbers[trace.trace_id] <= names.keys())

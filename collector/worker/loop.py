@@ -3,22 +3,25 @@
 import logging
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from collector.faults import describe
-from collector.store import Store, marks, votes
+from collector.store import Store, integrity, marks, votes
 from collector.store.catalog import LockedError
 from collector.store.inbox import Waiting
-from collector.store.publishing import unpublished
+from collector.store.publishing import is_in_place, publish, unpublished
 from collector.upkeep import routine
 from collector.worker import flush
 from collector.worker.pipeline import Pipeline
+from collector.worker.progress import FAILING_SINCE
 from schemas.errors import UnavailableError
 
 _IDLE_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
 _PUBLISH_REST = 20  # times as long as publishing took, so that it stays a small share of the work
+_CHECK_SECONDS, _CHECK_REST = 2.0, 500  # the same, for a look at every file
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ class Worker:
     def __init__(self, store: Store) -> None:
         self._store, self._settings = store, store.settings.worker
         self._pipeline = Pipeline(store)
-        self._assemble_at = self._publish_at = 0.0
+        self._assemble_at = self._publish_at = self._check_at = 0.0
         self._upkeep_at = time.monotonic() + self._settings.upkeep_seconds
         self._ticket = 0
 
@@ -61,7 +64,7 @@ class Worker:
             self._pipeline.drain()
             with self._store.catalog.write() as db:
                 marks.write(db, flush.DONE, max(self._ticket, int(marks.read(db, flush.DONE) or 0)))
-                marks.write(db, flush.FAULT, "")
+                flush.clear_fault(db)
             return True
         with self._store.catalog.lock("pipeline", together=True):
             busy = self._pipeline.seal_if(self._is_due) | self._assemble_if_due()
@@ -69,7 +72,18 @@ class Worker:
                 began = time.monotonic()
                 self._pipeline.publish()
                 self._publish_at = time.monotonic() + min(30, _PUBLISH_REST * (time.monotonic() - began))
+        self._check_if_due(marked)
         return busy
+
+    def _check_if_due(self, marked: Mapping[str, str]) -> None:
+        if time.monotonic() < self._check_at:
+            return
+        began = time.thread_time()
+        integrity.check(self._store)
+        if not is_in_place(self._store, marked):
+            publish(self._store)
+        shortest = self._settings.upkeep_seconds if self._store.shared else _CHECK_SECONDS  # a listing of S3 costs
+        self._check_at = time.monotonic() + max(shortest, min(600, _CHECK_REST * (time.thread_time() - began)))
 
     def _is_due(self, waiting: Waiting) -> bool:
         age = abs((datetime.now(UTC) - waiting.since).total_seconds()) if waiting.since else -1
@@ -93,6 +107,7 @@ class Worker:
             if routine.step(self._store):
                 self._upkeep_at = due
                 return True
+            integrity.reread_once(self._store)
         return False
 
     def _report(self, fault: str) -> None:
@@ -100,3 +115,4 @@ class Worker:
         with suppress(UnavailableError), self._store.catalog.write() as db:
             marks.write(db, flush.FAULT, fault)
             marks.write(db, flush.FAILED, self._ticket)
+            marks.write(db, FAILING_SINCE, marks.read(db, FAILING_SINCE) or datetime.now(UTC).isoformat())

@@ -1,5 +1,6 @@
 """The worker's steps, and how much each takes on at once."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -7,19 +8,27 @@ from itertools import accumulate, groupby
 
 from sqlalchemy import Row, select, update
 
-from collector.store import Store, votes
-from collector.store.inbox import Waiting
+from collector.faults import describe
+from collector.store import Store, integrity, marks, quarantine, votes
+from collector.store.inbox import Entry, Waiting
 from collector.store.publishing import publish
 from collector.worker.assembling import Assembler
-from collector.worker.sealing import seal
+from collector.worker.deaths import Deaths
+from collector.worker.isolation import is_outage, sift
+from collector.worker.progress import PROGRESSED
+from collector.worker.sealing import Sealed, seal
 from collector.worker.sharing import own_share
+from collector.worker.versions import mark_dirty
 from schemas.catalog.store import traces
 from schemas.errors import ConflictError, UnavailableError
 
 BATCH_BYTES = 24 << 20
 
-# After each attempt that never finished a trace is tried in smaller company, until the one at fault is alone.
+# After each attempt that never finished, an entry or a trace is tried in smaller company, until it is alone.
 _COMPANY = (5000, 50, 1, 1)
+_DIED = "the worker died each time it was {}, perhaps for want of memory"
+
+log = logging.getLogger(__name__)
 
 
 class Pipeline:
@@ -28,11 +37,14 @@ class Pipeline:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._assembler = Assembler(store)
+        self._deaths = Deaths(store.folder)
+        self._excused: tuple[list[str], int] | None = None  # an attempt that is yet to be taken back
 
     def drain(self) -> None:
         """Finish all that has been acknowledged so far, however much more arrives meanwhile."""
         if self.store.shared:
             self.catch_up()  # so that the other workers are held up only for what is left
+        integrity.check(self.store)
         with self.store.catalog.lock("pipeline"):
             self._seal_all()
             while self.assemble(quiet_seconds=None):
@@ -53,17 +65,21 @@ class Pipeline:
         return True
 
     def seal(self, waiting: Waiting) -> None:
-        if not (entries := self.store.inbox.entries(waiting.ids)):
+        deaths = self._deaths.count(waiting.ids[0]) if waiting.ids else 0
+        fatal = deaths >= len(_COMPANY)
+        if not (entries := self.store.inbox.entries(waiting.ids[: 1 if fatal else _COMPANY[deaths]])):
             return
-        sealed = seal(self.store, entries)
-        # A root ends last, so its trace is most likely whole: assembling it now saves reading it back.
-        ended = [id_ for id_, trace in sealed.traces.items() if any(not s.proto.parent_span_id for s in trace.spans)]
-        self._assembler.loader.hold(sealed, sealed.traces.keys() - ended)
-        if ended:
-            self._assembler.assemble(ended, sealed)
+        with self._deaths.attempt([entry.id for entry in entries]):
+            if fatal:
+                self._clear(entries, [quarantine.hold(entries[0], _DIED.format("sealed"), fatal=True)])
+                return
+            batches = self._seal_what_can_be(entries)
+        for sealed in batches:
+            self._assemble_ended(sealed)
 
     def assemble(self, quiet_seconds: float | None) -> bool:
         """Assemble one batch of the dirty traces that have been silent that long. False if there are none."""
+        self._excuse()
         query = select(traces.c.trace_id, traces.c.raw_bytes, traces.c.attempts).where(traces.c.dirty_at.is_not(None))
         if quiet_seconds is not None:
             query = query.where(traces.c.dirty_at <= datetime.now(UTC) - timedelta(seconds=quiet_seconds))
@@ -78,25 +94,48 @@ class Pipeline:
             trace_ids = [trace_id for trace_id, _ in batch]
             with self.store.catalog.lock("pipeline", together=True):
                 try:
-                    self._assembler.assemble(trace_ids)
+                    self._assemble(trace_ids)
                 except ConflictError:
-                    self._change(trace_ids, dirty_at=datetime.now(UTC))
+                    with self.store.catalog.write() as db:
+                        mark_dirty(db, trace_ids)
 
     def publish(self) -> None:
-        votes.apply_rules(self.store)
-        votes.match_stale(self.store)
-        publish(self.store)
+        try:
+            votes.apply_rules(self.store)
+            votes.match_stale(self.store)
+        finally:  # trouble with votes must not hide the trajectories
+            publish(self.store)
 
     def _seal_all(self) -> None:
         last = self.store.inbox.last_id()
         while self.seal_if(lambda waiting: waiting.ids[0] <= last):
             pass
 
+    def _seal_what_can_be(self, entries: Sequence[Entry]) -> list[Sealed]:
+        try:
+            return [seal(self.store, entries)]
+        except Exception as fault:
+            if is_outage(fault):
+                raise
+        batches, held = sift(self.store, entries)
+        self._clear(entries, held)
+        return batches
+
+    def _clear(self, entries: Sequence[Entry], held: Sequence[quarantine.Held]) -> None:
+        with self.store.inbox.clearing([entry.id for entry in entries]) as db:
+            quarantine.add(self.store, db, held)
+
+    def _assemble_ended(self, sealed: Sealed) -> None:
+        # A root ends last, so its trace is most likely whole: assembling it now saves reading it back.
+        ended = [id_ for id_, trace in sealed.traces.items() if any(not s.proto.parent_span_id for s in trace.spans)]
+        self._assembler.loader.hold(sealed, sealed.traces.keys() - ended)
+        if ended:
+            self._try(ended, sealed)
+
     def _attempt(self, dirty: Sequence[Row[str, int, int]]) -> None:
         attempts = dirty[0].attempts
         if attempts >= len(_COMPANY):
-            reason = "the worker died each time it was assembled, perhaps for want of memory"
-            self._change([dirty[0].trace_id], state="set_aside", reason=reason, dirty_at=None, attempts=0)
+            self._set_aside(dirty[0].trace_id, _DIED.format("assembled"))
             return
         chosen: list[str] = []
         size = 0
@@ -106,13 +145,41 @@ class Pipeline:
                 size += trace.raw_bytes
         self._change(chosen, attempts=attempts + 1)
         try:
-            self._assembler.assemble(chosen)
-        except ConflictError:
-            self._change(chosen, attempts=attempts)
-        except (UnavailableError, OSError, KeyboardInterrupt):  # no fault of these traces
-            self._change(chosen, attempts=attempts)
-            raise
+            fault = self._try(chosen)
+        except (Exception, KeyboardInterrupt) as outage:  # no fault of these traces
+            self._excused = chosen, attempts
+            with suppress(UnavailableError):  # the same outage, so it is done before the next attempt
+                self._excuse()
+            if not isinstance(outage, ConflictError):
+                raise
+            return
+        if fault and attempts + 1 == len(_COMPANY):
+            self._set_aside(chosen[0], f"it could not be assembled: {fault}")
+
+    def _try(self, trace_ids: list[str], sealed: Sealed | None = None) -> str | None:
+        """Raises only an outage. After any other fault, which it returns, the traces are still dirty."""
+        try:
+            self._assemble(trace_ids, sealed)
+        except Exception as fault:
+            if is_outage(fault):
+                raise
+            log.warning("%d traces will be tried again, in smaller groups: %s", len(trace_ids), describe(fault))
+            return describe(fault)
+        return None
+
+    def _assemble(self, trace_ids: list[str], sealed: Sealed | None = None) -> None:
+        with self.store.files.drafting(self.store.catalog):
+            self._assembler.assemble(trace_ids, sealed)
+
+    def _excuse(self) -> None:
+        if self._excused:
+            self._change(self._excused[0], attempts=self._excused[1])
+            self._excused = None
+
+    def _set_aside(self, trace_id: str, reason: str) -> None:
+        self._change([trace_id], state="set_aside", reason=reason, dirty_at=None, attempts=0)
 
     def _change(self, trace_ids: list[str], **values: object) -> None:
         with self.store.catalog.write() as db:
             db.execute(update(traces).where(traces.c.trace_id.in_(trace_ids)).values(values))
+            marks.write(db, PROGRESSED, datetime.now(UTC).isoformat())

@@ -13,8 +13,9 @@ from collector.faults import describe
 from collector.feedback import carriers
 from collector.otlp import codec
 from collector.otlp.records import Log, RawTrace, Span, by_trace, logs_of, spans_of
-from collector.store import Store, files, raw, tombstones, votes
+from collector.store import Store, files, marks, raw, tombstones, votes
 from collector.store.inbox import Entry
+from collector.worker.progress import PROGRESSED
 from schemas.catalog.store import traces
 from schemas.feedback import Feedback
 
@@ -32,7 +33,8 @@ class Sealed:
     rows: dict[str, list[raw.RawRow]]
 
 
-def seal(store: Store, entries: Sequence[Entry]) -> Sealed:
+def seal(store: Store, entries: Sequence[Entry], clear: bool = True) -> Sealed:
+    """Without `clear`, the entries stay where they are."""
     records: list[Span | Log] = []
     given: list[Feedback] = []
     for entry in entries:
@@ -52,12 +54,15 @@ def seal(store: Store, entries: Sequence[Entry]) -> Sealed:
     given = [vote for position, vote in enumerate(given) if position not in refused]
     sealed = Sealed(files.new_batch(), grouped, {trace_id: raw.rows_of(trace) for trace_id, trace in grouped.items()})
     rows = [row for rows in sealed.rows.values() for row in rows]
-    written = raw.write(store.files, rows, sealed.batch, received_at) if rows else None
-    with store.inbox.clearing([entry.id for entry in entries]) as db:
-        if written:
-            files.register(db, written, sealed.batch)
-            _mark_dirty(store, db, sealed, received_at)
-        votes.save(db, given, store.settings.feedback)
+    with store.files.drafting(store.catalog):
+        written = raw.write(store.files, rows, sealed.batch, received_at) if rows else None
+        with store.inbox.clearing([entry.id for entry in entries if clear]) as db:
+            if written:
+                files.register(db, written, sealed.batch)
+                _mark_dirty(store, db, sealed, received_at)
+            votes.save(db, given, store.settings.feedback)
+            tombstones.count_refused(db, traces=len(erased), votes=len(refused))
+            marks.write(db, PROGRESSED, datetime.now(UTC).isoformat())
     if erased or refused:
         log.info("%d erased traces and %d erased votes were sent again, and refused", len(erased), len(refused))
         store.inbox.scrub(thoroughly=False)
@@ -65,7 +70,8 @@ def seal(store: Store, entries: Sequence[Entry]) -> Sealed:
 
 
 def _records(entry: Entry) -> Iterator[Span | Log]:
-    request = codec.from_protobuf("traces" if entry.kind == "traces" else "logs", entry.body)
+    assert entry.kind in ("traces", "logs")
+    request = codec.from_protobuf(entry.kind, entry.body)
     return spans_of(request) if isinstance(request, ExportTraceServiceRequest) else logs_of(request)
 
 

@@ -1,7 +1,7 @@
 """Divides the dirty traces among a cluster's workers, by when they became dirty."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 
 from sqlalchemy import Row, Select
@@ -17,16 +17,22 @@ _SHARE_SECONDS = 5
 @contextmanager
 def own_share(store: Store, dirty: Select[str, int, int]) -> Iterator[Sequence[Row[str, int, int]]]:
     """The rows of the oldest share that no other worker has. `dirty` is in order of `dirty_at`."""
-    with ExitStack() as held:
-        while store.shared and (start := _oldest_share(store, dirty)):
-            end = start + timedelta(seconds=_SHARE_SECONDS)
-            with suppress(LockedError):
+    if not store.shared:
+        yield _read(store, dirty)
+        return
+    while start := _oldest_share(store, dirty):
+        end = start + timedelta(seconds=_SHARE_SECONDS)
+        share = dirty.where(traces.c.dirty_at >= start, traces.c.dirty_at < end)
+        dirty = dirty.where(traces.c.dirty_at >= end)
+        with ExitStack() as held:
+            try:
                 held.enter_context(store.catalog.lock(f"share {start}", wait=False))
-                if rows := _read(store, dirty.where(traces.c.dirty_at >= start, traces.c.dirty_at < end)):
-                    yield rows
-                    return
-            dirty = dirty.where(traces.c.dirty_at >= end)
-        yield [] if store.shared else _read(store, dirty)
+            except LockedError:
+                continue
+            if rows := _read(store, share):
+                yield rows
+                return
+    yield []
 
 
 def _oldest_share(store: Store, dirty: Select[str, int, int]) -> datetime | None:

@@ -1,6 +1,7 @@
 """The catalog's metadata, and column types that mean the same in SQLite and PostgreSQL."""
 
 import hashlib
+import re
 from datetime import UTC, datetime
 
 from sqlalchemy import BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
@@ -17,6 +18,9 @@ metadata = MetaData(
 # SQLite numbers only a key that is spelt INTEGER.
 Serial = BigInteger().with_variant(Integer, "sqlite")
 
+# The escape is U+FFFF, which is no character, so that nearly all text is stored as it is.
+_ESCAPED = re.compile("\uffff([\uffff\u2400])|\u2400")
+
 
 class Moment(TypeDecorator[datetime]):
     """A time in UTC. SQLite would drop the zone."""
@@ -32,13 +36,18 @@ class Moment(TypeDecorator[datetime]):
 
 
 class UserText(TypeDecorator[str]):
-    """Text from outside. PostgreSQL cannot hold NUL, so it is kept as the symbol for it."""
+    """Text from outside. PostgreSQL cannot hold NUL, so it is kept as the symbol for it, which is itself escaped."""
 
     impl = Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value.replace("\x00", "\u2400") if value else value
+        if not value:
+            return value
+        return value.replace("\uffff", "\uffff\uffff").replace("\u2400", "\uffff\u2400").replace("\x00", "\u2400")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        return _ESCAPED.sub(lambda found: found[1] or "\x00", value) if value and not value.isascii() else value
 
 
 class UserKey(UserText):

@@ -1,6 +1,18 @@
 """Where each trace's spans and trajectories are, and what remains to be done with them."""
 
-from sqlalchemy import BigInteger, Column, Dialect, Index, Integer, LargeBinary, Table, Text, TypeDecorator, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
 
 from schemas.catalog.base import Moment, Serial, UserText, metadata
 
@@ -29,6 +41,23 @@ files = Table(
     Column("newest", Moment),
     Column("created_at", Moment, nullable=False),
     Column("retired_at", Moment),
+    Column("plain_bytes", BigInteger),  # once decompressed. Compaction measures it when it first needs it
+    Column("sha256", Text),  # a file of format 0001 has none until it has been read through
+    Column("stamp", Text),  # changes whenever the file is touched, so that only then it needs to be read
+    Column("damage", Text),  # missing, changed or unreadable
+    Column("checked_at", Moment),  # when it was last read through, or first found damaged
+)
+
+# Acknowledged requests, or the parts of them, that could not be sealed.
+quarantine = Table(
+    "quarantine",
+    metadata,
+    Column("id", Serial, primary_key=True, autoincrement=False),  # a hash, as a crash may have it set aside twice
+    Column("kind", Text, nullable=False),
+    Column("received_at", Moment, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("fatal", Boolean, nullable=False),  # it kills the process that seals it
+    Column("body", LargeBinary, nullable=False),
 )
 
 # Traces name batches, not files, so that compaction changes a few rows here and none there.

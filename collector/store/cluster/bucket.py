@@ -1,7 +1,7 @@
 """The store's files in S3. No copy stays on a machine's disk, so an erasure has only one place to reach."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -11,11 +11,12 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from collector.store.files import FileKind, Files
+from collector.store.files import FileKind, Files, Seen, Stored, checksum
 from schemas.errors import FailmineError, UnavailableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+    from obstore import ObjectMeta
 
     from collector.store.cluster.ranges import Ranges
 
@@ -27,6 +28,7 @@ class Bucket(Files):
         super().__init__(folder)
         self._url = url
         self._ranges: Ranges | None = None
+        self._stamps: dict[str, str] = {}
         try:
             self._objects = S3Store.from_url(
                 url,
@@ -62,23 +64,39 @@ class Bucket(Files):
             yield path
 
     def listing(self) -> dict[str, float]:
-        with self._reaching():
-            pages = (page for kind in get_args(FileKind) for page in obstore.list(self._objects, kind, chunk_size=1000))
-            found = {each["path"]: each["last_modified"].timestamp() for page in pages for each in page}
+        found = self._list(get_args(FileKind))
         # Anything deeper is not this store's.
-        return {name: at for name, at in found.items() if name.count("/") == 1 and name.endswith(".parquet")}
+        return {n: seen.written_at for n, seen in found.items() if n.count("/") == 1 and n.endswith(".parquet")}
+
+    def look(self, names: Collection[str], few: bool) -> dict[str, Seen | None]:
+        found = self._head(names) if few else self._list({name.partition("/")[0] for name in names})
+        if any(self._stamps.setdefault(name, seen.stamp) != seen.stamp for name, seen in found.items()):
+            self._ranges, self._stamps = None, {}  # it may hold the end of a file as that was before
+        return {name: found[name] for name in names if name in found}
+
+    def _list(self, kinds: Collection[str]) -> dict[str, Seen]:
+        with self._reaching():
+            pages = (page for kind in kinds for page in obstore.list(self._objects, kind, chunk_size=1000))
+            return {each["path"]: _seen(each) for page in pages for each in page}
+
+    def _head(self, names: Collection[str]) -> dict[str, Seen]:
+        found = {}
+        for name in names:
+            with self._reaching(), suppress(FileNotFoundError):
+                found[name] = _seen(obstore.head(self._objects, name))
+        return found
 
     def delete(self, name: str) -> None:
         with self._reaching(), suppress(FileNotFoundError):
             obstore.delete(self._objects, name)
 
-    def _put(self, name: str, writer: Callable[[Path], object]) -> int:
+    def _put(self, name: str, writer: Callable[[Path], object]) -> Stored:
         with self._draft() as path:
             writer(path)
             with self._reaching():
                 # In one request: the parts of an upload that was cut off would be out of an erasure's reach.
-                obstore.put(self._objects, name, path, use_multipart=False)
-            return path.stat().st_size
+                answer = obstore.put(self._objects, name, path, use_multipart=False)
+            return Stored(path.stat().st_size, checksum(path), _stamp(answer["e_tag"]))
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
@@ -94,6 +112,14 @@ class Bucket(Files):
 
     def _unavailable(self, error: Exception) -> UnavailableError:
         return UnavailableError(f"{self._url} cannot be used now: {_cause(error)}")
+
+
+def _seen(meta: "ObjectMeta") -> Seen:
+    return Seen(meta["size"], meta["last_modified"].timestamp(), _stamp(meta["e_tag"]))
+
+
+def _stamp(tag: str | None) -> str:
+    return (tag or "").strip('"')  # some servers quote it in one answer and not in another
 
 
 def _cause(error: Exception) -> str:

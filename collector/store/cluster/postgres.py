@@ -28,7 +28,7 @@ def translated() -> Iterator[None]:
     except DBAPIError as error:
         # The lines after the first may quote a row.
         cause = str(error.orig).partition("\n")[0]
-        if isinstance(error.orig, _TEMPORARY):
+        if isinstance(error.orig, _TEMPORARY) and not isinstance(error.orig, psycopg.errors.ProgramLimitExceeded):
             raise UnavailableError(f"PostgreSQL cannot be used now: {cause}") from error
         if isinstance(error.orig, psycopg.errors.InsufficientPrivilege | psycopg.errors.InvalidSchemaName):
             raise FailmineError(f"PostgreSQL refused: {cause}. failmine's user must own its database.") from error

@@ -1,0 +1,86 @@
+"""Acknowledged entries that could not be sealed. Being in the catalog, they are in every backup and move."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlalchemy import Connection, delete, func, select
+
+from collector.store import tombstones
+from collector.store.database import chunks
+from collector.store.inbox import Entry
+from schemas.catalog.store import quarantine
+
+if TYPE_CHECKING:
+    from collector.store import Store
+
+FIX = "They are kept. `collector rebuild` tries them again, as is worth doing after an upgrade."
+
+log = logging.getLogger(__name__)
+
+
+class Held(NamedTuple):
+    id: int
+    entry: Entry
+    reason: str
+    fatal: bool  # parsing it may kill the process
+
+
+class Summary(NamedTuple):
+    entries: int
+    kind: str  # this and the rest are of the latest
+    received_at: datetime
+    reason: str
+
+    def __str__(self) -> str:
+        counted = "1 request is" if self.entries == 1 else f"{self.entries:,} requests are"
+        return (
+            f"{counted} set aside, whole or in part. The latest held {self.kind} and came at "
+            f"{self.received_at:%Y-%m-%d %H:%M} UTC: {self.reason}"
+        )
+
+
+def hold(entry: Entry, reason: str, fatal: bool = False) -> Held:
+    digest = hashlib.sha256(entry.received_at.isoformat().encode() + entry.compressed).digest()
+    return Held(int.from_bytes(digest[:7]), entry, reason, fatal)
+
+
+def add(store: Store, db: Connection, held: Sequence[Held]) -> None:
+    for id_, entry, reason, fatal in held:
+        log.error("a request with %s is set aside: %s", entry.kind, reason)
+        row = {"id": id_, "kind": entry.kind, "received_at": entry.received_at, "body": entry.compressed}
+        db.execute(store.catalog.insert(quarantine).on_conflict_do_nothing(), row | {"reason": reason, "fatal": fatal})
+    if held:
+        tombstones.recheck(db)
+
+
+def entries(store: Store) -> Iterator[Held]:
+    """Oldest first, with one body in memory at a time."""
+    with store.catalog.read() as db:
+        ids = list(db.scalars(select(quarantine.c.id).order_by(quarantine.c.received_at)))
+    return filter(None, (find(store, id_) for id_ in ids))
+
+
+def find(store: Store, id_: int) -> Held | None:
+    with store.catalog.read() as db:
+        row = db.execute(select(quarantine).where(quarantine.c.id == id_)).first()
+    return Held(row.id, Entry(0, row.kind, row.received_at, row.body), row.reason, row.fatal) if row else None
+
+
+def remove(db: Connection, ids: Iterable[int]) -> None:
+    for chunk in chunks(ids):
+        db.execute(delete(quarantine).where(quarantine.c.id.in_(chunk)))
+
+
+def empty(db: Connection) -> None:
+    db.execute(delete(quarantine))
+
+
+def summary(db: Connection) -> Summary | None:
+    latest = select(func.count().over(), quarantine.c.kind, quarantine.c.received_at, quarantine.c.reason)
+    row = db.execute(latest.order_by(quarantine.c.received_at.desc()).limit(1)).first()
+    return Summary(*row) if row else None

@@ -1,0 +1,71 @@
+"""Finds the part of a batch that cannot be sealed, by halving it, and seals the rest."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from collector.faults import describe
+from collector.otlp import codec
+from collector.store import Store, inbox, quarantine
+from collector.store.inbox import Entry
+from collector.store.quarantine import Held
+from collector.worker.sealing import Sealed, seal
+from schemas.errors import FailmineError, TooLargeError
+
+# What protobuf calls the three levels of a request.
+_LEVELS = {"traces": ("resource_spans", "scope_spans", "spans"), "logs": ("resource_logs", "scope_logs", "log_records")}
+
+
+def is_outage(fault: BaseException) -> bool:
+    """Whether it says nothing about the data in hand, which must then stay where it is."""
+    own = isinstance(fault, codec.MalformedError | TooLargeError)
+    return isinstance(fault, FailmineError | OSError | KeyboardInterrupt) and not own
+
+
+def sift(store: Store, entries: Sequence[Entry]) -> tuple[list[Sealed], list[Held]]:
+    """Seal all that can be, down to one vote or one trace's records. Nothing is cleared or set aside yet."""
+    sealed, held, untried = [], [], [entries]
+    while untried:
+        part = untried.pop()
+        try:
+            sealed.append(seal(store, part, clear=False))
+        except Exception as fault:
+            if is_outage(fault):
+                raise
+            if smaller := _halve(part) or [[half] for half in split(part[0])]:
+                untried += reversed(smaller)
+            else:
+                held.append(quarantine.hold(part[0], f"it could not be sealed: {describe(fault)}"))
+    return sealed, held
+
+
+def split(entry: Entry) -> list[Entry]:
+    """Two entries that hold what this one does, or none if it is one vote, one trace or corrupt."""
+    try:
+        if entry.kind == "feedback":
+            votes = json.loads(entry.body)
+            bodies = [json.dumps(half).encode() for half in _halve(votes if isinstance(votes, list) else [])]
+        else:
+            bodies = _split_request(codec.from_protobuf(entry.kind, entry.body), *_LEVELS[entry.kind])
+    except Exception:  # noqa: BLE001 - it is then set aside whole
+        return []
+    return [entry._replace(compressed=inbox.compress(body)) for body in bodies]
+
+
+def _halve(items: Sequence[Any]) -> list[Sequence[Any]]:
+    middle = len(items) // 2
+    return [items[:middle], items[middle:]] if middle else []
+
+
+def _split_request(request: Any, groups: str, scopes: str, records: str) -> list[bytes]:
+    def only(trace_ids: Collection[bytes]) -> bytes:
+        part = type(request)()
+        for group in getattr(request, groups):
+            for scoped in getattr(group, scopes):
+                if kept := [record for record in getattr(scoped, records) if record.trace_id in trace_ids]:
+                    own = getattr(part, groups).add(resource=group.resource)
+                    getattr(own, scopes).add(scope=scoped.scope, **{records: kept})
+        return bytes(part.SerializeToString())
+
+    every = (r for group in getattr(request, groups) for s in getattr(group, scopes) for r in getattr(s, records))
+    return [only(set(half)) for half in _halve(list(dict.fromkeys(record.trace_id for record in every)))]
