@@ -10,7 +10,7 @@ from collector.store import Store, files, integrity
 from collector.store.integrity import Damage
 from collector.store.publishing import touch
 from collector.store.reinstatement import match_again
-from collector.upkeep.retention import _forget_empty as forget_empty
+from collector.upkeep.retention import forget_empty
 from collector.upkeep.rewriting import forget_batches
 from collector.worker.flush import flush
 from collector.worker.versions import mark_dirty

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from collector.store.catalog import Catalog, FolderCatalog
 from collector.store.inbox import FolderInbox
 from collector.store.publishing import PLACE
 from collector.store.sqlite import DamagedError, Sqlite
-from collector.upkeep import backups, strays
+from collector.upkeep import backups
 from collector.upkeep.collecting import collect
 from collector.upkeep.rewriting import KINDS
 from collector.upkeep.transferring import embedded, holds_data, transfer, without_workers
@@ -106,12 +106,8 @@ def _present(catalog: Catalog, inbox: FolderInbox | None) -> _Present:
 def _erase_again(incoming: Store, stones: dict[str, datetime]) -> None:
     """A backup may hold traces with no trajectory that retention had dropped before the erasure could name them."""
     flush(incoming)
-    with incoming.catalog.read() as db:
-        known = tombstones.every(db)
-    since = {key for key, erased_at in stones.items() if known.get(key) != erased_at}
-    stray = strays.traces_naming(incoming, strays.ErasedIds(since), ()) if since else set()
     with incoming.catalog.write() as db:
-        tombstones.add(db, stones | {tombstones.digest("trace", trace_id): datetime.now(UTC) for trace_id in stray})
+        tombstones.adopt(db, stones)
     flush(incoming)
 
 

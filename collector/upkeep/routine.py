@@ -1,6 +1,7 @@
 """The upkeep that a serving worker does by itself, in steps short enough for ingest to go on between them."""
 
 from collector.store import Store, marks, tombstones
+from collector.upkeep import mending
 from collector.upkeep.collecting import collect
 from collector.upkeep.compaction import compact_once
 from collector.upkeep.retention import expire_once
@@ -15,6 +16,7 @@ def step(store: Store) -> bool:
 
         purge(store)
         return True
+    mending.expire(store)
     if expire_once(store) or compact_once(store):
         return True
     collect(store)

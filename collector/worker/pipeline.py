@@ -178,6 +178,7 @@ class Pipeline:
 
     def _set_aside(self, trace_id: str, reason: str) -> None:
         self._change([trace_id], state="set_aside", reason=reason, dirty_at=None, attempts=0)
+        self._assembler.screen([trace_id])
 
     def _change(self, trace_ids: list[str], **values: object) -> None:
         with self.store.catalog.write() as db:
