@@ -48,7 +48,7 @@ class Store:
         """DuckDB with the published views, as the store is now."""
         from collector.store import views
 
-        now = publishing.sound_contents(self)
+        now = views.contents(self)
         with integrity.reading(self), self.files.connect() as connection:
             views.create(connection, now)
             yield connection

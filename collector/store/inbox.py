@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from sqlalchemy import Connection, LargeBinary, cast, delete, func, insert, inspect, select
 
+from collector.store import marks
 from collector.store.catalog import Catalog
 from collector.store.database import Database, chunks
 from collector.store.sqlite import Sqlite
@@ -23,6 +24,7 @@ Kind: TypeAlias = Literal["traces", "logs", "feedback"]
 WAIT_SECONDS = 3  # an exporter gives up after ten, so a long wait is worse than a refusal that it can retry
 
 _MOST_ENTRIES = 5000
+_SEALED = "inbox:sealed"  # the last entry that was, by its id and its time: a new inbox would use the ids again
 _PACKING: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
 
 OLDEST = select(inbox.c.id, inbox.c.size, inbox.c.received_at).order_by(inbox.c.id).limit(_MOST_ENTRIES)
@@ -167,16 +169,40 @@ class FolderInbox(Inbox):
 
     @contextmanager
     def claim(self, most_bytes: int) -> Iterator[Waiting]:
-        yield self.waiting(most_bytes)
+        waiting = self.waiting(most_bytes)
+        if waiting.ids and (sealed := self._sealed(waiting.ids[0])):
+            for id_ in sealed:  # one at a time, as a full disk may have no room for the journal of them all
+                self._remove([id_])
+            waiting = self.waiting(most_bytes)
+        yield waiting
 
     @contextmanager
     def clearing(self, ids: Sequence[int]) -> Iterator[Connection]:
-        """A crash between the two transactions seals the entries twice, which is harmless: so is any resent request."""
+        """`ids` are the oldest. If the second transaction fails, the next claim finishes it and seals nothing twice."""
+        last = self._mark(ids[-1]) if ids else None
         with self._catalog.write() as db:
             yield db
+            if last:
+                marks.write(db, _SEALED, last)
         if ids:
-            with self.database.write() as db:
-                remove(db, ids)
+            self._remove(ids)
+
+    def _sealed(self, oldest: int) -> list[int]:
+        with self._catalog.read() as db:
+            mark = marks.read(db, _SEALED) or "0"
+        last = int(mark.split()[0])
+        if last < oldest or self._mark(last) != mark:
+            return []
+        with self.database.read() as db:
+            return list(db.scalars(select(inbox.c.id).where(inbox.c.id <= last).order_by(inbox.c.id)))
+
+    def _mark(self, id_: int) -> str:
+        with self.database.read() as db:
+            return f"{id_} {db.scalar(select(inbox.c.received_at).where(inbox.c.id == id_))}"
+
+    def _remove(self, ids: Sequence[int]) -> None:
+        with self.database.write() as db:
+            remove(db, ids)
 
     def backlog_bytes(self) -> int:
         return self.database.path.stat().st_size

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from collector.store import Store
-    from collector.store.views import Contents
 
 Topic: TypeAlias = Literal["trajectories", "feedback", "cases"]
 
@@ -46,18 +45,6 @@ def is_in_place(store: Store, marked: Mapping[str, str]) -> bool:
     except OSError:
         return False
     return whole and marked.get(PLACE) == store.place
-
-
-def sound_contents(store: Store) -> Contents:
-    """What the views read now, without the damaged files."""
-    from collector.store import views
-
-    now = views.contents(store)
-    damaged = set(map(store.files.location, integrity.damaged(store, integrity.VIEWED)))
-    runs, votes, cases = (
-        [at for at in kind if at not in damaged] for kind in (now.trajectories, now.feedback, now.cases)
-    )
-    return now._replace(trajectories=runs, feedback=votes, cases=cases)
 
 
 def publish(store: Store) -> None:
@@ -110,7 +97,7 @@ def _note_mended(db: Connection, name: str) -> None:
 def _write_views(store: Store) -> None:
     from collector.store import views
 
-    now = sound_contents(store)
+    now = views.contents(store)
     with (
         integrity.reading(store),
         store.files.connect(threads=1) as connection,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import select
 
-from collector.store import conversations, copies, duck, files, parquet, rows
+from collector.store import conversations, copies, duck, files, integrity, parquet, rows
 from schemas.catalog.store import superseded
 from schemas.jsontext import dumps
 
@@ -95,10 +95,12 @@ class Contents(NamedTuple):
 
 
 def contents(store: Store) -> Contents:
+    """Without the files that are damaged."""
     with store.catalog.read() as db:
         names = [files.live(db, "trajectories"), files.live(db, "feedback"), files.live(db, "cases")]
         replaced = [(batch, trace_id) for batch, trace_id in db.execute(select(superseded))]
-    trajectories, feedback, cases = ([store.files.location(name) for name in kind] for kind in names)
+    damaged = integrity.damaged(store, integrity.VIEWED)
+    trajectories, feedback, cases = ([store.files.location(n) for n in kind if n not in damaged] for kind in names)
     return Contents(trajectories, feedback, cases, replaced)
 
 

@@ -12,6 +12,7 @@ from sqlalchemy import delete, select
 
 from collector.store import Store, files, integrity, marks, tombstones
 from collector.store.catalog import Catalog, FolderCatalog
+from collector.store.database import Database
 from collector.store.inbox import FolderInbox
 from collector.store.publishing import PLACE
 from collector.store.sqlite import DamagedError, Sqlite
@@ -23,7 +24,7 @@ from collector.worker.deaths import Deaths
 from collector.worker.flush import flush
 from schemas.catalog.upkeep import outside_copies
 from schemas.catalog.web import sessions
-from schemas.errors import FailmineError
+from schemas.errors import FailmineError, UnavailableError
 from schemas.settings import Settings
 
 
@@ -121,18 +122,28 @@ def _move(incoming: Store, folder: Path) -> None:
     """Files first, under names that nothing lists yet. The catalog's replacement is the moment of the change."""
     with incoming.catalog.write() as db:
         marks.write(db, PLACE, "")
-    for name in incoming.files.listing():
-        target = folder / name
-        target.parent.mkdir(0o700, exist_ok=True)
-        (incoming.folder / name).replace(target)
-        files.sync(target.parent)
     Deaths(folder).forget()
-    for database in (incoming.catalog, incoming.inbox.database):
-        assert isinstance(database, Sqlite)
-        target = folder / database.path.name
-        try:
-            database.copy_to(target)
-        except DamagedError:
-            for path in folder.glob(target.name + "*"):
-                path.unlink()
-            database.copy_to(target)
+    added = [folder / name for name in incoming.files.listing() if not (folder / name).exists()]
+    try:
+        for name in incoming.files.listing():
+            target = folder / name
+            target.parent.mkdir(0o700, exist_ok=True)
+            (incoming.folder / name).replace(target)
+            files.sync(target.parent)
+        _replace(incoming.catalog, folder)
+    except (UnavailableError, OSError):
+        for path in added:
+            path.unlink(missing_ok=True)
+        raise
+    _replace(incoming.inbox.database, folder)
+
+
+def _replace(database: Database, folder: Path) -> None:
+    assert isinstance(database, Sqlite)
+    target = folder / database.path.name
+    try:
+        database.copy_to(target)
+    except DamagedError:
+        for path in folder.glob(target.name + "*"):
+            path.unlink()
+        database.copy_to(target)

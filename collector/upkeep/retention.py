@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, delete, select, update
 
-from collector.store import Store, duck, files, owners
+from collector.store import Store, duck, files, integrity, owners
 from collector.store.database import chunks
 from collector.store.publishing import touch
 from collector.upkeep import expired_owners
@@ -65,7 +65,7 @@ def _needed_raw(store: Store) -> set[str]:
 def _cut(store: Store, kind: Kind, file: Listed, cutoff: datetime) -> None:
     old = f"{AGE[kind]} < {duck.literal(cutoff.isoformat())}::TIMESTAMPTZ"
     columns = "trace_id, batch, NULL" if kind == "raw" else "unnest(trace_ids), batch, id"
-    with store.files.connect(threads=1) as connection:
+    with integrity.reading(store, [file.name]), store.files.connect(threads=1) as connection:
         source = store.files.source([file.name])
         dropped = connection.execute(f"SELECT DISTINCT * FROM (SELECT {columns} FROM {source} WHERE {old})").fetchall()
         staying = set()
