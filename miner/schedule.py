@@ -33,6 +33,7 @@ class _State(BaseModel):
     watermark: datetime  # when the last weekly sample began, or else when the schedule first started
     last_ran: datetime | None = None
     last_added: int | None = None
+    last_waiting: int | None = None
     last_error: str | None = None
     unposted: str | None = None  # a report that the webhook has yet to take
 
@@ -42,6 +43,7 @@ class ScheduleStatus(BaseModel):
     next_due: datetime | None  # in the schedule's zone; in the past while a missed sample waits
     last_ran: datetime | None
     last_added: int | None
+    last_waiting: int | None  # complaints that it left for a later sample
     last_error: str | None
 
 
@@ -91,17 +93,22 @@ def _sample(store: Store, state: _State, now: datetime, progress: Progress) -> _
 
     faults: list[str] = []
     window = Selection(since=min(state.watermark, now - WEEK))
-    added = len(sample(store, window, progress=progress, on_fault=faults.append).cases)
+    sampled = sample(store, window, progress=progress, on_fault=faults.append)
+    added, waiting = len(sampled.cases), sampled.waiting
     figures = digest(store, window, progress, faults.append)
+    figures.complaints_waiting = waiting
     report_path(store, now, "").parent.mkdir(mode=0o700, exist_ok=True)
     report_path(store, now, ".md").write_text(render(figures, "markdown"), encoding="utf-8")
     report_path(store, now, ".html").write_text(render(figures, "html"), encoding="utf-8")
-    log.info("the weekly sample queued %d cases; its report is %s", added, report_path(store, now, ".html"))
+    report = report_path(store, now, ".html")
+    log.info("the weekly sample queued %d cases, and %d complaints wait; its report is %s", added, waiting, report)
     error = "; ".join(dict.fromkeys(faults)) or None
     if error:
         log.warning("the weekly sample went on without a signal: %s", error)
     unposted = render(figures, "slack") if store.settings.schedule.webhook_url else None
-    return _State(watermark=now, last_ran=now, last_added=added, last_error=error, unposted=unposted)
+    return _State(
+        watermark=now, last_ran=now, last_added=added, last_waiting=waiting, last_error=error, unposted=unposted
+    )
 
 
 def _post(store: Store, state: _State, now: datetime) -> None:

@@ -26,7 +26,7 @@ _UNMATCHED = {
     "trace_id": "Send the trace id of the agent's turn, not of the request that carries the vote, and check that "
     "sampling keeps that trace.",
     "conversation_id": "Use the id that the spans have in gen_ai.conversation.id or session.id. If several services "
-    "use one id, send `service` too.",
+    "use one id, send `service` too. If several users do, send `user_id` too, or the trace id instead.",
 }
 
 

@@ -14,9 +14,9 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from collector.faults import describe
 from collector.feedback.fields import derived_id
 from collector.feedback.polarity import decide
-from collector.store import marks, parquet
+from collector.store import conversations, marks, parquet
 from collector.store.database import chunks
-from collector.store.matching import Turn, match
+from collector.store.matching import Matcher, Turn
 from collector.store.publishing import touch
 from schemas.catalog.feedback import feedback
 from schemas.feedback import Feedback
@@ -98,7 +98,9 @@ def _replacement(old: Feedback | None, new: Feedback) -> Feedback | None:
 
 def _row(vote: Feedback, position: int, settings: FeedbackSettings) -> dict[str, Any]:
     reading = decide(vote, settings)
-    stated = {name: getattr(vote, name) for name in ("id", *_TARGETS, "user_id", "retracted", "given_at")}
+    stated = {
+        name: getattr(vote, name) for name in ("id", *_TARGETS, "user_id", "retracted", "given_at", "received_at")
+    }
     meaning = {"polarity": reading.polarity, "rater": reading.rater}
     return stated | meaning | {"vote": vote.model_dump_json(), "position": position, "stale": 1}
 
@@ -150,8 +152,8 @@ def match_stale(store: Store) -> None:
             return
         votes = [parsed(row.vote) for row in stale]
         with store.query() as connection:
-            candidates = {field: _candidates(connection, field, votes) for field in _TARGETS}
-        turns = [match(vote, candidates) if vote else None for vote in votes]
+            matcher = Matcher({field: _candidates(connection, field, votes) for field in _TARGETS})
+        turns = [matcher.match(vote) if vote else None for vote in votes]
         found = [_found(row.id, row.stale, turn) for row, turn in zip(stale, turns, strict=True)]
         with store.catalog.write() as db:
             # A vote that changed meanwhile stays stale.
@@ -179,7 +181,10 @@ def _candidates(connection: DuckDBPyConnection, field: str, votes: Sequence[Feed
     if wanted := {(value,) for vote in votes if vote and (value := getattr(vote, field))}:
         connection.register("wanted", parquet.table({"key": "VARCHAR"}, list(wanted)))
         columns = "id, service, conversation_id, user_id, epoch(started_at) AS started"
-        runs = f"SELECT {_TARGETS[field]} AS key, {columns} FROM internal.trajectories"
+        runs = f"SELECT {_TARGETS[field]} AS key, {columns}, NULL FROM internal.trajectories"
+        if field == "conversation_id":
+            named = "(FROM internal.trajectories WHERE conversation_id IN (SELECT key FROM wanted))"
+            runs = f"SELECT conversation_id AS key, {columns}, conversation_key FROM ({conversations.keyed(named)})"
         query = f"SELECT * FROM ({runs}) SEMI JOIN wanted USING (key) ORDER BY started, id"
         for key, *turn in connection.execute(query).fetchall():
             turns[key].append(Turn(*turn))

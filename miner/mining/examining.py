@@ -36,11 +36,11 @@ class Examined:
 
     @property
     def silent(self) -> bool:
-        """Nobody rated it, but it clearly failed in its period."""
+        """Nobody liked it or complained in its period, but it clearly failed in it."""
         subject = self.subject
         turns = subject.fresh_ids if subject.period == "current" else subject.turn_ids
         clear = (it.strength == Strength.CLEAR and it.trajectory_id in turns for it in self.profile.signals)
-        return subject.rating is None and any(clear)
+        return not subject.liked and subject.complaint is None and any(clear)
 
     @property
     def failed(self) -> bool:

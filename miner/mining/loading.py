@@ -6,10 +6,8 @@ from functools import lru_cache
 from duckdb import DuckDBPyConnection
 
 from collector.store import parquet, reading, rows
-from miner.mining.survey import Subject
+from miner.mining.survey import FEW_TURNS, Subject
 from schemas.trajectory import Trajectory
-
-FEW_TURNS = 1500  # more are in nearly every row group of their time
 
 _COLUMNS = (
     *("id", "trace_ids", "service", "conversation_id", "user_id", "started_at", "user_message", "final_response"),

@@ -1,7 +1,8 @@
 """Groups failures by what one fix would cure."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from math import sqrt
 from typing import NamedTuple
@@ -10,13 +11,13 @@ from sqlalchemy import case, func, select
 
 from collector.spark import Engine
 from collector.store import Store
-from miner.mining.diagnosis import Diagnosis
+from miner.mining.diagnosis import Diagnosis, diagnose
 from miner.mining.examining import Examined
 from miner.mining.progress import Progress, counting, quiet
-from miner.mining.study import Study, study
+from miner.mining.study import Service, Study, study
 from schemas.catalog.mining import modes as mode_rows
 from schemas.catalog.queue import cases
-from schemas.mining import Mode, Trend
+from schemas.mining import Mode, Strength, Trend
 from schemas.selection import Selection
 
 EXAMPLES = 3
@@ -25,6 +26,7 @@ EXAMPLES = 3
 class Failure(NamedTuple):
     examined: Examined
     diagnosis: Diagnosis
+    beside_complaint: bool = False  # a second failure in a conversation, on a turn that nobody complained of
 
     @property
     def mode_id(self) -> str:
@@ -39,7 +41,24 @@ def failures(found: Study, progress: Progress = quiet) -> list[Failure]:
     failed = [it for it in found.examined if it.failed]
     found.fit(failed)
     counted = counting(failed, "Grouping", len(failed), progress)
-    return [Failure(it, found.services[it.subject.service].diagnose(it)) for it in counted]
+    return [failure for it in counted for failure in _failures_in(it, found.services[it.subject.service])]
+
+
+def _failures_in(examined: Examined, service: Service) -> Iterator[Failure]:
+    """A complaint fixes the turn, but must not hide a clear failure in another."""
+    subject, first = examined.subject, Failure(examined, service.diagnose(examined))
+    yield first
+    if subject.complaint is None or subject.liked:
+        return
+    for signal in examined.profile.signals:
+        turn, fresh = subject.turn_ids.index(signal.trajectory_id), signal.trajectory_id in subject.fresh_ids
+        if signal.strength == Strength.CLEAR and turn not in examined.turns and (fresh or subject.period != "current"):
+            unrated = replace(subject, complaint=None, late=False, period="current" if fresh else subject.period)
+            diagnosis = diagnose(examined.profile, [], range(turn, turn + 1))
+            second = Failure(Examined(unrated, examined.profile), diagnosis, beside_complaint=True)
+            if (second.mode_id, unrated.period) != (first.mode_id, subject.period):
+                yield second
+                return
 
 
 def _trend(size: int, previous: int) -> Trend:

@@ -13,6 +13,7 @@ from miner.mining.text import Terms
 from schemas.mining import Mode
 
 BASE = 0.3  # what a case is worth that shows no new harm, beside 1 more for one that surely does
+LATENESS = 0.5  # what a run from before the window is worth, so that old votes do not crowd out this week's
 SAMENESS = 0.8  # how much a request like one already picked loses
 
 
@@ -21,6 +22,7 @@ class Candidate(NamedTuple):
     harms: dict[tuple[str, ...], float]  # the chance of each
     request: Terms
     lot: float
+    late: bool = False  # its run is from before the window
 
 
 def worth(mode: Mode) -> float:
@@ -48,6 +50,7 @@ def choose(candidates: Sequence[Candidate], modes: dict[str, Mode], taken: Seque
     named, waiting = _numbered(it.mode_id for it in candidates), Counter(taken)
     picks = np.array([waiting[it.mode_id] for it in candidates])  # of each candidate's mode
     worths = np.array([(worth(modes[it.mode_id]) if modes else 1) * (1 + it.lot / 10) for it in candidates])
+    worths *= [LATENESS if it.late else 1 for it in candidates]
     unseen, likeness = np.ones(len(harms)), np.zeros(len(candidates))
     left, index = np.ones(len(candidates), np.bool_), Index([it.request for it in candidates])
     chosen = []

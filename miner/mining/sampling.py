@@ -1,6 +1,6 @@
 """Tops the queue up with the failures that are worth a label."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -9,7 +9,7 @@ from collector.store import Store, marks
 from collector.store.database import chunks
 from collector.worker.flush import flush
 from miner.labelling import queue
-from miner.mining import findings, shortfall
+from miner.mining import backlog, findings, shortfall
 from miner.mining.drafting.batch import closest, read_in_full, work_out
 from miner.mining.modes import Failure, failures, group, remember
 from miner.mining.picking import Candidate, choose
@@ -29,7 +29,8 @@ class Sampled:
     picks: list[Pick] = field(default_factory=list)  # best first
     cases: list[Case] = field(default_factory=list)  # what the picks became; none in a dry run
     modes: dict[str, Mode] = field(default_factory=dict)
-    explanation: str | None = None  # why there are fewer than the limit leaves room for
+    waiting: int = 0  # complaints that have no case yet, and stay eligible
+    explanation: str | None = None  # why there are fewer than the limit leaves room for, and what is left
 
 
 def _reason(failure: Failure, mode: Mode) -> str:
@@ -59,19 +60,48 @@ def _choose(pool: Sequence[Failure], modes: dict[str, Mode], taken: Sequence[str
     def candidate(failure: Failure) -> Candidate:
         subject = failure.examined.subject
         harms = {(subject.service, *harm): chance for harm, chance in failure.diagnosis.harms.items()}
-        return Candidate(failure.mode_id, harms, failure.examined.profile.request, subject.lot)
+        return Candidate(failure.mode_id, harms, failure.examined.profile.request, subject.lot, subject.late)
 
     return [pool[position] for position in choose([candidate(it) for it in pool], modes, taken, most)]
 
 
-def _select(found: Study, failed: list[Failure], modes: dict[str, Mode], waiting: list[Case]) -> list[Failure]:
+def _covered(failed: Sequence[Failure], cases: Sequence[Case]) -> dict[str, str]:
+    """For each turn with an overdue complaint, a case of its mode that has been labelled since the run."""
+    decided = sorted(
+        (it.decided_at, it.case_id, it.mode_id) for it in cases if it.status == "labelled" and it.decided_at
+    )
+    latest = {mode_id: (moment.timestamp(), case_id) for moment, case_id, mode_id in decided}
+    covered = {}
+    for failure in failed:
+        subject = failure.examined.subject
+        # Failures in which nothing stands out share a mode but no cause, so one's test says nothing of another.
+        if subject.overdue and subject.complaint and failure.diagnosis.cause.evidence and failure.mode_id in latest:
+            labelled_at, case_id = latest[failure.mode_id]
+            if labelled_at >= subject.ended:
+                covered[subject.complaint.trajectory_id] = case_id
+    return covered
+
+
+def _needs_case(failure: Failure, covered: Collection[str]) -> bool:
+    subject = failure.examined.subject
+    return bool(subject.complaint and subject.pending and subject.complaint.trajectory_id not in covered)
+
+
+def _is_unrated(failure: Failure) -> bool:
+    subject = failure.examined.subject
+    return failure.examined.silent and not subject.pending and (subject.case is None or failure.beside_complaint)
+
+
+def _select(
+    found: Study, failed: list[Failure], modes: dict[str, Mode], waiting: list[Case], covered: Collection[str]
+) -> list[Failure]:
     """Complaints first. Unrated failures get the room that is left, up to their own limit."""
     room, taken = found.settings.limit - len(waiting), [case.mode_id for case in waiting if case.mode_id]
     used = {turn for case in found.cases for turn in (case.trajectory_id, case.picked_id)}
     free = [it for it in failed if it.examined.subject.period == "current" and it.focus_id not in used]
-    disliked = [it for it in free if it.examined.subject.pending and it.examined.subject.case != "open"]
-    chosen = _choose(disliked, modes, taken, room)
-    unrated = [it for it in free if it.examined.silent and it.examined.subject.case is None]
+    free = [it for it in free if it.examined.subject.case != "open"]
+    chosen = _choose([it for it in free if _needs_case(it, covered)], modes, taken, room)
+    unrated = [it for it in free if _is_unrated(it)]
     silent = found.settings.silent - sum(case.origin == "silent" for case in waiting)
     return chosen + _choose(unrated, modes, taken + [it.mode_id for it in chosen], min(silent, room - len(chosen)))
 
@@ -105,16 +135,23 @@ def sample(
     flush(store)
     with store.catalog.lock("sample"):
         waiting = queue.cases(store, "open", selection.service, selection.environment)
-        with study(store, selection, settings, progress=progress, on_fault=on_fault, engine=engine) as found:
+        earlier = backlog.sampled_before(store, selection)
+        with study(
+            store, selection, settings, sampled=earlier, progress=progress, on_fault=on_fault, engine=engine
+        ) as found:
             failed = failures(found, progress)
-            modes = group(store, failed, selection)
-            chosen = _select(found, failed, modes, waiting)
+            modes, covered = group(store, failed, selection), _covered(failed, found.cases)
+            chosen = _select(found, failed, modes, waiting, covered)
             sampled = Sampled([_pick(it, modes[it.mode_id]) for it in chosen], modes=modes)
-            sampled.explanation = _explain(store, selection, found, len(waiting), sampled.picks)
+            added = sum(pick.origin == "feedback" for pick in sampled.picks)
+            sampled.waiting = found.survey.count("pending", "complaints") - added - len(covered)
+            sampled.explanation = _explain(store, selection, found, len(waiting), sampled, len(covered))
             if dry_run:
                 return sampled
             worked = _findings(found, chosen)
         remember(store, modes.values())
+        backlog.record(store, selection)
+        backlog.cover(store, covered)
         sampled.cases = queue.enqueue(store, sampled.picks)
         findings.keep(
             store, {case.case_id: worked[case.picked_id] for case in sampled.cases if case.picked_id in worked}
@@ -124,14 +161,20 @@ def sample(
     return sampled
 
 
-def _explain(store: Store, selection: Selection, found: Study, waiting: int, picks: Sequence[Pick]) -> str | None:
-    limit = found.settings.limit
-    if waiting >= limit:
-        return (
-            f"{counted(waiting, 'open case')} already queued, and the limit is {limit}. Label some, or raise --limit."
-        )
-    if waiting + len(picks) >= limit:
-        return None
-    if not found.survey.count("in_window"):
-        return shortfall.no_conversations(store, selection)
-    return shortfall.no_more_complaints(store, selection, found, sum(pick.origin == "feedback" for pick in picks))
+def _explain(
+    store: Store, selection: Selection, found: Study, open_cases: int, sampled: Sampled, covered: int
+) -> str | None:
+    limit, said = found.settings.limit, []
+    if open_cases >= limit:
+        queued = counted(open_cases, "open case")
+        said.append(f"{queued} already queued, and the limit is {limit}. Label some, or raise --limit.")
+    elif open_cases + len(sampled.picks) < limit:
+        if not found.survey.count("in_window"):
+            return shortfall.no_conversations(store, selection)
+        added = sum(pick.origin == "feedback" for pick in sampled.picks)
+        said.append(shortfall.no_more_complaints(store, selection, found, added, covered))
+    if covered:
+        said.append(f"Labelled cases of the same modes cover {counted(covered, 'earlier complaint')}.")
+    if sampled.waiting:
+        said.append(f"{counted(sampled.waiting, 'complaint')} wait{'s' * (sampled.waiting == 1)} for a later sample.")
+    return " ".join(filter(None, [*said, shortfall.unmatched(store, selection)])) or None

@@ -1,5 +1,7 @@
 """A quick look at every turn, in SQL, for signs that make its conversation worth reading in full."""
 
+from collections.abc import Sequence
+
 from duckdb import DuckDBPyConnection
 
 from collector.store import duck, parquet
@@ -24,18 +26,25 @@ _SIGN = f"""
         WHEN contains(steps, '"error":"') THEN 'error'
         WHEN regexp_matches(final_response, {duck.literal("(?i)" + phrases.CLAIM)}) THEN 'claim'
     END"""
+# Modes are told apart by a tool: as a rule the last that failed, or else the last that was called.
+_STEPS = """from_json(steps, '[{"name": "VARCHAR", "error": "VARCHAR"}]')"""
+_TOOL = f"""coalesce(
+    CASE WHEN contains(steps, '"error":"') THEN [it.name FOR it IN {_STEPS} IF it.error IS NOT NULL][-1] END,
+    {_TOOLS}[-1], ''
+)"""
 
 
-def screen(connection: DuckDBPyConnection, where: str, effects: Effects, own: Matches) -> None:
-    """Fill the table `signs` (id, sign) for the turns that `where` holds for."""
+def screen(connection: DuckDBPyConnection, selections: Sequence[str], effects: Effects, own: Matches) -> None:
+    """Fill the table `signs` (id, sign, tool) for the turns that one of these conditions holds for."""
+    turns = (f"SELECT id, steps, {_SIGN} AS sign FROM internal.trajectories WHERE {where}" for where in selections)
     connection.execute(f"""
         CREATE TEMP TABLE signs AS
-        SELECT id, sign, CASE WHEN sign = 'claim' THEN {_TOOLS} END AS tools
-        FROM (SELECT id, steps, {_SIGN} AS sign FROM internal.trajectories WHERE {where}) WHERE sign IS NOT NULL
+        SELECT id, sign, {_TOOL} AS tool, CASE WHEN sign = 'claim' THEN {_TOOLS} END AS tools
+        FROM ({" UNION ALL ".join(turns)}) WHERE sign IS NOT NULL
     """)
     named = connection.execute("SELECT DISTINCT unnest(tools) FROM signs").fetchall()
     writes = [tool for (tool,) in named if effects.may_change(tool)]
     connection.execute("DELETE FROM signs WHERE list_has_any(tools, ?::VARCHAR[])", [writes])
     clear = [(turn, f" {it.name}") for turn, found in own.items() for it in found if it.strength == Strength.CLEAR]
     connection.register("own_signs", parquet.table({"id": "VARCHAR", "sign": "VARCHAR"}, clear))
-    connection.execute("INSERT INTO signs (id, sign) SELECT id, sign FROM own_signs")
+    connection.execute("INSERT INTO signs (id, sign, tool) SELECT id, sign, '' FROM own_signs")

@@ -17,8 +17,8 @@ def no_conversations(store: Store, selection: Selection) -> str:
     if not seen:
         return (
             f"There are no traces of agent runs in {store.folder}. Start `collector serve` and point an exporter at "
-            f"it; `collector status` shows what has arrived.{_unmatched(store, selection)}"
-        )
+            f"it; `collector status` shows what has arrived. {unmatched(store, selection)}"
+        ).rstrip()
     for index, kind, wanted in ((0, "service", selection.service), (1, "environment", selection.environment)):
         if wanted is not None:
             names = listed((row[index] for row in seen if row[index] is not None), 10)
@@ -46,26 +46,30 @@ def _votes(store: Store, selection: Selection, where: str) -> int:
         return int(connection.execute(query).fetchall()[0][0])
 
 
-def _unmatched(store: Store, selection: Selection) -> str:
+def unmatched(store: Store, selection: Selection) -> str:
     count = _votes(store, selection, "polarity = 'negative' AND rater = 'user' AND trajectory_id IS NULL")
     if not count:
         return ""
     return (
-        f" {counted(count, 'negative vote')} matched no trace: check that feedback has the ids that the agent exports."
+        f"{counted(count, 'negative vote')} matched no trace: check that feedback has the ids that the agent exports, "
+        "and a user_id where users share a conversation id."
     )
 
 
-def no_more_complaints(store: Store, selection: Selection, found: Study, added: int) -> str:
+def no_more_complaints(store: Store, selection: Selection, found: Study, added: int, covered: int) -> str:
     conversations = counted(found.survey.count("in_window"), "conversation")
     complaints = found.survey.count("period = 'current' AND complaint IS NOT NULL")
-    unmatched = _unmatched(store, selection)
-    if complaints > added and found.survey.count("pending AND status IS DISTINCT FROM 'open'") > added:
+    if found.survey.count("pending AND status IS DISTINCT FROM 'open'") > added + covered:
         return "More complaints remain than one sample reads. Run it again, or raise mining.read_limit."
-    if complaints:
+    if found.survey.count("pending", "complaints") > added + covered:
+        return "A conversation has one open case at a time."
+    if complaints > covered:
         state = "now in the queue or decided" if added else "already queued, labelled or dismissed"
-        return f"Of {conversations}, {complaints:,} had negative feedback, all {state}.{unmatched}"
-    if unmatched:
-        return f"None of {conversations} has negative feedback.{unmatched}"
+        return f"Of {conversations}, {complaints - covered:,} had negative feedback, all {state}."
+    if covered:
+        return ""
+    if unmatched(store, selection):
+        return f"None of {conversations} has negative feedback."
     if unread := _votes(store, selection, "polarity IS NULL AND rater = 'user'"):
         return (
             f"None of {conversations} has negative feedback, but {counted(unread, 'vote')} could not be read as "

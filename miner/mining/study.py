@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from collector.spark import Engine
 from collector.store import Store, views
 from miner.labelling import queue
+from miner.mining import complaints
 from miner.mining.conversation import Conversation
 from miner.mining.diagnosis import Diagnosis, diagnose
 from miner.mining.examining import Batch, Examined, connect, conversations, examine, examine_on_spark
@@ -20,8 +21,9 @@ from miner.mining.progress import Progress, quiet
 from miner.mining.scoring import Score, Scorer, evidence
 from miner.mining.signals import custom
 from miner.mining.signals.outliers import outliers
-from miner.mining.survey import Subject, Survey, Window
+from miner.mining.survey import Subject, Survey
 from miner.mining.toolbox import Toolbox
+from miner.mining.window import Window
 from schemas.mining import Signal
 from schemas.selection import Selection
 from schemas.settings.mining import MiningSettings
@@ -77,7 +79,8 @@ class Study:
         self._store, self._contents, self._connection = store, contents, connection
         self._own, self._progress, self._engine = own, progress, engine
         self.cases = queue.cases(store)
-        self.survey = Survey(connection, window, settings, self.cases, own)
+        complaints.find(store, connection, window, self.cases)
+        self.survey = Survey(connection, window, settings, own)
         self.services: dict[str, Service] = defaultdict(lambda: Service(settings, progress))
 
     @cached_property
@@ -131,13 +134,17 @@ def study(
     settings: MiningSettings | None = None,
     *,
     compare: bool = False,
+    sampled: Sequence[Selection] = (),
     progress: Progress = quiet,
     on_fault: Callable[[str], None] | None = None,
     engine: Engine = "local",
 ) -> Iterator[Study]:
-    """`compare` adds the window before. With `on_fault`, a broken signal of the team's own does not stop it."""
+    """`compare` adds the window before, and `sampled` the complaints that still wait from those windows.
+
+    With `on_fault`, a broken signal of the team's own does not stop it.
+    """
     settings = settings or store.settings.mining
-    window, contents = Window.of(selection, settings, compare), views.contents(store)
+    window, contents = Window.of(selection, settings, compare, sampled), views.contents(store)
     own = custom.matches(store, contents, window.turns_from(window.previous), on_fault)
     with connect(store, contents) as connection:
         yield Study(store, contents, connection, window, settings, own, progress, engine)

@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from collector.store import Store, reading
 from miner.labelling import queue
+from miner.mining.complaints import count_waiting_conversations
 from miner.mining.shortfall import no_conversations
 from miner.web.filters import QueueFilter, Scope, Window
 from miner.web.wording import counted
@@ -52,20 +53,15 @@ def unexported(store: Store) -> int:
 def why_empty(store: Store, window: Window) -> str:
     """Why no case is open, and what would bring some."""
     where, parameters = reading.condition(window.selection)
-    query = f"""
-        SELECT count(*), count(user_feedback), count(DISTINCT (service, coalesce(conversation_id, id))) FILTER (
-            user_feedback = 'negative' AND NOT EXISTS (
-                SELECT 1 FROM internal.cases c
-                WHERE c.trajectory_id = r.id OR (c.service = r.service AND c.conversation_id = r.conversation_id)
-            )
-        ) FROM internal.rated r WHERE {where}"""
+    query = f"SELECT count(*), count(user_feedback) FROM internal.rated WHERE {where}"
     with store.query() as duck:
-        runs, rated, waiting = duck.execute(query, parameters).fetchall()[0]
+        runs, rated = duck.execute(query, parameters).fetchall()[0]
     lately = f"in the last {window.days:g} days"
+    if waiting := count_waiting_conversations(store, window.selection):
+        disliked = counted(waiting, "conversation")
+        return f"{disliked} got a thumbs-down that no case covers. Press “Sample now” to queue the best."
     if not runs:
         return no_conversations(store, window.selection).replace("raise --days", "sample a longer period")
-    if waiting:
-        return f"{counted(waiting, 'conversation')} got a thumbs-down {lately}. Press “Sample now” to queue the best."
     if not rated:
         return (
             f"None of the {counted(runs, 'run')} {lately} has feedback from a user. Have your app send it to "

@@ -24,6 +24,7 @@ feedback = Table(
     Column("matched_service", UserText),
     Column("matched_conversation_id", UserText),
     Column("stale", Integer, nullable=False),  # changes since it was last matched
+    Column("received_at", Moment),
     Column("covered_by", Text),  # for a complaint that waited for room: the labelled case of its mode
     Index("ix_feedback_stale", "stale", sqlite_where=text("stale > 0"), postgresql_where=text("stale > 0")),
 )

@@ -48,7 +48,7 @@ def test_the_limit_tops_up_the_open_cases_with_modes_that_are_not_waiting(week, 
     first = sampled(store, limit=2).cases
     again = sampled(store, limit=2)
     assert len(first) == 2 and again.cases == []
-    assert again.explanation == "2 open cases already queued, and the limit is 2. Label some, or raise --limit."
+    assert again.explanation.startswith("2 open cases already queued, and the limit is 2. Label some, or raise --limit")
     (third,) = sampled(store, limit=3).cases
     assert third.mode_id not in {it.mode_id for it in first}
     label(store, first[0])

@@ -120,6 +120,24 @@ def test_a_vote_on_a_later_turn_leaves_the_complaint(store, user, hours_ahead, e
     assert verdicts(store) == ["negative", "positive"]
 
 
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"user_id": "ana"}, ["negative", None]),
+        ({"user_id": "cy"}, [None, None]),
+        ({}, [None, None]),
+        ({"timestamp": ago(2)}, ["negative", None]),
+    ],
+)
+def test_a_vote_on_an_id_that_users_share_never_goes_to_a_stranger(store, fields, expected):
+    ingest(store, turn("a", conversation="c", user="ana", hours_ago=3))
+    vote(store, conversation_id="c", **fields)
+    ingest(store, turn("b", conversation="c", user="ben"))
+    vote(store, "positive", conversation_id="c")
+    assert verdicts(store) == expected
+    assert sql(store, "SELECT count(*) FROM feedback WHERE standing") == [(2,)]
+
+
 def test_an_id_used_again_on_another_target_is_another_vote(store):
     ingest(store, FIRST, SECOND)
     vote(store, id="1", trace_id=trace_id("a"))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from duckdb import DuckDBPyConnection
 from pydantic import BaseModel
 
-from collector.store import Store, reading
+from collector.store import Store, conversations, reading
 from miner.labelling import queue
 from miner.mining.modes import modes
 from miner.mining.progress import Progress, quiet
@@ -19,7 +19,7 @@ _COUNTS = """
     FROM (
         SELECT {group}, count(*) AS turns, min(user_feedback) AS rating, bool_or(crashed) AS crashed,
             min(started_at) AS began
-        FROM internal.rated WHERE {where} GROUP BY {group}, coalesce(conversation_id, id)
+        FROM ({turns}) WHERE {where} GROUP BY {group}, conversation_key
     ) GROUP BY {group} ORDER BY service, min(began), {group}
 """
 
@@ -57,11 +57,13 @@ class Digest(BaseModel):
     cases_queued: int
     cases_labelled: int
     scenarios_added: int
+    complaints_waiting: int | None = None  # known only in the report of a scheduled sample
 
 
 def _count(connection: DuckDBPyConnection, selection: Selection, *group: str) -> dict[tuple[str, ...], Traffic]:
     where, parameters = reading.condition(selection)
-    rows = connection.execute(_COUNTS.format(group=", ".join(group), where=where), parameters).fetchall()
+    query = _COUNTS.format(group=", ".join(group), where=where, turns=conversations.keyed("internal.rated", "splits"))
+    rows = connection.execute(query, parameters).fetchall()
     return {
         row[: len(group)]: Traffic(**dict(zip(Traffic.model_fields, row[len(group) :], strict=True))) for row in rows
     }
@@ -76,6 +78,7 @@ def digest(
     service, environment = selection.service, selection.environment
     window = Selection(since, selection.until, service, environment)
     with store.query() as connection:
+        connection.execute("CREATE TEMP TABLE splits AS FROM internal.splits")
         now = _count(connection, window, "service")
         before = _count(connection, Selection(since - (until - since), since, service, environment), "service")
         versions = _count(connection, window, "service", "agent_version")

@@ -65,10 +65,11 @@ def _modes(heading: str, modes: Sequence[Mode]) -> Section:
 
 def _queue(digest: Digest) -> Section:
     oldest = f", the oldest since {digest.oldest_case_at:%Y-%m-%d}" if digest.oldest_case_at else ""
+    left = f" No case yet for {counted(digest.complaints_waiting, 'complaint')}." if digest.complaints_waiting else ""
     return Section(
         "Queue",
         f"{counted(digest.cases_waiting, 'case')} waiting{oldest}. In this window: {digest.cases_queued:,} queued, "
-        f"{digest.cases_labelled:,} labelled, {counted(digest.scenarios_added, 'scenario')} added.",
+        f"{digest.cases_labelled:,} labelled, {counted(digest.scenarios_added, 'scenario')} added.{left}",
     )
 
 

@@ -1,0 +1,51 @@
+"""What the catalog keeps about complaints that wait from one sample to the next."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+from sqlalchemy import bindparam, select, update
+
+from collector.store import Store, marks
+from schemas.catalog.feedback import feedback
+from schemas.catalog.queue import cases
+from schemas.selection import Selection
+
+SAMPLED = "sample:windows"  # a mark in the catalog
+
+_SELECTIONS = TypeAdapter(list[Selection])
+
+
+def sampled_before(store: Store, selection: Selection) -> list[Selection]:
+    """The windows whose complaints carry over into this one. A window with an end stands alone."""
+    with store.catalog.read() as db:
+        return [] if selection.until else _SELECTIONS.validate_json(marks.read(db, SAMPLED) or "[]")
+
+
+def record(store: Store, selection: Selection) -> None:
+    """Keep the earliest window of each scope. The caller holds the `sample` lock."""
+    if selection.until:
+        return
+    earliest = {replace(it, since=None): it for it in sampled_before(store, selection)}
+    scope = replace(selection, since=None)
+    known = earliest.setdefault(scope, selection)
+    if known.since and (selection.since is None or selection.since < known.since):
+        earliest[scope] = selection
+    with store.catalog.write() as db:
+        marks.write(db, SAMPLED, _SELECTIONS.dump_json(list(earliest.values())).decode())
+
+
+def cover(store: Store, case_by_turn: Mapping[str, str]) -> None:
+    """Note that these cases stand for the complaints about these turns, so that no later sample reads them again."""
+    if case_by_turn:
+        complaints = (feedback.c.trajectory_id == bindparam("turn")) & (feedback.c.polarity == "negative")
+        with store.catalog.write() as db:
+            rows = [{"turn": turn, "covered_by": case_id} for turn, case_id in case_by_turn.items()]
+            db.execute(update(feedback).where(complaints), rows)
+
+
+def covered_votes(store: Store) -> list[str]:
+    """A complaint waits again if the case that covered it loses its label."""
+    query = select(feedback.c.id).join(cases, cases.c.case_id == feedback.c.covered_by)
+    with store.catalog.read() as db:
+        return list(db.scalars(query.where(cases.c.status == "labelled")))

@@ -1,0 +1,106 @@
+"""Finds in SQL which turns users disliked, in which period, and which of them still need a case."""
+
+from collections.abc import Sequence
+
+from duckdb import DuckDBPyConnection
+
+from collector.store import Store, conversations, parquet
+from miner.labelling import queue
+from miner.mining import backlog
+from miner.mining.window import Window
+from schemas.case import Case
+from schemas.selection import Selection
+
+TURNS_BEFORE, TURNS_AFTER = 60, 10  # how much of a long thread is read around its complaint, or before its end
+
+_CASES = {
+    "trajectory_id": "VARCHAR",
+    "picked_id": "VARCHAR",
+    "status": "VARCHAR",
+    "origin": "VARCHAR",
+    "created_at": "TIMESTAMPTZ",
+}
+
+
+def _turns(window: Window) -> str:
+    """A complaint is dated by its arrival. Its timestamp counts only in a window that had ended by then."""
+    return f"""
+        CREATE TEMP TABLE votes AS
+        SELECT trajectory_id AS id, min(polarity) AS rating,
+            max(CASE WHEN received_at < {window.until} THEN received_at
+                     WHEN given_at < {window.until} THEN given_at END) FILTER (polarity = 'negative') AS arrived_at,
+            bool_and(coalesce(trace_id, span_id, response_id) IS NULL) FILTER (polarity = 'negative')
+                AS on_conversation,
+            bool_and(vote_id IS NOT NULL) FILTER (polarity = 'negative') AS covered,
+            arg_max(left(nullif(trim(comment), ''), 300), given_at) FILTER (polarity = 'negative') AS comment
+        FROM internal.feedback f LEFT JOIN covered_votes ON vote_id = f.id
+        WHERE standing AND rater = 'user' AND polarity IN ('negative', 'positive') AND trajectory_id IS NOT NULL
+        GROUP BY trajectory_id;
+
+        CREATE TEMP TABLE splits AS FROM internal.splits;
+
+        CREATE TEMP TABLE turns AS
+        WITH every AS NOT MATERIALIZED (
+            SELECT id, hash(service, conversation_key) AS thread, service, environment, conversation_id,
+                conversation_key, started_at
+            FROM ({conversations.keyed("internal.trajectories", "splits")}) WHERE {window.scope}
+        ), wanted AS (
+            SELECT thread FROM every LEFT JOIN votes USING (id)
+            WHERE {window.turns_from(window.memory)} OR arrived_at >= least({window.memory}, {window.backlog})
+        )
+        SELECT every.*, row_number() OVER (PARTITION BY thread ORDER BY started_at, id) AS position
+        FROM every SEMI JOIN wanted USING (thread);
+
+        CREATE TEMP TABLE queued AS
+        FROM (SELECT unnest([trajectory_id, picked_id]) AS id, * FROM known_cases) JOIN turns USING (id);
+    """
+
+
+def _complaints(window: Window) -> str:
+    """A complaint is answered by a case on its turn.
+
+    One about a whole conversation may get its case on an earlier turn. So it is also answered by a case that was made
+    after it came, on a turn after the complaint before it.
+    """
+    return f"""
+        CREATE TEMP TABLE complaints AS
+        WITH marked AS (
+            SELECT *, lag(position) OVER earlier AS after,
+                lag(CASE WHEN rating IS DISTINCT FROM 'negative' THEN queued_at END) OVER earlier AS queued_before_at
+            FROM turns LEFT JOIN votes USING (id)
+            LEFT JOIN (SELECT id, max(created_at) AS queued_at FROM queued GROUP BY id) USING (id)
+            WHERE rating = 'negative' OR queued_at IS NOT NULL
+            WINDOW earlier AS (PARTITION BY thread ORDER BY position)
+        ), dated AS (
+            SELECT *, greatest(arrived_at, CASE WHEN started_at < {window.until} THEN started_at END) AS latest,
+                queued_at IS NOT NULL OR coalesce(
+                    on_conversation AND arrived_at <= queued_before_at AND position - after <= {TURNS_BEFORE}, false
+                ) AS answered,
+                latest < {window.since} AND latest >= {window.backlog} AND NOT answered AND NOT covered AS overdue
+            FROM marked WHERE rating = 'negative'
+        )
+        SELECT thread, id, position, after, started_at, on_conversation, comment, overdue,
+            latest >= {window.since} OR overdue AS current, current AND NOT answered AS pending
+        FROM dated WHERE latest >= {window.previous} OR overdue;
+    """
+
+
+def find(store: Store, connection: DuckDBPyConnection, window: Window, cases: Sequence[Case]) -> None:
+    """Fill the tables `votes`, `turns`, `queued` (turns with their cases) and `complaints`."""
+    # A duplicate is dismissed, but it is a failure all the same.
+    rows = [
+        (it.trajectory_id, it.picked_id, "labelled" if it.duplicate_of else it.status, it.origin, it.created_at)
+        for it in cases
+    ]
+    covered = [(vote_id,) for vote_id in backlog.covered_votes(store)]
+    connection.register("known_cases", parquet.table(_CASES, rows))
+    connection.register("covered_votes", parquet.table({"vote_id": "VARCHAR"}, covered))
+    connection.execute(_turns(window) + _complaints(window))
+
+
+def count_waiting_conversations(store: Store, selection: Selection) -> int:
+    """Those with a complaint that a sample could queue."""
+    window = Window.of(selection, store.settings.mining, sampled=backlog.sampled_before(store, selection))
+    with store.query() as connection:
+        find(store, connection, window, queue.cases(store))
+        return int(connection.execute("SELECT count(DISTINCT thread) FROM complaints WHERE pending").fetchall()[0][0])
