@@ -14,7 +14,7 @@ from collector.feedback.routes import feedback_routes
 from collector.health import Monitor
 from collector.listening import Address, serve_http
 from collector.receive.grpc import serve_grpc
-from collector.receive.guards import Bodies, Rate, guarded
+from collector.receive.guards import Bodies, Hosts, Rate, guarded
 from collector.receive.http import Refusing, otlp_routes
 from collector.receive.receiver import Receiver
 from collector.receive.refusals import UnauthorizedError
@@ -43,7 +43,11 @@ def application(settings: Settings, receiver: Receiver, monitor: Monitor) -> Sta
             *guarded(votes, [access.feedback_token, access.send_token], origins, rate),
         ]
     cors = Middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
-    guards = [Middleware(Refusing, monitor.refused), Middleware(Bodies, max(4 * limit, 256 << 20))]
+    guards = [
+        Middleware(Refusing, monitor.refused),
+        Middleware(Hosts, settings),
+        Middleware(Bodies, max(4 * limit, 256 << 20)),
+    ]
     app = Starlette(routes=routes, middleware=[cors, *guards] if origins else guards)
     app.router.redirect_slashes = False  # the Python exporter takes a redirect for success
     return app

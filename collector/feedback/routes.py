@@ -11,6 +11,7 @@ from starlette.routing import Route
 from collector.feedback.endpoint import Answer, Call, Endpoint
 from collector.feedback.native import read_votes
 from collector.feedback.vendors import langfuse, langsmith, mlflow, phoenix, traceloop
+from collector.otlp.cost import check_json
 from collector.receive.body import read_body
 from schemas.errors import FailmineError, TooLargeError
 from schemas.feedback import Feedback
@@ -57,8 +58,7 @@ def _document(body: bytes, max_votes: int) -> Json:
     too_many = TooLargeError(
         f"over the limit of {max_votes:,} votes a request (feedback.max_votes): send fewer at once"
     )
-    if body.count(b"{") > 8 * max_votes + 10_000:  # refused before parsing makes gigabytes of it
-        raise too_many
+    check_json(body)
     try:
         document = loads(body)
     except ValueError as error:

@@ -6,6 +6,8 @@ from typing import NamedTuple, TextIO
 
 from collector.importing.opening import MAX_ROW_BYTES, NOT_TEXT
 from collector.importing.problems import BadRow
+from collector.otlp.cost import check_json
+from schemas.errors import TooLargeError
 from schemas.jsontext import MAX_DEPTH, Json, loads
 
 WINDOW = 2**20
@@ -37,8 +39,9 @@ class Cursor:
 
     def _fill(self, size: int) -> None:
         if len(self._buffer) - self._at < size and not self._ended:
-            more = self._text.read(size)
-            self._buffer, self._at, self._ended = self._buffer[self._at :] + more, 0, len(more) < size
+            wanted = max(WINDOW, size - len(self._buffer) + self._at)
+            more = self._text.read(wanted)
+            self._buffer, self._at, self._ended = self._buffer[self._at :] + more, 0, len(more) < wanted
 
     def advance(self, count: int = 1) -> None:
         self.line += self._buffer.count("\n", self._at, self._at + count)
@@ -69,34 +72,46 @@ class Cursor:
             self._fill(WINDOW)
         self.advance((found.end() if found else len(self._buffer)) - self._at)
 
+    def _view(self, window: int) -> tuple[str, int]:
+        """A text, and this place in it. The decoder builds all that it is shown, so it is not shown much more."""
+        is_short = window == WINDOW and len(self._buffer) - self._at <= 2 * WINDOW
+        return (self._buffer, self._at) if is_short else (self.ahead(window), 0)
+
     def source(self, window: int = WINDOW) -> str:
         """The text of the value that starts here. It does not move."""
         self._fill(window)
+        text, start = self._view(window)
+        ended = self._ended and len(text) - start == len(self._buffer) - self._at
         try:
-            end = _DECODER.raw_decode(self._buffer, self._at)[1]
+            if window > WINDOW:
+                check_json(text)
+            end = _DECODER.raw_decode(text, start)[1]
+        except TooLargeError as error:
+            raise UnreadableError(str(error)) from None
         except json.JSONDecodeError as error:
-            cut_off = error.pos > len(self._buffer) - 16 or error.msg.startswith("Unterminated")
-            if cut_off and not self._ended:
+            cut_off = error.pos > len(text) - 16 or error.msg.startswith("Unterminated")
+            if cut_off and not ended:
                 raise OverWindowError from None
-            further = self._buffer.count("\n", self._at, error.pos)
-            where = f"line {self.line + further}" if further else f"character {error.pos - self._at + 1}"
+            further = text.count("\n", start, error.pos)
+            where = f"line {self.line + further}" if further else f"character {error.pos - start + 1}"
             raise UnreadableError(f"not valid JSON: {error.msg.removesuffix(' at')} at {where}") from None
         except RecursionError:
             raise UnreadableError(f"nested deeper than {MAX_DEPTH} levels") from None
         except ValueError:
             raise UnreadableError("not valid JSON: a number has thousands of digits") from None
-        return self._buffer[self._at : end]
+        return text[start:end]
 
     def first_item(self) -> Json:
         """Of the list that starts here, if it is an object that can be read. It does not move."""
-        opening = _FIRST_OBJECT.match(self._buffer, self._at)
+        text, start = self._view(WINDOW)
+        opening = _FIRST_OBJECT.match(text, start)
         try:
-            return opening and _DECODER.raw_decode(self._buffer, opening.end())[0]
+            return opening and _DECODER.raw_decode(text, opening.end())[0]
         except (ValueError, RecursionError):
             return None
 
     def whole_source(self) -> str:
-        for window in (WINDOW, 8 * WINDOW, MAX_ROW_BYTES):
+        for window in (min(WINDOW << doublings, MAX_ROW_BYTES) for doublings in range(7)):
             try:
                 return self.source(window)
             except OverWindowError:

@@ -11,7 +11,10 @@ from collector.importing.opening import DAMAGE, MAX_ROW_BYTES, ZSTD_MAGIC
 from collector.importing.problems import BadRow
 from collector.otlp import codec
 from collector.otlp.codec import ExportRequest, MalformedError, Signal
+from collector.otlp.cost import check_json
+from collector.otlp.survey import survey
 from collector.zstd import zstd
+from schemas.errors import TooLargeError
 from schemas.jsontext import Json, loads
 
 _SIGNALS: dict[str, Signal] = {
@@ -91,10 +94,11 @@ def from_message(message: bytes) -> Iterator[Export | BadRow]:
         if len(message) > MAX_ROW_BYTES:
             raise ValueError(f"over the limit of {MAX_ROW_BYTES >> 20} MiB")
         if message.startswith(b"{"):
+            check_json(message)
             yield from from_document(None, loads(message))
         elif message:
             yield _from_protobuf(message)
-    except (ValueError, *DAMAGE) as error:
+    except (ValueError, TooLargeError, *DAMAGE) as error:
         yield BadRow(None, str(error))
 
 
@@ -102,6 +106,7 @@ def _from_protobuf(message: bytes) -> Export:
     """Nothing names the signal, but only the right reading finds a time in the first record."""
     for signal in ("traces", "logs"):
         try:
+            survey(signal, message)
             request = codec.from_protobuf(signal, message)
         except MalformedError:
             continue

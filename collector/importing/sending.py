@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from collector.otlp.codec import ExportRequest, Signal, from_protobuf
+from collector.otlp.codec import ExportRequest, Signal
+from collector.otlp.cost import FREE_COST
+from collector.otlp.survey import survey
 from collector.receive.receiver import Receiver
+from collector.receive.weighing import weigh
 from collector.store import Store
 from collector.worker.flush import flush
 from schemas.feedback import Feedback
@@ -20,9 +23,16 @@ class Sender:
         self._backlog_bytes = min(_BACKLOG_BYTES, store.settings.receiver.max_backlog_mib * 2**20 // 4)
         # Encoded requests, put end to end, are one encoded request.
         self._pending: dict[Signal, bytearray] = {"traces": bytearray(), "logs": bytearray()}
+        self._costs = dict.fromkeys(self._pending, 0)
 
     def export(self, signal: Signal, request: ExportRequest) -> None:
-        self._pending[signal] += request.SerializeToString()
+        """Raises TooLargeError if this request is past a limit. Those around it are not harmed."""
+        encoded = request.SerializeToString()
+        cost = survey(signal, encoded).cost + weigh(request)
+        if self._costs[signal] + cost > FREE_COST:
+            self._send(signal)
+        self._pending[signal] += encoded
+        self._costs[signal] += cost
         if len(self._pending[signal]) >= _REQUEST_BYTES:
             self._send(signal)
 
@@ -39,7 +49,8 @@ class Sender:
         if encoded := bytes(self._pending[signal]):
             self._make_room()
             self._pending[signal].clear()  # first, so that a refused request does not spoil the next
-            self._receiver.export(signal, from_protobuf(signal, encoded), encoded=encoded)
+            self._costs[signal] = 0
+            self._receiver.export(signal, encoded)
 
     def _make_room(self) -> None:
         if self._store.inbox.backlog_bytes() > self._backlog_bytes:

@@ -18,7 +18,7 @@ from collector.importing.turns import traces_of
 from collector.receive.screening import screen_logs, screen_spans
 from collector.store import Store
 from schemas.catalog.store import traces
-from schemas.errors import FailmineError, UnavailableError
+from schemas.errors import FailmineError, TooLargeError, UnavailableError
 from schemas.jsontext import Json
 
 _PROTOBUF_SUFFIXES = {".pb", ".binpb", ".protobuf", ".proto"}  # a bare message has no mark of its own
@@ -55,8 +55,11 @@ class TracesFile:
                 for read in self._exports(content):
                     if isinstance(read, BadRow):
                         self._report.refuse(read)
-                    else:
+                        continue
+                    try:
                         self._send(read)
+                    except TooLargeError as error:
+                        self._report.refuse(BadRow(read.line, str(error)))
                 if content.damage:
                     self._report.refuse(BadRow(None, content.damage))
         except UnavailableError:
@@ -68,16 +71,16 @@ class TracesFile:
         return self._report
 
     def _send(self, export: Export) -> None:
-        if isinstance(export.request, ExportTraceServiceRequest):
-            receipt = screen_spans(export.request)
-            self._report.spans += receipt.accepted
-        else:
-            receipt = screen_logs(export.request)
-            self._report.log_records += receipt.accepted
+        request = export.request
+        receipt = screen_spans(request) if isinstance(request, ExportTraceServiceRequest) else screen_logs(request)
         if receipt.rejected:
             self._report.refuse(BadRow(export.line, f"spans refused: {receipt.rejected}, for an {receipt.reason}"))
         if receipt.accepted:
-            self._sender.export(export.signal, export.request)
+            self._sender.export(export.signal, request)
+        if export.signal == "traces":
+            self._report.spans += receipt.accepted
+        else:
+            self._report.log_records += receipt.accepted
 
     def _exports(self, content: Content) -> Iterator[Export | BadRow]:
         if otlp.is_framed(content.head):

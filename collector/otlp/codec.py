@@ -2,15 +2,18 @@
 
 import base64
 import binascii
+import json
+import math
 import re
+from collections import Counter
 from typing import Literal, TypeAlias
 
-import pydantic_core
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from collector.otlp.cost import check_count, check_json
 from schemas.errors import FailmineError
 from schemas.jsontext import Json, loads
 
@@ -28,20 +31,25 @@ class MalformedError(FailmineError):
     """A body that is not the export request it claims to be."""
 
 
-def _empty(signal: Signal) -> ExportRequest:
+def empty(signal: Signal) -> ExportRequest:
     return ExportTraceServiceRequest() if signal == "traces" else ExportLogsServiceRequest()
 
 
 def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
-    request = _empty(signal)
+    request = empty(signal)
     try:
         request.ParseFromString(body)
     except DecodeError:
-        raise MalformedError(f"the body is not a protobuf {type(request).__name__}, or is nested too deep") from None
+        raise not_protobuf(signal) from None
     return request
 
 
+def not_protobuf(signal: Signal) -> MalformedError:
+    return MalformedError(f"the body is not a protobuf {empty(signal).DESCRIPTOR.name}, or is nested too deep")
+
+
 def from_json(signal: Signal, body: bytes) -> ExportRequest:
+    check_json(body)
     try:
         return from_document(signal, loads(body))
     except ValueError as error:
@@ -52,11 +60,10 @@ def from_document(signal: Signal, document: Json) -> ExportRequest:
     """Read parsed OTLP/JSON. Its ids are rewritten in place."""
     if not isinstance(document, dict):
         raise MalformedError("an OTLP/JSON request is one object, with resourceSpans or resourceLogs")
-    _rewrite_ids(document)
+    _rewrite_ids(document, Counter())
     try:
-        # Python senders write a bare NaN, where protobuf's parser wants it quoted.
-        document = pydantic_core.from_json(pydantic_core.to_json(document, inf_nan_mode="strings"))
-        return json_format.ParseDict(document, _empty(signal), ignore_unknown_fields=True, max_recursion_depth=90)
+        _quote_nonfinite(document)
+        return json_format.ParseDict(document, empty(signal), ignore_unknown_fields=True, max_recursion_depth=90)
     except (json_format.ParseError, TypeError, ValueError, OverflowError) as error:
         cause = _OUTER_FIELDS.sub("", str(error))[:300]
         raise MalformedError(f"the body is not OTLP/JSON: {cause}") from None
@@ -66,15 +73,26 @@ def to_json(message: Message) -> bytes:
     return json_format.MessageToJson(message, indent=None).encode()
 
 
-def _rewrite_ids(node: dict[str, Json]) -> None:
+def _rewrite_ids(node: dict[str, Json], counts: Counter[str]) -> None:
     """OTLP writes ids in hex, which protobuf's parser would silently read as base64."""
     for key, value in node.items():
         if key in _ID_BYTES and value:
             node[key] = _as_base64(value, _ID_BYTES[key])
         elif isinstance(value, list) and (key in _NESTING or key in _NESTING_SNAKE):
+            counts[key] += len(value) if key != "links" else 0
+            check_count(counts[key], key)
             for child in value:
                 if isinstance(child, dict):
-                    _rewrite_ids(child)
+                    _rewrite_ids(child, counts)
+
+
+def _quote_nonfinite(node: Json) -> None:
+    """Python senders write a bare NaN, where protobuf's parser wants it quoted. A copy would double the memory."""
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(value, dict | list):
+            _quote_nonfinite(value)
+        elif isinstance(value, float) and not math.isfinite(value):
+            node[key] = json.dumps(value)
 
 
 def _as_base64(text: Json, size: int) -> str:

@@ -129,3 +129,22 @@ def by_trace(records: Iterable[Span | Log]) -> dict[str, RawTrace]:
                 traces[trace_id] = RawTrace(trace_id)
             traces[trace_id].add(record)
     return traces
+
+
+def attribute_lists(request: ExportTraceServiceRequest | ExportLogsServiceRequest) -> Iterator[Sequence[KeyValue]]:
+    """Those of each resource, scope, span, event, link and log record."""
+    if isinstance(request, ExportTraceServiceRequest):
+        for group in request.resource_spans:
+            yield group.resource.attributes
+            for scoped in group.scope_spans:
+                yield scoped.scope.attributes
+                for span in scoped.spans:
+                    yield span.attributes
+                    yield from (event.attributes for event in span.events)
+                    yield from (link.attributes for link in span.links)
+        return
+    for logs in request.resource_logs:
+        yield logs.resource.attributes
+        for scope_logs in logs.scope_logs:
+            yield scope_logs.scope.attributes
+            yield from (record.attributes for record in scope_logs.log_records)

@@ -60,7 +60,7 @@ def serve_grpc(
                 raise grpc.RpcError
             if signal is None:
                 return b""
-            return response(signal, export(signal, codec.from_protobuf(signal, body), encoded=body)).SerializeToString()
+            return response(signal, export(signal, body)).SerializeToString()
         except grpc.RpcError:  # cancelled, or over the size limit, which gRPC has answered itself
             return context.abort(grpc.StatusCode.CANCELLED, "the message did not arrive")
         except Exception as fault:  # noqa: BLE001 - see `refusal`

@@ -10,9 +10,11 @@ from starlette.datastructures import Headers
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from collector.access import carries
+from collector.access import carries, is_loopback
+from collector.hosts import is_own_host, is_private_host
 from collector.receive.refusals import ForbiddenError, TooFrequentError, UnauthorizedError
 from schemas.errors import UnavailableError
+from schemas.settings import Settings
 
 SILENCE_SECONDS, BODY_SECONDS = 10.0, 120.0
 HOLD = "failmine.hold"  # in a request's scope: counts bytes against the memory that all bodies share
@@ -53,6 +55,31 @@ class Bodies:
             await self._app(scope, timely, send)
         finally:
             self._held.pop(key, None)
+
+
+class Hosts:
+    """Middleware that refuses a request for another site's name, unless it cannot have come from that site's page."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._receiver, access = app, settings.receiver, settings.access
+        self._names = (*settings.receiver.hostnames, *settings.web.hostnames)
+        self._tokens = [token for token in (access.send_token, access.feedback_token, access.read_token) if token]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._admits(scope["method"], Headers(scope=scope)):
+            raise ForbiddenError("failmine does not answer to this host name; add it to receiver.hostnames")
+        await self._app(scope, receive, send)
+
+    def _admits(self, method: str, headers: Headers) -> bool:
+        host, bound = headers.get("host"), self._receiver.host
+        if host is None or is_own_host(host, bound, self._names) or is_private_host(host):
+            return True
+        # Senders on a network use any of a machine's names. A browser names the origin of all but its reads.
+        if method not in ("GET", "HEAD") and "origin" not in headers and not is_loopback(bound):
+            return True
+        return headers.get("origin") in self._receiver.cors_origins or bool(
+            self._tokens and carries(headers, self._tokens)
+        )
 
 
 class Rate:

@@ -34,9 +34,9 @@ def _reply(request: Request, message: Message, status: int = 200) -> Response:
 
 def otlp_routes(export: Export, limit_bytes: int) -> Sequence[Route]:
     def handle(signal: codec.Signal, kind: str, body: bytes) -> Message:
-        if kind == PROTOBUF:
-            return response(signal, export(signal, codec.from_protobuf(signal, body), encoded=body))
-        return response(signal, export(signal, codec.from_json(signal, body or b"{}")))
+        if kind == JSON:
+            body = codec.from_json(signal, body or b"{}").SerializeToString()
+        return response(signal, export(signal, body))
 
     async def receive(request: Request, signal: codec.Signal | None) -> Response:
         kind = _media_type(request)

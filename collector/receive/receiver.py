@@ -3,8 +3,8 @@
 import logging
 import shutil
 from collections import Counter
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
@@ -13,7 +13,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from collector.otlp.codec import ExportRequest, Signal
+from collector.otlp.codec import ExportRequest, Signal, from_protobuf
+from collector.otlp.survey import survey
+from collector.receive.credentials import CredentialFilter
 from collector.receive.screening import Receipt, screen_logs, screen_spans
 from collector.receive.scrubbing import scrubber
 from collector.receive.weighing import weigh
@@ -29,9 +31,7 @@ _SPARE_BYTES = 64 << 20  # left for the worker, which must write before it can f
 log = logging.getLogger(__name__)
 
 
-class Export(Protocol):
-    def __call__(self, signal: Signal, request: ExportRequest, /, encoded: bytes | None = None) -> Receipt:
-        """`encoded` is the request as protobuf, where the caller has it already."""
+Export: TypeAlias = Callable[[Signal, bytes], Receipt]  # takes a request as protobuf
 
 
 class Receiver:
@@ -41,23 +41,26 @@ class Receiver:
         self.rejected = 0
         self._failing = False
         self._scrubber = scrubber(store)
+        self._credentials = CredentialFilter(store.settings.normalize)
 
-    def export(self, signal: Signal, request: ExportRequest, /, encoded: bytes | None = None) -> Receipt:
-        weight = weigh(request)
-        if isinstance(request, ExportTraceServiceRequest):
-            receipt = screen_spans(request)
-        else:
-            receipt, encoded = screen_logs(request), None
+    def export(self, signal: Signal, given: bytes | ExportRequest) -> Receipt:
+        """What is given as protobuf is kept as it came, unless something has to be taken out of it."""
+        body = given if isinstance(given, bytes) else given.SerializeToString()
+        cost, suspects = survey(signal, body, self._credentials.suspects)
+        request = from_protobuf(signal, body)
+        weight = cost + weigh(request)
+        receipt = screen_spans(request) if isinstance(request, ExportTraceServiceRequest) else screen_logs(request)
         if receipt.rejected:
             # Most exporters never read a partial success.
             log.warning("%d spans refused: %s", receipt.rejected, receipt.reason)
             self.rejected += receipt.rejected
-            encoded = None
         if self._scrubber:
             self._scrubber.request(request)
-            encoded = None
+        if has_credentials := self._credentials.finds_any(suspects):
+            self._credentials.remove(request)
         if receipt.accepted:
-            self._keep(signal, encoded or request.SerializeToString(), receipt.accepted, weight)
+            changed = signal == "logs" or receipt.rejected or self._scrubber or has_credentials
+            self._keep(signal, request.SerializeToString() if changed else body, receipt.accepted, weight)
         return receipt
 
     def accept_feedback(self, votes: Sequence[Feedback]) -> None:

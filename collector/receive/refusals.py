@@ -22,7 +22,7 @@ class UnauthorizedError(FailmineError):
 
 
 class ForbiddenError(FailmineError):
-    """A request from a page whose origin is not allowed."""
+    """A request from a page whose origin is not allowed, or for another site's name."""
 
 
 class TooFrequentError(FailmineError):

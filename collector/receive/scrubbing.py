@@ -11,9 +11,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from collector.otlp.codec import ExportRequest
-from collector.otlp.records import decode_value
+from collector.otlp.cost import check_json
+from collector.otlp.records import attribute_lists, decode_value
 from collector.redaction.detection import find
 from collector.store import Store, marks
+from schemas.errors import TooLargeError
 from schemas.feedback import Feedback
 from schemas.jsontext import Json, dumps, loads
 from schemas.settings.upkeep import ScrubSettings
@@ -34,21 +36,16 @@ class Scrubber:
         self._recent = lru_cache(2048)(self._scrub_text)  # history is resent with every call
 
     def request(self, request: ExportRequest) -> None:
+        for pairs in attribute_lists(request):
+            self._attributes(pairs)
         if isinstance(request, ExportTraceServiceRequest):
-            for group in request.resource_spans:
-                self._attributes(group.resource.attributes)
-                for span in (span for scoped in group.scope_spans for span in scoped.spans):
-                    span.name, span.status.message = self.text(span.name), self.text(span.status.message)
-                    for holder in (span, *span.events, *span.links):
-                        self._attributes(holder.attributes)  # type: ignore[attr-defined]
-                    for event in span.events:
-                        event.name = self.text(event.name)
+            for span in (span for group in request.resource_spans for it in group.scope_spans for span in it.spans):
+                span.name, span.status.message = self.text(span.name), self.text(span.status.message)
+                for event in span.events:
+                    event.name = self.text(event.name)
             return
-        for logs in request.resource_logs:
-            self._attributes(logs.resource.attributes)
-            for record in (record for scoped in logs.scope_logs for record in scoped.log_records):
-                self._attributes(record.attributes)
-                self._any(record.body, "")
+        for record in (record for logs in request.resource_logs for it in logs.scope_logs for record in it.log_records):
+            self._any(record.body, "")
 
     def vote(self, vote: Feedback) -> Feedback:
         texts = {name: self.json(getattr(vote, name), name) for name in ("comment", "value", "label")}
@@ -74,9 +71,10 @@ class Scrubber:
     def _scrub_text(self, text: str, key: str) -> str:
         if text.lstrip()[:1] in ("{", "[", '"'):
             try:
+                check_json(text)
                 parsed = loads(text)
                 return text if (scrubbed := self.json(parsed, key)) == parsed else dumps(scrubbed)
-            except (ValueError, RecursionError):
+            except (ValueError, RecursionError, TooLargeError):
                 pass
         parts, done = [], 0
         for kind, start, end in find(text, key) if self._kinds else ():
@@ -119,7 +117,14 @@ def scrubber(store: Store) -> Scrubber | None:
     """None while the settings name nothing. Marks are keyed, so a guess cannot be checked outside the store."""
     if store.settings.scrub == ScrubSettings():
         return None
+    return Scrubber(store.settings.scrub, marking_key(store))
+
+
+def marking_key(store: Store) -> bytes:
+    with store.catalog.read() as db:
+        if key := marks.read(db, "scrub:key"):
+            return key.encode()
     with store.catalog.write() as db:
         key = marks.read(db, "scrub:key") or secrets.token_hex(32)
         marks.write(db, "scrub:key", key)
-    return Scrubber(store.settings.scrub, key.encode())
+    return key.encode()

@@ -7,7 +7,6 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from collector.otlp.codec import ExportRequest
 from schemas.errors import TooLargeError
 
-MAX_RECORDS = 200_000  # the OpenTelemetry Collector sends 8,192 by default
 MAX_REPEATED_MIB = 256
 
 _BYTES_A_RECORD = 1000  # in memory, however small it was on the wire
@@ -19,8 +18,6 @@ def weigh(request: ExportRequest) -> int:
     for count, shared_bytes in _scopes(request):
         records += count or 1
         repeated += (count or 1) * shared_bytes
-        if records > MAX_RECORDS:
-            raise TooLargeError(f"a request may hold {MAX_RECORDS:,} spans or log records; send smaller batches")
         if repeated > MAX_REPEATED_MIB << 20:
             raise TooLargeError(
                 f"the resource and scope, counted once for each record, are over the limit of {MAX_REPEATED_MIB} MiB; "

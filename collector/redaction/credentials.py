@@ -3,15 +3,17 @@
 Every pattern is bounded, or possessive and able to start only once in a run, so time is linear in the text.
 """
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, Literal, TypeAlias
 
 from collector.redaction.wording import words
 
 Span: TypeAlias = tuple[int, int]
+Secret: TypeAlias = str | int
 # A password may be any text and a key any one word. A token counts only if it looks made by a machine.
 Role: TypeAlias = Literal["password", "key", "token", "authorization", "cookie"]
 
@@ -35,7 +37,9 @@ _ORDINARY = re.compile(
     r"(?:^| )(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|delta|resume|idempotency|request"
     r"|dedupe?|sort|partition|primary|foreign|range|row|cache|public|publishable|pub|object|s 3|file|issue|project"
     r"|routing|lookup|host|site|socket|thought|method|function|prior|pre|payment|return|boarding"
-    r") ?(?:token|key|signature|authorization|pass)s?$|^(?:has|is|use|needs?|requires?|show|allow) "
+    r") ?(?:token|key|signature|authorization|pass)s?$"
+    r"|(?:^| )(?:(?:task|job|run|agent|crew|thread|conversation|message|item|record|order|entity|shard|hash) key"
+    r"|(?:first|last|per|max) token)$|^(?:has|is|use|needs?|requires?|show|allow) "
 )
 _ROLES: dict[Role, re.Pattern[str]] = {
     "authorization": re.compile(r"authori[sz]ation(?: header)?$|(?:^| )(?:auth|authentication)(?: header)?$"),
@@ -70,6 +74,7 @@ _NOT_A_VALUE = re.compile(
 )
 _RANDOM = re.compile(r"\d|[a-z][A-Z]|[A-Z]{8}|[a-z]{20}")  # what a hyphenated phrase such as sk-learn-pipeline lacks
 _NOT_PROSE = re.compile(r"\d|[^\W_][_@!#$%^*+][^\W_]|[a-z][A-Z]")
+_NUMBER = re.compile(r"\d{1,15}|\d++\.\d++")
 _OPAQUE = re.compile(r"[\w.~+/=%:|!*$@#-]++", re.ASCII)
 _PHRASE = re.compile(r"(?:[_./:-]*+(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{2,12}+(?![A-Za-z])))++[_.-]?\d{0,4}")
 _CODE = re.compile(r"[*&@!]{0,2}[A-Za-z_][\w.]*+(?:[(\[]|->|::|\?\.)|[(\[{]|[A-Za-z_]++(?:\.[A-Za-z_]++\d?)++$")
@@ -142,6 +147,12 @@ _DATA_SOURCES = (
     re.compile(r"jdbc:oracle:\w++:\w++/(?P<value>[^\s@]{1,128}+)@"),
 )
 _COOKIE_FLAG = re.compile(_option("curl", f"-b{_GAP}") + _ARGUMENT)
+_ANY_PREFIX = re.compile(rf"(?:{SECRET_PREFIX})[\w-]{{16}}")
+_ANY_CUE = re.compile(
+    "|".join(cue for cue in NAME_CUES if cue != "token")
+    + r"|token(?!s\b.{0,4}: ?\d)|basic[ %]|curl|mysql|mariadb|login|mongo|redis-cli|sqlcmd|identified|jdbc:|@tcp"
+    + r"|:\\{0,7}+/\\{0,7}+/"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -177,35 +188,72 @@ def name_at(path: Sequence[str]) -> str:
     return path[-2] if name in ("value", "default") and role_of(path[-2]) else name
 
 
+def may_hold(text: str) -> bool:
+    """A quick test that rules out most texts that hold no credential."""
+    return bool(_ANY_CUE.search(text.lower()) or _ANY_PREFIX.search(text))
+
+
 def list_credentials(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
-    """The secret parts at any depth of parsed JSON, with those that a pair or a list of arguments names."""
+    """The secret parts at any depth of parsed JSON."""
+    found: dict[Secret, str] = {}
+    replace_credentials(value, lambda secret: found.setdefault(secret, str(secret)), path)
+    return iter(found.values())
+
+
+def replace_credentials(value: Any, replace: Callable[[Secret], Any], path: tuple[str, ...] = ()) -> Any:
+    """A copy of a text or of parsed JSON, with each secret part replaced. A pair or a flag may be what names it."""
     if isinstance(value, dict):
         label = next((value[key] for key in ("name", "key", "Name", "Key", "header") if key in value), None)
-        for key, item in value.items():
-            paired = key in ("value", "Value", "values") and isinstance(label, str)
-            yield from list_credentials(item, (*path[-1:], str(label if paired else key)))
-    elif isinstance(value, list):
-        if all(isinstance(item, str) for item in value) and (len(value) == 2 or any(i[:1] == "-" for i in value)):
-            written = json.dumps({name_at(path): value}, ensure_ascii=False)
-            found = {written[start:end] for start, end in find_credentials(written)}
-            yield from (secret for secret in sorted(found) if any(secret in item for item in value))
-        for item in value:
-            yield from list_credentials(item, path)
-    elif isinstance(value, str):
-        yield from (value[start:end] for start, end in find_credentials(value, name_at(path)))
-    elif is_credential(path, value):
-        yield str(value)
+        names = dict.fromkeys(("value", "Value", "values"), label) if isinstance(label, str) else {}
+        return {k: replace_credentials(item, replace, (*path[-1:], names.get(k, str(k)))) for k, item in value.items()}
+    if isinstance(value, list):
+        beside = _named_by_neighbours(value, name_at(path))
+        return [
+            _spliced(item, beside[at], replace) if at in beside else replace_credentials(item, replace, path)
+            for at, item in enumerate(value)
+        ]
+    if isinstance(value, str):
+        return _spliced(value, find_credentials(value, name_at(path)), replace)
+    return replace(value) if is_credential(path, value) else value
+
+
+def _named_by_neighbours(items: list[Any], name: str) -> dict[int, list[Span]]:
+    """By index, the secret parts in a pair or in a command's arguments, found by writing them out as a list."""
+    if not all(isinstance(item, str) for item in items) or not (len(items) == 2 or any(i[:1] == "-" for i in items)):
+        return {}
+    opening = f'"{name[-100:]}": ["'
+    starts = list(accumulate((len(item) + len('", "') for item in items), initial=len(opening)))
+    written = opening + '", "'.join(item.replace('"', "'") for item in items) + '"]'
+    found: dict[int, list[Span]] = {}
+    for start, end in find_credentials(written):
+        if 0 <= (at := bisect_right(starts, start) - 1) < len(items):
+            found.setdefault(at, []).append((start - starts[at], min(end - starts[at], len(items[at]))))
+    return {at: list(_merged([*spans, *find_credentials(items[at], name)])) for at, spans in found.items()}
+
+
+def _spliced(text: str, spans: Iterable[Span], replace: Callable[[Secret], Any]) -> str:
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += [text[done:start], replace(text[start:end])]
+        done = end
+    return "".join([*pieces, text[done:]])
 
 
 def find_credentials(text: str, key: str = "") -> Iterator[Span]:
     """Where the secret parts of a text are, in order and without overlaps. `key` names the field that holds it."""
-    plain = _ESCAPE.sub(_blank, text)
-    found = [*_formed(plain), *_in_urls(plain), *_in_commands(plain), *_named(plain)]
+    found = []
+    if may_hold(text):
+        plain = _ESCAPE.sub(_blank, text)
+        found = [*_formed(plain), *_in_urls(plain), *_in_commands(plain), *_named(plain)]
     if key and not (found and "PRIVATE KEY" in text):
         found += _secret_parts(role_of(key), text, 0, len(text))
+    return _merged(found)
+
+
+def _merged(spans: list[Span]) -> Iterator[Span]:
     done = 0
-    for start, end in sorted(found, key=lambda span: (span[0], -span[1])):
-        if end > done:
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if end > max(start, done):
             yield max(start, done), end
             done = end
 
@@ -223,7 +271,7 @@ def _is_opaque(value: str, shortest: int = 10) -> bool:
     """Whether it looks made by a machine, where a name or a word would be made by a person."""
     if len(value) < shortest or not _OPAQUE.fullmatch(value) or _PHRASE.fullmatch(value[:300]):
         return False
-    return bool(_RANDOM.search(value)) and _is_value(value) and (len(value) >= 16 or not value.isdecimal())
+    return bool(_RANDOM.search(value)) and _is_value(value) and not _NUMBER.fullmatch(value)
 
 
 def _secret_parts(role: Role | None, text: str, start: int, end: int) -> Iterator[Span]:

@@ -14,7 +14,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from collector.listening import Address, serve_http
-from collector.otlp.codec import ExportRequest, Signal
+from collector.otlp.codec import Signal, from_protobuf
+from collector.otlp.survey import survey
 from collector.receive.grpc import serve_grpc
 from collector.receive.http import Refusing, otlp_routes
 from collector.receive.screening import Receipt
@@ -75,7 +76,9 @@ class Stage:
         finally:
             self._session = None
 
-    def _export(self, signal: Signal, request: ExportRequest, /, encoded: bytes | None = None) -> Receipt:
+    def _export(self, signal: Signal, body: bytes) -> Receipt:
+        survey(signal, body)
+        request = from_protobuf(signal, body)
         return session.capture.add(request) if (session := self._session) else Receipt()
 
     def _route(self, method: str, path: str, endpoint: Endpoint) -> Route:

@@ -1,13 +1,10 @@
 """What every request must pass, and the headers that every answer carries."""
 
-import ipaddress
-from urllib.parse import urlsplit
-
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from collector.access import is_loopback
+from collector.hosts import is_own_host
 from schemas.settings.web import WebSettings
 
 POLICY = (
@@ -21,21 +18,6 @@ _HEADERS = {
     "cross-origin-opener-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
 }
-
-
-def is_own_host(host: str, settings: WebSettings) -> bool:
-    """Another site can point its name at this machine, and would then read the page as its own origin."""
-    try:
-        name = (urlsplit(f"//{host}").hostname or "").removesuffix(".")
-    except ValueError:
-        return False
-    if is_loopback(name) or name in {known.lower() for known in (settings.host, *settings.hostnames)}:
-        return True
-    try:
-        ipaddress.ip_address(name)
-    except ValueError:
-        return False
-    return not is_loopback(settings.host)  # behind a port mapping, the address that people type is not the bound one
 
 
 def is_cross_site(headers: Headers) -> bool:
@@ -58,7 +40,7 @@ class Guard:
             await send(message)
 
         given, answer = Headers(scope=scope), self._app
-        if not is_own_host(given.get("host", ""), self._settings):
+        if not is_own_host(given.get("host", ""), self._settings.host, self._settings.hostnames):
             answer = PlainTextResponse("failmine does not answer to this host name. Add it to web.hostnames.", 400)
         elif scope["method"] not in ("GET", "HEAD") and is_cross_site(given):
             answer = PlainTextResponse("failmine refuses changes that another site asks for.", 403)

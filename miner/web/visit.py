@@ -15,6 +15,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from collector.faults import describe
+from collector.otlp.cost import check_json
 from collector.receive.body import read_body
 from collector.receive.refusals import UnauthorizedError, refusal
 from collector.store import Store
@@ -115,6 +116,7 @@ class Visit:
         """The body: JSON in the API, and a form elsewhere."""
         if not self.is_api:
             return _validated(model, _stated(self.form))
+        check_json(self.body)
         try:
             return _validated(model, loads(self.body or b"{}"), "forbid")  # a misspelt safeguard must not be ignored
         except ValueError as error:
@@ -174,7 +176,7 @@ def route(method: str, path: str, handler: Callable[[Visit], Response], *, open_
         visit = Visit(request)
         try:
             if not open_to_all:
-                visit.person = visit.door.identify(request, api=visit.is_api)
+                visit.person = await run_in_threadpool(visit.door.identify, request, api=visit.is_api)
             if method != "GET":
                 visit.body = await read_body(request, MAX_SIGN_IN_BYTES if open_to_all else MAX_BODY_BYTES)
             return await run_in_threadpool(handler, visit)

@@ -12,6 +12,8 @@ class ReceiverSettings(Section):
     """What `collector serve` runs. A worker's HTTP port has only the health routes."""
     host: str = "127.0.0.1"
     """The address that the receiver binds."""
+    hostnames: tuple[str, ...] = ()
+    """Public names by which the collector is reached with no token, such as a proxy's. Others are refused."""
     grpc_port: Port = 4317
     """OTLP over gRPC."""
     http_port: Port = 4318

@@ -4,10 +4,9 @@ import re
 
 import pytest
 
+from collector.hosts import is_own_host
 from miner.web.app import application
-from miner.web.guards import is_own_host
 from miner.web.visit import MAX_SIGN_IN_BYTES
-from schemas.settings.web import WebSettings
 from tests.web import shop
 
 
@@ -66,7 +65,7 @@ def test_a_foreign_host_is_refused_until_it_is_named(http, serve, store):
     ],
 )
 def test_which_hosts_are_its_own(host, bound, own):
-    assert is_own_host(host, WebSettings(host=bound)) is own
+    assert is_own_host(host, bound, ()) is own
 
 
 def test_every_answer_carries_a_strict_policy(http):

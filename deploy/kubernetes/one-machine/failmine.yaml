@@ -36,8 +36,8 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 150
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
+          readinessProbe:  # the only pod stays in the Service while its worker is stuck, since it still keeps spans
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: http}
