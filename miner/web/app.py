@@ -9,6 +9,7 @@ from starlette.staticfiles import StaticFiles
 
 from collector.receive.guards import Bodies
 from collector.store import Store
+from miner.labelling.masks import HIDDEN, hidden
 from miner.web import outlines, wording
 from miner.web.api import cases as case_api
 from miner.web.api import insight as insight_api
@@ -30,8 +31,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= wording.FILTERS | {"outline": outlines.outline, "gist": outlines.gist}
-    templates.globals |= {"link": link, "note": None}
+    templates.filters |= wording.FILTERS | {"outline": outlines.outline, "gist": outlines.gist, "hidden": hidden}
+    templates.globals |= {"link": link, "note": None, "HIDDEN": HIDDEN}
     return templates
 
 

@@ -1,13 +1,15 @@
 """A case as one labeller has it in front of them."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from pydantic import ValidationError
 
+from collector.receive.scrubbing import marking_key
 from collector.store import Store
 from miner.labelling import unfinished
+from miner.labelling.masks import Mask
 from miner.labelling.review import Review, accepted, review
 from miner.mining.drafting import suggest
 from miner.mining.effects import Effects
@@ -33,6 +35,15 @@ class Desk:
         turns, found = self.seen.transcript.turns, self._findings
         others = [*found.read_tools, *(found.similar.tools if found.similar else ())] if found else []
         return Subject(turns, self.seen.position, Effects.of(self.store.settings.mining, turns), others)
+
+    @cached_property
+    def mask(self) -> Mask:
+        return Mask(self.seen.transcript, partial(marking_key, self.store))
+
+    @cached_property
+    def masked(self) -> Subject:
+        """What the editor works on. Its label is masked alike, and is restored before it is kept or tried."""
+        return replace(self.subject, turns=self.mask.apply(self.subject.turns))
 
     @cached_property
     def _findings(self) -> Findings | None:

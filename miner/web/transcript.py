@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from miner.labelling.masks import Mask
 from miner.web.outlines import Outline, outline
 from schemas.errors import NotFoundError
 from schemas.feedback import StoredFeedback
@@ -80,8 +81,11 @@ def passages(
     signals: Sequence[Signal] = (),
     votes: Sequence[StoredFeedback] = (),
     start: int = 0,
+    mask: Mask | None = None,
 ) -> list[Passage]:
-    """`start` is the turn that will be read first."""
+    """`start` is the turn that will be read first. Credentials are hidden, by `mask` if one is at hand."""
+    mask = mask or Mask([*turns, *votes])
+    turns, signals, votes = mask.apply([*turns]), mask.apply([*signals]), mask.apply([*votes])
     by_turn = defaultdict(list)
     # What holds for several steps of a turn is said once, at the last.
     distinct = {(s.trajectory_id, s.name, s.evidence): s for s in sorted(signals, key=lambda s: s.step or 0)}

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import click
 
 from collector.commandline import printable
+from miner.labelling.masks import hidden
 from miner.labelling.terminal.showing import value_text
 from schemas.jsontext import Json, loads
 
@@ -25,7 +26,7 @@ _TYPES: dict[type, str] = {
 
 def text(question: str, default: str = "") -> str:
     """Enter keeps the default, and a dash clears it."""
-    shown = f" [{printable(default)}]" if default else ""
+    shown = f" [{printable(hidden(default, question.partition(' (')[0].strip()))}]" if default else ""
     typed: str = click.prompt(f"{printable(question)}{shown}", default="", show_default=False)
     typed = typed.encode(errors="replace").decode().strip()
     return "" if typed == CLEAR else typed or default

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from collector.commandline import printable
 from collector.store import Store
 from miner.labelling import claims, decisions, queue, review, unfinished
+from miner.labelling.masks import HIDDEN, Mask, hidden
 from miner.labelling.terminal import asking, showing
 from miner.labelling.terminal.questions import Questions
 from miner.mining.drafting import suggest
@@ -165,12 +166,14 @@ class _Desk:
 
     def _preview(self) -> None:
         preview = review.preview(self.store, self.seen, self.label or Label())
-        click.echo(printable(preview.text.partition("\n# Recorded for replay\n")[0]))
+        mask = Mask(self.seen.transcript)
+        click.echo(printable(mask.apply(preview.text.partition("\n# Recorded for replay\n")[0])))
         for replaced in preview.replacements:
-            click.echo(showing.row("Redacted", f"{replaced.original} → {replaced.stand_in}", most=200))
+            original = HIDDEN if replaced.kind == "secret" else mask.apply(replaced.original)
+            click.echo(showing.row("Redacted", f"{original} → {replaced.stand_in}", most=200))
 
     def _move(self) -> None:
-        turns = self.seen.transcript.turns
+        turns = Mask(self.seen.transcript).apply(self.seen.transcript.turns)
         for number, turn in enumerate(turns, 1):
             click.echo(showing.row(str(number), " ".join((turn.user_message or "(not captured)").split()), most=90))
         chosen = click.prompt("Which turn went wrong", self.seen.position + 1, type=click.IntRange(1, len(turns)))
@@ -188,7 +191,7 @@ class _Desk:
     def _duplicate(self) -> Case | None:
         others = [e for e in queue.entries(self.store, "labelled", self.seen.case.service) if e.case_id != self.case_id]
         for entry in others[-10:]:
-            click.echo(f"  {entry.case_id}  {printable(' '.join(entry.reason.split())[:90])}")
+            click.echo(f"  {entry.case_id}  {printable(' '.join(hidden(entry.reason).split())[:90])}")
         if not (typed := asking.text("The case that it repeats (Enter to go back)")):
             return None
         original = queue.require(self.store, typed).case_id

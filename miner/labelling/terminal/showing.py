@@ -9,6 +9,7 @@ import click
 
 from collector.commandline import printable
 from miner.export.building import Preview
+from miner.labelling.masks import Mask, hidden
 from miner.labelling.review import Review
 from schemas.case import Label, Transcript
 from schemas.jsontext import Json, dumps
@@ -22,6 +23,7 @@ _PROOF_COLOURS = {"fails_source": "green", "passes_source": "red"}
 
 def row(title: str, text: str, colour: str | None = None, most: int | None = None) -> str:
     """Every line of the text stays right of the gutter, so it cannot pass for a row of its own."""
+    text = hidden(text)
     if most and len(text) > most:
         text = f"{text[:most]}… ({len(text) - most:,} more characters)"
     width = max(40, min(shutil.get_terminal_size().columns, 120) - _GUTTER)
@@ -39,17 +41,19 @@ def value_text(value: Json) -> str:
 
 
 def call_text(name: str, args: Json) -> str:
+    args = hidden(args)
     if isinstance(args, dict):
         return f"{name}({', '.join(f'{key}={json.dumps(value, ensure_ascii=False)}' for key, value in args.items())})"
     return name if args is None else f"{name}({dumps(args)})"
 
 
 def heading(seen: Review) -> str:
-    case = seen.case
+    mask = Mask(seen.transcript)
+    case = mask.apply(seen.case)
     where = " · ".join(filter(None, [case.service, case.environment, case.status]))
     rows = [click.style(f"Case {case.case_id}", bold=True) + f" · {printable(where)}", row("Reason", case.reason)]
     if seen.complaint:
-        rows.append(row("Complaint", seen.complaint, "red", _LONGEST_SAID))
+        rows.append(row("Complaint", mask.apply(seen.complaint), "red", _LONGEST_SAID))
     if case.decided_at:
         why = f": {case.dismissal}" if case.dismissal else ""
         rows.append(row(case.status.title(), f"by {case.decided_by}, {case.decided_at:%Y-%m-%d %H:%M} UTC{why}"))
@@ -66,6 +70,8 @@ def conversation(
     full: bool = False,
 ) -> str:
     """`around` limits it to that many turns on each side of the focus."""
+    mask = Mask(transcript)
+    transcript, signals = mask.apply(transcript), mask.apply([*signals])
     count = len(transcript.turns)
     first, last = (0, count) if around is None else (max(0, focus - around), min(count, focus + around + 1))
     blocks = [click.style(f"… {first} earlier", dim=True)] if first else []
@@ -127,6 +133,7 @@ def _votes(transcript: Transcript, turn: Trajectory) -> Iterator[str]:
 
 def label_rows(label: Label) -> str:
     """A label in words. Fields that only a file or the page can set are shown in brief."""
+    label = Mask(label).apply(label)
     rows = [row("Then send", text, most=_LONGEST_RESULT) for text in label.followups]
     verb = "Allow" if label.match == "subset" else "Expect"
     rows += [row(verb, call_text(call.name, call.args), most=_LONGEST_SAID) for call in label.expected_calls]

@@ -34,18 +34,30 @@ def listing(visit: Visit) -> Response:
     return visit.page("browse.html", wanted=wanted, runs=runs, more=more, scopes=browsing.scopes(visit.store))
 
 
-def show(visit: Visit) -> Response:
-    run = trajectory_of(visit)
+def _around(visit: Visit, run: Trajectory) -> tuple[list[Trajectory], int]:
+    """The turns that are shown with a run, and its place among them."""
     turns = reading.conversation(visit.store, run)
     at = next((index for index, turn in enumerate(turns) if turn.id == run.id), 0)
     first = max(0, at - TURNS_EACH_SIDE)
-    turns = turns[first : at + TURNS_EACH_SIDE + 1]
+    return turns[first : at + TURNS_EACH_SIDE + 1], at - first
+
+
+def show(visit: Visit) -> Response:
+    run = trajectory_of(visit)
+    turns, at = _around(visit, run)
     votes = reading.feedback_on(visit.store, [turn.id for turn in turns])
-    laid_out = passages(turns, signals_of(visit.store, turns), votes, at - first)
-    context = {"run": run, "passages": laid_out, "focus": at - first}
+    laid_out = passages(turns, signals_of(visit.store, turns), votes, at)
+    context = {"run": run, "passages": laid_out, "focus": at}
     if visit.is_scripted:
         return visit.render("peek.html", **context)
     return visit.page("trajectory.html", **context, **rulings(visit, run.id))
+
+
+def part(visit: Visit) -> Response:
+    """With the turns around it, since one of them may name a credential that this one only repeats."""
+    if visit["turn"]:
+        raise NotFoundError("a run has only one turn.")
+    return show_part(visit, *_around(visit, trajectory_of(visit)))
 
 
 def enqueue(visit: Visit) -> Response:
@@ -59,9 +71,5 @@ ROUTES = [
     route("GET", "/trajectories", listing),
     route("GET", "/trajectories/{trajectory_id}", show),
     route("POST", "/trajectories/{trajectory_id}/queue", enqueue),
-    route(
-        "GET",
-        "/trajectories/{trajectory_id}/turns/{turn:int}/{part}/{number:int}",
-        lambda visit: show_part(visit, [trajectory_of(visit)]),
-    ),
+    route("GET", "/trajectories/{trajectory_id}/turns/{turn:int}/{part}/{number:int}", part),
 ]

@@ -27,7 +27,7 @@ def show(visit: Visit) -> Response:
         "case/page.html",
         **editor_context(desk, desk.label, desk.version),
         lane=lane,
-        passages=passages(turns, desk.signals, seen.transcript.feedback, seen.position),
+        passages=passages(turns, desk.signals, seen.transcript.feedback, seen.position, desk.mask),
         comparison=compared(turns, desk.similar.tools) if desk.similar else None,
         mode=known_modes(store, seen.case.service).get(seen.case.mode_id or ""),
         revisions=decisions.revisions(store, seen.case.case_id),

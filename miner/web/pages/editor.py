@@ -29,15 +29,16 @@ class Sheet(BaseModel):
 
 
 def editor_context(desk: Desk, label: Label, version: int) -> dict[str, Any]:
+    label = desk.mask.apply(label)
     return {
         "desk": desk,
         "case": desk.seen.case,
         "label": label,
         "version": version,
-        "calls": form.calls_of(label, desk.subject),
+        "calls": form.calls_of(label, desk.masked),
         "texts": form.texts_of(label),
-        "marks": marks.marks_of(label, desk.subject),
-        "last_turn": marks.last_turn(label, desk.subject),
+        "marks": marks.marks_of(label, desk.masked),
+        "last_turn": marks.last_turn(label, desk.masked),
         "phrasing": phrasing,
     }
 
@@ -75,15 +76,17 @@ def _redrawn(visit: Visit, desk: Desk, sheet: Sheet, done: Done, problems: dict[
 def edit(visit: Visit) -> Response:
     sheet, desk = visit.posted(Sheet), Desk.open(visit.store, visit["case_id"], visit.by)
     case = desk.seen.case
-    label, problems = form.read(sheet.label, desk.subject, visit.form)
+    typed, problems = form.read(desk.mask.apply(sheet.label), desk.masked, visit.form)
+    label = desk.mask.restore(typed)
     done, doubt = Done(label, ""), False
     if sheet.action in ("save", "save anyway") and not problems:
         doubt = sheet.action == "save" and _is_doubtful(desk, label)
         if not doubt:
             return _save(visit, desk, label, sheet.version)
     elif sheet.action not in ("type", "look") and not problems:
-        done = act(label, desk.subject, sheet.action, visit.form)
-    if sheet.action not in ("look", "save") or done.label != sheet.label:
+        done = act(desk.mask.apply(label), desk.masked, sheet.action, visit.form)
+        done = done._replace(label=desk.mask.restore(done.label))
+    if sheet.action not in ("look", "save") or done.label != desk.mask.restore(sheet.label):
         desk.keep(done.label, sheet.version)
     if case.status == "open":
         claims.claim(visit.store, case.case_id, by=visit.by)

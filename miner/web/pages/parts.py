@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from starlette.responses import PlainTextResponse, Response
 
+from miner.labelling.masks import Mask
 from miner.web.transcript import part
 from miner.web.visit import Visit
 from schemas.errors import NotFoundError
@@ -12,11 +13,12 @@ from schemas.trajectory import Trajectory
 from schemas.trial import Turn
 
 
-def show_part(visit: Visit, turns: Sequence[Trajectory | Turn]) -> Response:
+def show_part(visit: Visit, turns: Sequence[Trajectory | Turn], at: int | None = None) -> Response:
     """The script gets an outline of its start. A link gets all of it, as plain text."""
-    if visit["turn"] >= len(turns):
+    at = visit["turn"] if at is None else at
+    if at >= len(turns):
         raise NotFoundError("the conversation has no such turn.")
-    value = part(turns[visit["turn"]], visit["part"], visit["number"])
+    value = part(Mask([*turns]).apply(turns[at]), visit["part"], visit["number"])
     if visit.is_scripted:
         return visit.render("part.html", value=value)
     return PlainTextResponse(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))

@@ -5,6 +5,7 @@ from starlette.responses import Response
 
 from miner.grading import history
 from miner.judging import records
+from miner.labelling.masks import Mask
 from miner.web.filters import Page
 from miner.web.pages.parts import show_part
 from miner.web.transcript import passages
@@ -43,10 +44,11 @@ def listing(visit: Visit) -> Response:
 def show(visit: Visit) -> Response:
     store, subject_id = visit.store, visit["subject_id"]
     kept = history.kept_trial(store, subject_id)
+    mask = Mask(kept.trial)
     return visit.page(
         "trial.html",
-        kept=kept,
-        passages=passages(kept.trial.turns if kept.trial else []),
+        kept=mask.apply(kept),
+        passages=passages(kept.trial.turns if kept.trial else [], mask=mask),
         **rulings(visit, subject_id),
     )
 
