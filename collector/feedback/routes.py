@@ -58,6 +58,8 @@ def _document(body: bytes, max_votes: int) -> Json:
     too_many = TooLargeError(
         f"over the limit of {max_votes:,} votes a request (feedback.max_votes): send fewer at once"
     )
+    if body.count(b"{") > 8 * max_votes + 10_000:  # this names the limit that a sender of real votes has met
+        raise too_many
     check_json(body)
     try:
         document = loads(body)

@@ -156,7 +156,9 @@ def _outline(kind: Kind, merged: int) -> Any:
     """A class that reads the first `merged` levels of lists as single messages, and the next as lists of bytes."""
     file = descriptor_pb2.FileDescriptorProto(name="outline.proto", syntax="proto3")
     _describe(kind, merged, file.message_type.add(name="Outline"))
-    return message_factory.GetMessageClass(descriptor_pool.DescriptorPool().Add(file).message_types_by_name["Outline"])
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Outline"))
 
 
 def _describe(kind: Kind, merged: int, outline: descriptor_pb2.DescriptorProto) -> None:

@@ -46,12 +46,13 @@ class Mask:
         """A copy of a text, a model or a list of them, with this conversation's credentials hidden."""
         if not self._tags:
             return value
-        return _mapped(value, lambda it: _on_texts(replace_credentials(it, self.tag_of), self._without_echoes))
+        masked: T = _mapped(value, lambda it: _on_texts(replace_credentials(it, self._tag_of), self._without_echoes))
+        return masked
 
     def restore(self, value: T) -> T:
         return _mapped(value, lambda it: _on_texts(it, self._with_secrets)) if self._secrets else value
 
-    def tag_of(self, secret: Secret) -> Secret:
+    def _tag_of(self, secret: Secret) -> Secret:
         return self._tags.get(secret, secret)
 
     @cached_property
