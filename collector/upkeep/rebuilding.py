@@ -47,7 +47,7 @@ def interrupted(store: Store) -> bool:
 
 def rebuild(store: Store, restart: bool = False, engine: Engine = "local") -> Iterator[Progress]:
     """Goes on from where an interrupted rebuild stopped, unless told to restart."""
-    integrity.check(store, thorough=True)
+    store.memory.left_out.update(integrity.check(store, thorough=True))  # so that no reader advises a rebuild
     retry(store)
     flush(store)
     with store.catalog.read() as db:
