@@ -13,6 +13,8 @@ tests:
       - {series: 'failmine_refused_requests_total{job="failmine", cause="malformed"}', values: 0x100 1x20}
       - {series: 'failmine_rejected_spans_total{job="failmine"}', values: 0x120}
       - {series: 'failmine_traces_set_aside{job="failmine"}', values: 2x120}
+      - {series: 'failmine_requests_set_aside{job="failmine"}', values: 2x120}
+      - {series: 'failmine_files_damaged{job="failmine"}', values: 0x120}
       - {series: 'failmine_accepted_total{job="failmine", kind="traces"}', values: 0+50x120}
       - {series: 'failmine_last_sample_timestamp_seconds{job="failmine"}', values: 0x120}
     promql_expr_test:
@@ -32,6 +34,8 @@ tests:
       - {series: 'failmine_refused_requests_total{job="failmine", cause="unauthorized"}', values: 0+1x120}
       - {series: 'failmine_rejected_spans_total{job="failmine"}', values: 0+1x120}
       - {series: 'failmine_traces_set_aside{job="failmine"}', values: 0x100 1x20}
+      - {series: 'failmine_requests_set_aside{job="failmine"}', values: 0x100 1x20}
+      - {series: 'failmine_files_damaged{job="failmine"}', values: 1x120}
       - {series: 'failmine_accepted_total{job="failmine", kind="traces"}', values: 7x120}
       - {series: 'failmine_last_sample_timestamp_seconds{job="failmine"}', values: -700000+0x120}
     promql_expr_test:
@@ -46,5 +50,7 @@ tests:
           - {labels: '{alertname="FailmineRefusingRequests"}', value: 1}
           - {labels: '{alertname="FailmineRejectingSpans"}', value: 1}
           - {labels: '{alertname="FailmineTracesSetAside"}', value: 1}
+          - {labels: '{alertname="FailmineRequestsSetAside"}', value: 1}
+          - {labels: '{alertname="FailmineFilesDamaged"}', value: 1}
           - {labels: '{alertname="FailmineNoSpans"}', value: 1}
           - {labels: '{alertname="FailmineSampleOverdue"}', value: 1}

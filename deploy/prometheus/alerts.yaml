@@ -23,7 +23,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: failmine accepts spans, but its worker is stopped or failing.
+          summary: failmine accepts spans, but its worker is stopped or failing, or some data is left out.
           description: /healthz names the cause.
 
       - alert: FailmineWorkerRestarting
@@ -63,6 +63,21 @@ groups:
         annotations:
           summary: More traces could not be assembled.
           description: Their spans are kept. `collector status` gives the reasons.
+
+      - alert: FailmineRequestsSetAside
+        expr: max by (job) (failmine_requests_set_aside) > max by (job) (failmine_requests_set_aside offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: More acknowledged requests could not be stored.
+          description: They are kept. `collector status` gives the reason, and `collector rebuild` tries them again.
+
+      - alert: FailmineFilesDamaged
+        expr: max by (job) (failmine_files_damaged) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A file of the store is missing, changed or unreadable, and backups are not whole.
+          description: /healthz names it. Put it back, or run `collector rebuild`.
 
       - alert: FailmineNoSpans
         expr: sum by (job) (increase(failmine_accepted_total{kind="traces"}[6h])) == 0

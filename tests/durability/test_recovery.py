@@ -47,15 +47,32 @@ def settled(server):
     return health["lag_seconds"] == 0 and not health["problems"]
 
 
-def test_a_trace_that_kills_the_worker_is_set_aside_and_its_neighbours_are_published(tmp_path, store):
+def test_a_trace_that_kills_the_worker_is_set_aside_and_its_neighbours_are_published(tmp_path, store, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(FATAL_TRACE)
-    with Server(tmp_path, env=HURRIED | {"PYTHONPATH": str(tmp_path)}) as server:
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with Server(tmp_path, env=HURRIED) as server:
         assert server.export(request(turn("a") + turn("fatal") + turn("b"))).status_code == 200
         eventually(lambda: "the worker is not running" in get(server, "/healthz").json()["problems"])
         assert get(server, "/readyz").status_code == 200  # spans are still safe to send
         eventually(lambda: len(sql(store, "FROM trajectories")) == 2 and settled(server), 280)
         found = metrics(server)
         assert (found["traces_set_aside"], found["worker_restarts_total"], found["worker_up"]) == (1, 5, 1)
+
+
+def test_a_stuck_worker_a_corrupt_request_and_a_missing_file_are_reported(tmp_path, store):
+    with Server(tmp_path, env=HURRIED) as server:
+        (store.folder / "raw").touch()  # where the worker needs a folder
+        store.inbox.append("traces", b"\xff")
+        assert server.export(request(turn("a"))).status_code == 200
+        eventually(lambda: get(server, "/readyz").status_code == 503)
+        assert (metrics(server)["worker_stuck"], server.export(request(turn("b"))).status_code) == (1, 200)
+        (store.folder / "raw").unlink()
+        eventually(lambda: len(sql(store, "FROM trajectories")) == 2 and get(server, "/readyz").status_code == 200)
+        lost = next(store.folder.glob("raw/*"))
+        lost.unlink()
+        eventually(lambda: f"{lost.name} is missing" in get(server, "/healthz").text)
+        found = metrics(server)
+        assert (found["requests_set_aside"], found["files_damaged"], found["problems"]) == (1, 1, 2)
 
 
 def test_lag_and_the_last_sample_are_reported_as_they_are(tmp_path, store):

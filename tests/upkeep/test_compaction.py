@@ -1,11 +1,14 @@
 import os
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from sqlalchemy import func, select
 
-from collector.store import Store
+from collector.store import Store, files, raw
 from collector.upkeep import routine
-from collector.upkeep.compaction import FAN_IN, to_merge
+from collector.upkeep.compaction import FAN_IN, FULL_PLAIN_BYTES, to_merge
 from collector.upkeep.rewriting import Listed, listed
 from schemas.catalog.store import superseded
 from schemas.settings import Settings
@@ -57,3 +60,33 @@ def test_a_year_of_small_files_stays_few_and_is_rewritten_few_times():
             live = [*(file for file in live if file.name not in names), merged[0]._replace(bytes=total)]
     assert len(live) <= 20_000 * size / full + 4 * FAN_IN
     assert rewritten <= 4 * 20_000 * size
+
+
+def test_files_that_are_large_only_once_decompressed_are_merged_few_at_a_time_or_not_at_all():
+    now = datetime.now(UTC)
+    for share, merged in ((1000, 20), (4, 4), (1, 0)):
+        live = [Listed(str(n), 1, 1000, now, now, FULL_PLAIN_BYTES // share) for n in range(20)]
+        assert len(to_merge(live, 8 << 20)) == merged
+
+
+@pytest.mark.slow
+@pytest.mark.embedded
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_rewrite_holds_little_of_a_file_however_far_that_decompresses(store):
+    record = os.urandom(200_000)
+    for _ in range(FAN_IN):
+        batch, rows = files.new_batch(), [raw.RawRow(trace_id(str(n)), "span", b"", b"", record) for n in range(400)]
+        written = raw.write(store.files, rows, batch, datetime.now(UTC))
+        with store.catalog.write() as db:
+            files.register(db, written, batch)
+    script = f"""
+from collector.configuration import load_settings
+from collector.store import Store
+from collector.upkeep.rewriting import listed, rewrite
+with Store(load_settings()) as store:
+    for erased in ([], ["{trace_id("7")}"]):
+        rewrite(store, "raw", [file.name for file in listed(store, "raw")], without=erased)
+print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+"""
+    peak_kib = int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    assert ([file.rows for file in listed(store, "raw")], peak_kib < 400 << 10) == ([399 * FAN_IN], True)
