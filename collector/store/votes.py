@@ -146,7 +146,7 @@ def any_stale(db: Connection) -> bool:
 def match_stale(store: Store) -> None:
     while True:
         with store.catalog.read() as db:
-            query = select(feedback.c["vote", "stale", "trajectory_id", "matched_service", "id"])
+            query = select(*feedback.c["vote", "stale", "trajectory_id", "matched_service", "id"])
             stale = db.execute(query.where(feedback.c.stale > 0).limit(_AT_ONCE)).all()
         if not stale:
             return

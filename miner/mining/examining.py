@@ -11,7 +11,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from collector.spark import mapped
-from collector.store import Store, views
+from collector.store import Store, integrity, views
 from collector.store.database import chunks
 from miner.mining.conversation import Conversation
 from miner.mining.effects import Effects
@@ -74,7 +74,7 @@ class _Task(NamedTuple):
 @contextmanager
 def connect(store: Store, contents: views.Contents) -> Iterator[DuckDBPyConnection]:
     """The views of one moment, so that a task reads the very turns that the survey saw."""
-    with store.files.connect() as connection:
+    with integrity.reading(store), store.files.connect() as connection:
         views.create(connection, contents)
         connection.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET preserve_insertion_order = false")
         connection.execute("SET threads = least(2, current_setting('threads'))")  # each holds a wide row group

@@ -1,10 +1,17 @@
+import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
+from collector.configuration import load_settings
+from collector.store import Store
 from miner.labelling import queue
+from miner.mining import backlog
 from schemas.case import Pick
 from schemas.catalog.feedback import feedback
+from schemas.feedback import Feedback
+from schemas.selection import Selection
 from tests.support.stored import runs, sql
 from tests.support.traffic import ingest, trace_id, turn, vote
 
@@ -155,6 +162,18 @@ def test_a_damaged_row_holds_up_no_other_vote(store):
     ingest(store, FIRST, SECOND)
     vote(store, **B)
     assert verdicts(store) == [None, "negative"]
+
+
+@pytest.mark.slow
+def test_votes_and_samples_of_the_first_format_get_the_present_rules(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).parent / "released" / "0001.tar.xz", tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    with Store(load_settings()) as store, store.catalog.read() as db:
+        rows = db.execute(feedback.select()).all()
+        assert rows and all(row.received_at == Feedback.model_validate_json(row.vote).received_at for row in rows)
+        assert all(row.stale for row in rows)
+        (window,) = backlog.sampled_before(store, Selection())
+        assert window.since < min(case.created_at for case in queue.cases(store))
 
 
 def test_the_same_vote_again_changes_nothing(store):
