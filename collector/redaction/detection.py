@@ -1,4 +1,4 @@
-"""Finds emails, phone numbers, card numbers and secrets in text.
+"""Finds what gives itself away by its form: emails, phone, card, bank and government numbers, and credentials.
 
 Every pattern is bounded, or possessive and able to start only once in a run, so time is linear in the text.
 """
@@ -7,9 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
-from collector.redaction.wording import LETTER, subject, without_escapes, words_before
+from collector.redaction.credentials import find_credentials
+from collector.redaction.id_numbers import find_id_numbers
+from collector.redaction.wording import LETTER, phrase_before, subject, without_escapes, words_before
+from schemas.settings.exporting import Detected
 
-Kind: TypeAlias = Literal["email", "phone", "card", "secret", "user_id", "field", "text"]
+Kind: TypeAlias = Detected | Literal["field", "text"]
 
 
 class Finding(NamedTuple):
@@ -23,21 +26,13 @@ _EMAIL = re.compile(
     r"(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-z]{2,24}+"
 )
 
-SECRET_PREFIX = (
-    r"sk-(?:proj-|ant-|svcacct-|or-|lf-)?|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-"
-    r"|AIza|ya29\.|hf_|gsk_|xai-|npm_|pypi-|shpat_|lsv2_|SG\.|AKIA|ASIA|eyJ"
-)
-_TOKEN = re.compile(rf"(?<![A-Za-z0-9_-])(?:{SECRET_PREFIX})(?P<body>[A-Za-z0-9_-]++(?:\.[A-Za-z0-9_-]{{8,}}+){{0,2}})")
-_AUTHORIZATION = re.compile(r"\b(?:[Bb]earer|Basic) {1,4}(?P<value>[A-Za-z0-9._~+/-]{12,}+={0,2})")
-_URL_PASSWORD = re.compile(r"://[^\s/:@]{0,128}+:(?P<value>[^\s/@]{1,256}+)@")
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,24}PRIVATE KEY[A-Z ]{0,8}-----(?P<body>[A-Za-z0-9+/=\s]++)")
-_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{16,}+")
-_RANDOM = re.compile(r"\d|[a-z][A-Z]|[A-Z]{8}|[a-z]{20}")  # what a hyphenated phrase such as sk-learn-pipeline lacks
-
 _START, _END = rf"(?<!{LETTER})(?<![_/$€£])(?<!\d[.,-])(?<![A-Za-z]-)", rf"(?!{LETTER}|_|[.,-]\d)"
+_BETWEEN = r"[ \t\n._/,*|:;·•\u2014-]{1,3}"
 _CARD = re.compile(
-    rf"{_START}(?<!\d{{4}} )(?:\d{{13,19}}|\d{{4}}([ -])(?:\d{{4}}\1\d{{4}}\1\d{{4}}|\d{{6}}\1\d{{4,5}})){_END}"
+    rf"{_START}(?<!\d{{4}} )(?:\d{{12,19}}|\d{{4}}{_BETWEEN}(?:\d{{4}}{_BETWEEN}\d{{4}}{_BETWEEN}\d{{4}}(?: \d{{3}}$)?"
+    rf"|\d{{6}}{_BETWEEN}\d{{4,5}}))(?!{LETTER}|_|[.-]\d)"
 )
+_GROUPED_ANYHOW = re.compile(rf"{_START}(?<!\d )\d(?:(?:{_BETWEEN})?\d){{12,18}}{_END}")
 _ISSUED = re.compile(
     r"4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35)\d{14}|3[47]\d{13}|3[068]\d{12}|(?:6011|6[245]\d\d)\d{12}(?:\d{3})?"
 )
@@ -46,29 +41,36 @@ _NORTH_AMERICAN = re.compile(
     rf"{_START}(?:1[ .-])?(?:\(\d{{3}}\) ?\d{{3}}[ .-]?|[2-9]\d\d([ .-])\d{{3}}\1)\d{{4}}{_END}"
 )
 _TRUNK = re.compile(rf"{_START}(?<!\d )\(?0[1-9]\d{{0,3}}\)?(?: \d{{2,8}}){{1,4}}{_END}")
-_DIALLED = re.compile(rf"{_START}(?<!\d )\(?\d(?:[ ().-]{{0,2}}\d){{6,14}}{_END}")
-_DATE = re.compile(r"\d{4}([ .-])[01]?\d\1[0-3]?\d\b|[0-3]?\d([ .-])[0-3]?\d\2(?:19|20)\d\d\b|\d+\.\d\d?$")
-_SEVEN_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6}")
+_DIALLED = re.compile(rf"{_START}(?<!\d )\(?\d(?:[ ()./-]{{0,3}}\d){{6,14}}(?:(?=x\d)|{_END})")
+_DATE = re.compile(r"\d{4}([ ./-])[01]?\d\1[0-3]?\d\b|[0-3]?\d([ ./-])[0-3]?\d\2(?:19|20)\d\d\b|\d+\.\d\d?$")
+_FIVE_DIGITS = re.compile(r"\d(?:[\W_A-Z]{0,3}\d){4}")
 
 PHONE_WORDS = frozenset({"phone", "telephone", "tel", "mobile", "cell", "cellphone", "whatsapp", "fax", "msisdn"})
 CARD_WORDS = frozenset({"card", "pan", "cc", "visa", "mastercard", "amex", "creditcard", "cardnumber"})
+_CARD_CUE = re.compile(r"(?:karte|kartennummer|carte|bancaire|tarjeta|carta|cartao|kaart)(?: \w{1,7}){0,3}$")
 _ID_WORDS = frozenset(
     {"#", "id", "ids", "order", "orders", "invoice", "tracking", "ref", "reference", "ticket", "booking", "serial"}
     | {"reservation", "confirmation", "sku", "item", "product", "transaction", "shipment", "isbn", "imei", "code"}
     | {"policy", "claim", "case", "amount", "total", "price", "balance", "timestamp", "version"}
 )
 _RINGING = re.compile(
-    r"(?:call|text|reach|ring|contact|phone|sms)(?:ed)? (?:(?:me|us|her|him|them) )?(?:back )?(?:at|on)$"
+    r"(?:call|text|reach|ring|contact|phone|sms|answer)(?:ed|ing|able)?"
+    r" (?:(?:me|us|her|him|them) )?(?:back )?(?:at|on)$"
     r"|(?:call|text|ring) (?:me|us)$|\b(?:my|contact) (?:new )?number(?: is)?$"
+    r"|(?:\b(?:tele[fp]h?o+n\w*|tlf|telf|handy\w*|rufnummer|mobil\w*|movil|portable|celular|cellulare|telemovel|gsm"
+    r"|puhelin\w*|erreich\w+|anruf\w*|rufen|llam[ae]\w*|appele\w+|rappele\w+|joign\w+|joindre|chiama\w*|ligue|ligar|bel"
+    r"|(?:mi|mon|meine|mio|meu|mijn|moj|mitt) (?:numero|nummer|numer)|телефон\w*|мобильн\w+|номер)"
+    r"(?: (?:\w{1,3}|numero|nummer|numer|lautet|unter|mich|bitte|para|nuevo|neue|onder)){0,4}"
+    r"|(?:电话|電話|手机|手機|携帯)\w{0,5})$"
 )
 
 
 def find(text: str, key: str = "") -> list[Finding]:
     """What is sensitive in a text, in order and without overlaps. `key` names the field that holds the text."""
     plain = without_escapes(text)
-    found = [*_secrets(plain), *_emails(plain)]
-    if _SEVEN_DIGITS.search(plain):
-        found += [*_cards(plain, key), *_phones(plain, key)]
+    found = [*(Finding("secret", *span) for span in find_credentials(text, key)), *_emails(plain)]
+    if _FIVE_DIGITS.search(plain):
+        found += [*map(Finding._make, find_id_numbers(plain, key)), *_cards(plain, key), *_phones(plain, key)]
     kept: list[Finding] = []
     # The sort is stable, so of two that start together the kind listed first stands.
     for finding in sorted(found, key=lambda finding: finding.start):
@@ -80,18 +82,6 @@ def find(text: str, key: str = "") -> list[Finding]:
 def _emails(text: str) -> Iterator[Finding]:
     if "@" in text or "%40" in text:
         yield from (Finding("email", *match.span()) for match in _EMAIL.finditer(text))
-
-
-def _secrets(text: str) -> Iterator[Finding]:
-    for match in _TOKEN.finditer(text):
-        if len(match["body"]) >= 16 and _RANDOM.search(match["body"]):
-            yield Finding("secret", *match.span())
-    for match in _AUTHORIZATION.finditer(text):
-        if _RANDOM.search(match["value"]):
-            yield Finding("secret", match.start("value"), match.start("value") + len(match["value"].rstrip(".")))
-    yield from (Finding("secret", *match.span("value")) for match in _URL_PASSWORD.finditer(text))
-    for match in _PRIVATE_KEY.finditer(text):
-        yield from (Finding("secret", *line.span()) for line in _KEY_LINE.finditer(text, *match.span("body")))
 
 
 def digits_of(text: str) -> str:
@@ -109,7 +99,10 @@ def _called(text: str, start: int, key: str) -> str:
     called = subject(lead)
     if called == "#" and (earlier := subject(lead[: len(lead) - 1])) in PHONE_WORDS | CARD_WORDS:
         return earlier
-    return "phone" if _RINGING.search(" ".join(lead[-5:])) else called
+    if called in _ID_WORDS:
+        return called
+    phrase = phrase_before(text, start, key)
+    return "phone" if _RINGING.search(phrase) else "card" if _CARD_CUE.search(phrase) else called
 
 
 def _cards(text: str, key: str) -> Iterator[Finding]:
@@ -117,6 +110,9 @@ def _cards(text: str, key: str) -> Iterator[Finding]:
         digits, called = digits_of(match[0]), _called(text, match.start(), key)
         # One long number in ten passes the checksum by chance.
         if called in CARD_WORDS or (called not in _ID_WORDS and _ISSUED.fullmatch(digits) and passes_luhn(digits)):
+            yield Finding("card", *match.span())
+    for match in _GROUPED_ANYHOW.finditer(text):
+        if passes_luhn(digits_of(match[0])) and _called(text, match.start(), key) in CARD_WORDS:
             yield Finding("card", *match.span())
 
 

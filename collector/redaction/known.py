@@ -15,10 +15,9 @@ _AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})|(?<=%[0-9a-fA-F]{2})"
 _TOKEN = re.compile(rf"(?:(?<!{LETTER})|{_AFTER_ESCAPE})(?=({LETTER}++))|(?!{LETTER})(\S)")
 _FIRST_TOKEN = re.compile(rf"{LETTER}+|\S")
 _JOINED = re.compile(rf"{LETTER}{LETTER}")
-_DECIMAL = re.compile(r"\d[.,]\d")
-_DIGIT_RUN = re.compile(rf"(?<!{LETTER})\d++(?:[ ().-]{{1,7}}\d++)*+")  # a blanked escape is six spaces
-_DIGITS = re.compile(r"\d+")
-_LONGEST_NUMBER = 19
+_DECIMAL = re.compile(r"\d\.\d|\d,\d{2,3}(?![\d-])|[$€£]\d")
+_GROUP = re.compile(rf"\d++(?=x\d)|{LETTER}++")
+_WIDEST_GAP = 7  # a blanked escape is six spaces
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,9 @@ class Phrases:
 def _fits(known: Known, text: str, start: int, end: int, key: str) -> bool:
     if _JOINED.match(text, end - 1) or (known.exact_case and text[start:end] != as_typed(known.value)):
         return False
-    if known.value.isdecimal() and (_DECIMAL.match(text, end - 1) or (start > 1 and _DECIMAL.match(text, start - 2))):
+    if known.value.isdecimal() and (
+        _DECIMAL.match(text, end - 1) or _DECIMAL.search(text[max(0, start - 2) : start + 1])
+    ):
         return False  # part of an amount
     if not known.only_after:
         return True
@@ -86,37 +87,51 @@ def _fits(known: Known, text: str, start: int, end: int, key: str) -> bool:
     return subject(tuple(word for word in lead if word not in ("id", "ids"))) in known.only_after
 
 
-class Numbers:
-    """Phone and card numbers, matched by their digits whatever stands between them."""
+def compact(code: str) -> str:
+    """Without its separators, and in lower case."""
+    return "".join(_GROUP.findall(code)).lower()
+
+
+class Codes:
+    """Numbers such as a phone's or a postcode, matched by their digits and letters whatever stands between them."""
 
     def __init__(self) -> None:
         self._known: dict[str, Known] = {}
+        self._beginnings: set[str] = set()
 
-    def __contains__(self, digits: object) -> bool:
-        return digits in self._known
+    def __contains__(self, code: object) -> bool:
+        return code in self._known
 
-    def add(self, kind: Kind, written: str) -> None:
+    def add(self, kind: Kind, written: str, only_after: frozenset[str] = frozenset()) -> None:
         """The value kept is the part to replace: for a phone, what follows the country code or the leading zero."""
-        digits = core = digits_of(written)
-        spellings = [digits]
+        code = core = digits_of(written) if kind in ("phone", "card") else compact(written)
+        spellings = [code]
         if kind == "phone":
             national = national_number(written) if written.startswith("+") else None
-            core = national or (digits[1:] if len(digits) == 11 and digits[0] == "1" else digits.lstrip("0"))
-            core = core if len(core) >= 6 and digits.endswith(core) else digits
+            core = national or (code[1:] if len(code) == 11 and code[0] == "1" else code.lstrip("0"))
+            core = core if len(core) >= 6 and code.endswith(core) else code
             spellings += [core, f"0{core}", *([f"1{core}"] if len(core) == 10 else [])]
         for spelling in spellings:
-            self._known.setdefault(spelling, Known(kind, core))
+            self._known.setdefault(spelling, Known(kind, core, only_after=only_after))
+            self._beginnings.update(spelling[:length] for length in range(1, len(spelling) + 1))
 
-    def hits(self, text: str) -> Iterator[Hit]:
-        for run in _DIGIT_RUN.finditer(without_escapes(text)) if self._known else ():
-            groups = list(_DIGITS.finditer(run.string, *run.span()))
-            for first in range(len(groups)):
-                digits, longest = "", None
-                for group in groups[first : first + _LONGEST_NUMBER]:
-                    digits += group[0]
-                    if len(digits) > _LONGEST_NUMBER:
-                        break
-                    if digits in self._known and not _JOINED.match(text, group.end() - 1):
-                        longest = Hit(groups[first].start(), group.end(), self._known[digits])
-                if longest:
-                    yield longest
+    def hits(self, text: str, key: str) -> Iterator[Hit]:
+        groups = list(_GROUP.finditer(without_escapes(text))) if self._known else []
+        for first, opening in enumerate(groups):
+            code, longest, end = "", None, opening.start()
+            for group in map(groups.__getitem__, range(first, len(groups))):
+                code += group[0].lower()
+                if code not in self._beginnings or group.start() - end > _WIDEST_GAP:
+                    break
+                end = group.end()
+                if (known := self._known.get(code)) and _fits_code(known, text, opening.start(), end, key):
+                    longest = Hit(opening.start(), end, known)
+            if longest:
+                yield longest
+
+
+def _fits_code(known: Known, text: str, start: int, end: int, key: str) -> bool:
+    if len(known.value) > 6:
+        return True
+    # A short one may be spelt by chance, as 191.22 spells 19122.
+    return bool(re.fullmatch(r"[\w -]+", as_typed(text[start:end]))) and _fits(known, text, start, end, key)

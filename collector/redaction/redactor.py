@@ -1,27 +1,25 @@
-"""Replaces sensitive values consistently across several texts and structures."""
+"""Replaces private values consistently across several texts and structures."""
 
 import contextlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import partial
+from typing import NamedTuple
 
-from collector.redaction.detection import Kind, digits_of, find
-from collector.redaction.fields import Fields
-from collector.redaction.known import LONGEST_PHRASE, Hit, Known, Numbers, Phrases
-from collector.redaction.standins import PLAIN_WORDS, StandIns
-from collector.redaction.wording import as_typed, subject, without_escapes, words
-from schemas.jsontext import Json, loads
+from collector.redaction.birthdates import Spelling, find_dates, follows_birth_cue
+from collector.redaction.detection import Kind
+from collector.redaction.inventory import Inventory
+from collector.redaction.known import Hit
+from collector.redaction.standins import StandIns
+from collector.redaction.wording import as_typed, without_escapes
+from schemas.jsontext import Json
 from schemas.settings.exporting import RedactionSettings
 
-_PLACEHOLDERS = frozenset(
-    {"anonymous", "unknown", "guest", "none", "null", "true", "false", "default", "n/a", "user", "test", "system"}
-)
-_USER_WORDS = frozenset({"user", "enduser", "username", "customer", "account", "member", "uid"})
-_CAPITALIZED = re.compile(r"\b[^\W\d_a-z][^\W\d_]+")
-_LONG_PIECE = re.compile(r"[A-Za-z0-9]{12,}")
-_IDENTIFIER = re.compile(r"[^\W\d]+")
+_IDENTIFIER = re.compile(r"[a-z_]+(?:[A-Z][a-z]+)*")
 
 
 @dataclass(frozen=True)
@@ -32,95 +30,34 @@ class Replacement:
     count: int
 
 
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    kind: Kind | None  # None shields a value that must be kept
+    identity: str  # the same for every spelling of one value
+    make: Callable[[], str]  # put off, as stand-ins go by the order in which they are used
+
+
 class Redactor:
     """`learn` everything first, then `apply`.
 
     A value that gives itself away in one place, as under the key `phone`, is then replaced in all the others too.
     """
 
-    def __init__(self, settings: RedactionSettings, seed: str = "", keep: Iterable[str] = ()) -> None:
-        self._kinds: set[Kind] = {*settings.kinds, "field", "text"} if settings.enabled else {"text"}
-        self._fields = Fields(settings.fields)
-        self._phrases, self._numbers = Phrases(), Numbers()
-        self._stand_ins = StandIns(seed, self)
-        self._learnt: set[tuple[str, str]] = set()
+    def __init__(
+        self, settings: RedactionSettings, seed: str = "", keep: Iterable[str] = (), today: date | None = None
+    ) -> None:
+        """A birth date's stand-in gives the same age on `today`."""
+        self._today = today or datetime.now(UTC).date()
+        self._known = Inventory(settings, keep, self._today)
+        self.learn, self.add = self._known.learn, self._known.add
+        self._stand_ins = StandIns(seed, self._known, self._known.pieces)
         self._counts: Counter[tuple[Kind, str]] = Counter()
         self._first: dict[tuple[Kind, str], tuple[str, str]] = {}
-        kept = [value.strip() for value in (*settings.keep, *keep) if value.strip()]
-        self._kept = {value.lower() for value in kept} | {digits_of(value)[-10:] for value in kept if _is_number(value)}
-        for value in kept:
-            self._phrases.add(Known(None, value))
-
-    def __contains__(self, lowered: object) -> bool:
-        """Whether a value is one of the real ones."""
-        return lowered in self._phrases or lowered in self._numbers
-
-    def learn(self, value: Json, path: tuple[str, ...] = (), kind: Kind | None = None) -> None:
-        """Note what is sensitive in a text or a structure. `kind` is what its field's name says it is."""
-        if isinstance(value, dict):
-            for key, item in value.items():
-                self._learn_text(str(key), ())
-                inner = (*path[-7:], str(key))
-                inherited = kind if kind == "field" else None
-                self.learn(item, inner, self._fields.kind_of(inner, item) or inherited)
-        elif isinstance(value, list):
-            for item in value:
-                self.learn(item, path, kind)
-        elif isinstance(value, str | int | float) and not isinstance(value, bool):
-            text = str(value)
-            if kind:
-                self.add(kind, text, path[-1] if path else "")
-            if not isinstance(value, float):
-                self._learn_text(text, path)
-
-    def _learn_text(self, text: str, path: tuple[str, ...]) -> None:
-        key = path[-1] if path else ""
-        if len(text) < 6 or (key, text) in self._learnt:
-            return
-        self._learnt.add((key, text))
-        if text.lstrip().startswith(("{", "[")):
-            with contextlib.suppress(ValueError):
-                self.learn(loads(text), path)
-                return
-        for finding in find(text, key):
-            self._add(finding.kind, text[finding.start : finding.end], key)
-        for kind, name, value in self._fields.written_in(without_escapes(text)):
-            self.add(kind, value, name)
-
-    def add(self, kind: Kind, value: str, field: str = "") -> None:
-        """Note one sensitive value. A user id that is an email, say, is treated as an email."""
-        value = value.strip()
-        found = find(value, field) if kind in self._kinds and kind != "secret" else []
-        if found and (found[0].start, found[0].end) == (0, len(value)):
-            self._index(found[0].kind, value, field)
-        elif value.lower() not in _PLACEHOLDERS or kind == "text":
-            self._add(kind, value, field)
-        # Of a name that a person marked, "Hi Mia" and `last_name: Li` must follow.
-        for word in _CAPITALIZED.findall(value) if kind == "text" and not found else ():
-            if word.lower() not in self._kept and word.lower() not in PLAIN_WORDS:
-                self._phrases.add(Known(kind, word, exact_case=True))
-
-    def _add(self, kind: Kind, value: str, field: str) -> None:
-        if kind in self._kinds:
-            self._index(kind, value, field)
-
-    def _index(self, kind: Kind, value: str, field: str) -> None:
-        if value.lower() in self._kept or not any(map(str.isalnum, value)):
-            return
-        if kind in ("phone", "card"):
-            if digits_of(value)[-10:] not in self._kept:
-                self._numbers.add(kind, as_typed(value))
-            return
-        # An amount or a count may happen to equal a short number, so such a one is replaced only where it is named.
-        common = kind != "text" and (len(value) == 1 or (_is_number(value) and len(digits_of(value)) < 5))
-        called = {subject(tuple(word for word in words(field) if word not in ("id", "ids")))}
-        cues = frozenset((called | _USER_WORDS if kind == "user_id" else called) if common else ())
-        self._phrases.add(Known(kind, value, exact_case=kind == "secret" or len(value) < 4, only_after=cues))
-        for piece in _LONG_PIECE.findall(value) if len(value) > LONGEST_PHRASE else ():
-            self._phrases.add(Known(kind, piece, exact_case=True))
 
     def apply(self, value: Json, key: str = "") -> Json:
         """A copy with every known value replaced. A number stays a number."""
+        self._known.finish()
         if isinstance(value, dict):
             return {self._key(name): self.apply(item, str(name)) for name, item in value.items()}
         if isinstance(value, list):
@@ -135,45 +72,79 @@ class Redactor:
         return value
 
     def _key(self, name: Json) -> Json:
-        # A mapping may be keyed by emails or ids, but a plain name is part of the structure.
-        return self._replace(name, "") if isinstance(name, str) and not _IDENTIFIER.fullmatch(name) else name
+        """A mapping may be keyed by people or ids, but a plain word is part of the structure."""
+        if not isinstance(name, str) or (_IDENTIFIER.fullmatch(name) and not self._known.spells_a_name(name)):
+            return name
+        return self._replace(name, "")
 
     def _replace(self, text: str, key: str) -> str:
-        hits = sorted([*self._numbers.hits(text), *self._phrases.hits(text, key)], key=lambda h: (h.start, -h.end))
         pieces, done = [], 0
-        for hit in hits:
-            if hit.start >= done:
-                pieces += [text[done : hit.start], self._stand_in(hit, text[hit.start : hit.end])]
-                done = hit.end
+        for edit in sorted(self._edits(text, key), key=lambda edit: (edit.start, -edit.end)):
+            if edit.start >= done:
+                written = made = text[edit.start : edit.end]
+                if edit.kind:
+                    made = edit.make()
+                    self._counts[edit.kind, edit.identity] += 1
+                    self._first.setdefault((edit.kind, edit.identity), (written, made))
+                pieces += [text[done : edit.start], made]
+                done = edit.end
         return "".join([*pieces, text[done:]])
 
-    def _stand_in(self, hit: Hit, written: str) -> str:
+    def _edits(self, text: str, key: str) -> Iterator[_Edit]:
+        known = self._known
+        for hit in known.codes.hits(text, key):
+            yield _Edit(*hit[:2], hit.known.kind, hit.known.value, partial(self._code, hit, text))
+        for spelling in find_dates(text, self._today) if known.birth_dates else ():
+            if born := self._birth_date(spelling, text, key):
+                made = partial(self._date, spelling, born, text)
+                yield _Edit(*spelling.match.span(), known.birth_dates[born][0], str(born), made)
+        for hit in known.phrases.hits(text, key):
+            yield _Edit(*hit[:2], hit.known.kind, hit.known.value.lower(), partial(self._phrase, hit, text))
+        for folded, start, end in known.pieces.find(text, key, known.shield(text)):
+            yield _Edit(start, end, known.pieces[folded].kind, folded, partial(self._stand_ins.piece, text[start:end]))
+
+    def _code(self, hit: Hit, text: str) -> str:
+        make = self._stand_ins
+        makers = {"phone": make.phone, "card": make.card, "address": make.postcode}
+        return _overlay(text[hit.start : hit.end], makers.get(str(hit.known.kind), make.code)(hit.known.value))
+
+    def _phrase(self, hit: Hit, text: str) -> str:
         known, make = hit.known, self._stand_ins
-        if known.kind is None:
-            return written
-        if known.kind in ("phone", "card"):
-            made = _overlay(written, make.phone(known.value) if known.kind == "phone" else make.card(known.value))
-        else:
-            maker = {"email": make.email, "secret": make.secret}.get(known.kind, make.text)
-            made = json.dumps(maker(as_typed(known.value)))[1:-1] if known.escaped else maker(as_typed(written))
-        identity = (known.kind, known.value.lower())
-        self._counts[identity] += 1
-        self._first.setdefault(identity, (written, made))
-        return made
+        maker = {"email": make.email, "secret": make.secret, "address": make.coordinate}.get(str(known.kind), make.text)
+        if known.escaped:
+            return json.dumps(maker(as_typed(known.value)))[1:-1]
+        return maker(as_typed(text[hit.start : hit.end]))
+
+    def _birth_date(self, spelling: Spelling, text: str, key: str) -> date | None:
+        """The known birth date that this spells, by either of that date's readings."""
+        known, day = self._known.birth_dates, spelling.day
+        if not spelling.has_year:  # a flight may fall on a birthday
+            same = (born for born in known if (born.month, born.day) == (day.month, day.day))
+            return next(same, None) if follows_birth_cue(text, spelling.match.start(), key) else None
+        other = date(day.year, day.day, day.month) if day.day <= 12 else None
+        return day if day in known else other if other in known and known[other][1] == day else None
+
+    def _date(self, spelling: Spelling, born: date, text: str) -> str:
+        made = self._stand_ins.birth_date(born, self._today, ambiguous=self._known.birth_dates[born][1] is not None)
+        swapped = spelling.has_year and spelling.day != born and made.day <= 12
+        return spelling.rewrite(text, date(made.year, made.day, made.month) if swapped else made)
 
     def replacements(self) -> list[Replacement]:
         """What `apply` has replaced so far, in the order met."""
         return [Replacement(kind, *self._first[kind, value], count) for (kind, value), count in self._counts.items()]
 
 
-def _is_number(value: str) -> bool:
-    return any(map(str.isdecimal, value)) and not any(map(str.isalpha, value))
+def redact(value: Json, settings: RedactionSettings, keep: Iterable[str] = ()) -> Json:
+    """A copy of one value that names nobody."""
+    redactor = Redactor(settings, keep=keep)
+    redactor.learn(value)
+    return redactor.apply(value)
 
 
-def _overlay(written: str, digits: str) -> str:
-    """Put digits in the last places of a number, keeping its prefix and its spacing."""
+def _overlay(written: str, code: str) -> str:
+    """Put a code in the last places of a number, keeping its prefix, spacing and letter case."""
     made = list(written)
-    places = [place for place, character in enumerate(without_escapes(written)) if character.isdecimal()]
-    for place, digit in zip(reversed(places), reversed(digits), strict=False):
-        made[place] = digit
+    places = [place for place, character in enumerate(without_escapes(written)) if character.isalnum()]
+    for place, character in zip(reversed(places), reversed(code), strict=False):
+        made[place] = character.upper() if written[place].isupper() else character
     return "".join(made)

@@ -80,7 +80,7 @@ def trials(
 def production(
     rubric: tuple[str, ...], limit: int, url: str | None, model: str | None, fresh: bool, as_json: bool, **window: Any
 ) -> None:
-    """Judge a sample of stored trajectories. Their text is sent to the endpoint."""
+    """Judge a sample of stored trajectories. Their text is redacted, and sent to the endpoint."""
     from miner.judging.judge import production_subjects
     from miner.judging.reporting import judge_and_report
     from schemas.selection import Selection

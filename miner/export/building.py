@@ -41,7 +41,7 @@ def build(case: Case, transcript: Transcript, label: Label, settings: RedactionS
     run = recording.source_run(transcript.turns, at, label.followups)
     real = _scenario(case, transcript, at, run, label)
     redactor = redacting.redactor_for(real, label, transcript.turns, settings, seed=case.case_id)
-    scenario = redacting.redacted(real, redactor)
+    scenario = redacting.redact_scenario(real, redactor)
     replacements = redactor.replacements()
     # Both sides are redacted, so the proof is about the scenario as it is written.
     proved = prove(scenario, [redacting.redacted(redacting.gradable(turn), redactor) for turn in run])

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 from collector.redaction.redactor import Redactor
 from schemas.case import Label
 from schemas.jsontext import Json
+from schemas.rules import Invariant
 from schemas.scenario import Scenario
 from schemas.settings.exporting import RedactionSettings
-from schemas.trajectory import Trajectory
+from schemas.trajectory import Message, Trajectory
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -30,7 +31,8 @@ def redactor_for(
     scenario: Scenario, label: Label, turns: Sequence[Trajectory], settings: RedactionSettings, seed: str
 ) -> Redactor:
     """Learns from the whole conversation: a later turn may show that a number in this one is a phone."""
-    redactor = Redactor(settings, seed, label.keep)
+    today = scenario.frozen_time and scenario.frozen_time.date()
+    redactor = Redactor(settings, seed, label.keep, today)
 
     def learn(value: Json) -> Json:
         redactor.learn(value)
@@ -43,9 +45,13 @@ def redactor_for(
         if turn.user_id:
             redactor.add("user_id", turn.user_id, "user_id")
         _mapped(gradable(turn), learn)
+        redactor.learn([{"user_name": message.name} for message in turn.history or [] if message.role == "user"])
     # A tool's schema names fields such as `password` without holding any value of them.
-    _mapped(scenario.model_copy(update={"tools": []}), learn)
-    redactor.learn([tool.description for tool in scenario.tools])
+    source = scenario.provenance and scenario.provenance.model_copy(update={"labelled_by": None})
+    _mapped(scenario.model_copy(update={"tools": [], "provenance": source}), learn)
+    # The team wrote these, so a name in them is a colleague's or an example.
+    labeller = scenario.provenance and scenario.provenance.labelled_by
+    redactor.learn([labeller, *(tool.description for tool in scenario.tools)], prose=False)
     return redactor
 
 
@@ -58,6 +64,13 @@ def redacted(model: M, redactor: Redactor) -> M:
     return _mapped(model, redactor.apply)
 
 
+def redact_scenario(scenario: Scenario, redactor: Redactor) -> Scenario:
+    """A labeller may have put the customer in the id or a tag too."""
+    return redacted(scenario, redactor).model_copy(
+        update={"id": redactor.apply(scenario.id), "tags": redactor.apply(scenario.tags)}
+    )
+
+
 def _mapped(model: M, change: Callable[[Json], Json]) -> M:
     def mapped(value: Any, field: str) -> Any:
         if isinstance(value, BaseModel):
@@ -68,7 +81,9 @@ def _mapped(model: M, change: Callable[[Json], Json]) -> M:
             return value  # a tool's name, or a count or limit
         return change(value)
 
-    fields = sorted(type(model).model_fields.keys() - _STRUCTURE, key=_order(type(model)))
+    names_no_tool = isinstance(model, Invariant) or (isinstance(model, Message) and model.role == "user")
+    kept = _STRUCTURE - {"name"} if names_no_tool else _STRUCTURE
+    fields = sorted(type(model).model_fields.keys() - kept, key=_order(type(model)))
     return model.model_copy(update={field: mapped(getattr(model, field), field) for field in fields})
 
 

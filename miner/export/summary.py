@@ -1,30 +1,28 @@
 """What an export did, as JSON lines and in words. Neither holds a value that was redacted."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from collector.redaction.wording import words
 from miner.export.building import Preview
 from miner.export.changes import Change
 from miner.export.planning import Plan
-from schemas.jsontext import dumps
 from schemas.settings.exporting import RedactionSettings
 
 _KINDS = {
+    "name": "name",
+    "address": "address part",
+    "birth_date": "birth date",
     "email": "email",
     "phone": "phone number",
     "card": "card number",
+    "bank": "bank number",
+    "government_id": "government number",
     "secret": "secret",
     "user_id": "user id",
     "field": "field value",
     "text": "marked phrase",
 }
-_PERSONAL = re.compile(
-    r'"((?:first|last|full|given|family)_?name|(?:\w{1,20}_)?address|street|dob|date_of_birth|birth_?date|ssn|iban)\\?":',
-    re.IGNORECASE,
-)
 _DONE = {"create": "created", "update": "updated", "unchanged": "unchanged", "kept": "kept", "conflict": "conflict"}
 
 
@@ -97,12 +95,4 @@ def closing(plan: Plan, force: bool, redaction: RedactionSettings) -> Iterator[s
     elif outcomes.keys() - {"unchanged", "kept", "conflict"}:
         total = sum(map(_replaced, plan.previews.values()), Counter[str]())
         yield f"Redaction replaced {_listed(total) or 'nothing'} in all."
-        if fields := _personal_fields(plan, redaction):
-            yield f"These fields look personal: {', '.join(fields)}. To replace them, add them to redaction.fields."
-        yield "Names and addresses in free text are not detected. Read the files before you share them."
-
-
-def _personal_fields(plan: Plan, redaction: RedactionSettings) -> list[str]:
-    named = {words(field.rpartition(".")[2]) for field in redaction.fields}
-    data = (dumps(preview.scenario.model_dump(exclude={"tools"})) for preview in plan.previews.values())
-    return sorted({field for text in data for field in _PERSONAL.findall(text) if words(field) not in named})
+        yield "A name with nothing to mark it as one can be missed, so read the files before you share them."

@@ -9,7 +9,7 @@ from miner.grading.grader import source_of
 from miner.grading.transcript import transcribe
 from miner.judging import records
 from miner.judging.protocol import Endpoint, UnusableAnswerError, messages
-from miner.judging.subjects import of_trajectory, of_trial
+from miner.judging.subjects import of_trajectory, of_trial, redact_subject
 from schemas.judging import Judged, Judgement, Subject
 from schemas.scenario import Scenario
 from schemas.selection import Selection
@@ -39,7 +39,11 @@ def judge(store: Store, endpoint: Endpoint, subjects: Sequence[Subject], fresh: 
     """`fresh` asks again what the cache could answer."""
 
     def one(subject: Subject) -> Judged:
-        judgements = [_judgement(store, endpoint, subject, item, fresh) for item in subject.items]
+        sent = redact_subject(subject, store.settings.redaction)
+        judgements = [
+            _judgement(store, endpoint, subject, item, (sent.transcript, worded), fresh)
+            for item, worded in zip(subject.items, sent.items, strict=True)
+        ]
         names = subject.model_dump(include={"subject_id", "scenario_id", "run_id"})
         return Judged(**names, judgements=judgements)
 
@@ -50,11 +54,13 @@ def judge(store: Store, endpoint: Endpoint, subjects: Sequence[Subject], fresh: 
         pool.shutdown(cancel_futures=True)
 
 
-def _judgement(store: Store, endpoint: Endpoint, subject: Subject, item: str, fresh: bool) -> Judgement:
-    request = records.digest([endpoint.model, messages(subject.transcript, item)])
+def _judgement(
+    store: Store, endpoint: Endpoint, subject: Subject, item: str, question: tuple[str, str], fresh: bool
+) -> Judgement:
+    request = records.digest([endpoint.model, messages(*question)])
     known = None if fresh else records.cached(store, request)
     try:
-        verdict, reason = known or endpoint.ask(subject.transcript, item)
+        verdict, reason = known or endpoint.ask(*question)
     except UnusableAnswerError as error:
         return Judgement(item=item, verdict=None, reason=str(error), judge_model=endpoint.model)
     judgement = Judgement(item=item, verdict=verdict, reason=reason, judge_model=endpoint.model, cached=bool(known))

@@ -1,12 +1,15 @@
 """Writes a trial or a trajectory out as the text that a judge reads, with each tool call in its place."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from collector.redaction.redactor import Redactor
 from miner.grading.history import subject_id_of
 from miner.grading.trials import from_trajectories
-from schemas.jsontext import Json, dumps
+from schemas.jsontext import Json, dumps, loads
 from schemas.judging import Subject
 from schemas.results import Source
+from schemas.settings.exporting import RedactionSettings
 from schemas.trajectory import LlmStep, Message, Trajectory
 from schemas.trial import Trial, Turn
 
@@ -68,12 +71,32 @@ def _turn(turn: Turn) -> Iterator[str]:
         yield _line("agent", turn.final_response)
 
 
+def redact_subject(subject: Subject, settings: RedactionSettings) -> Subject:
+    """The subject as the judge is sent it. Its items get the same stand-ins as its transcript."""
+    redactor = Redactor(settings)
+    entries = [line.partition(": ") for line in subject.transcript.split("\n")]
+    for _, _, value in entries:
+        try:
+            redactor.learn(loads(value))
+        except ValueError:  # it was shortened
+            redactor.learn(value.replace('\\"', '"'))
+    redactor.learn(subject.items)
+    transcript = "\n".join(f"{label}{colon}{redactor.apply(value)}" for label, colon, value in entries)
+    return subject.model_copy(update={"transcript": transcript, "items": redactor.apply(subject.items)})
+
+
+def _whole_values(start: str) -> str:
+    """Half an email or a number would get past redaction."""
+    cut = re.match(r"[^\s\"]{0,100}[\d ()+.-]{0,30}", start[::-1])
+    return start[: len(start) - (cut.end() if cut else 0)]
+
+
 def _fitted(lines: list[str], most: int) -> str:
     """Shorten the longest entries until all fit. If that is not enough, leave out the middle."""
     width = most
     while width > SHORTEST_ENTRY and sum(min(len(line), width) + 1 for line in lines) > most:
         width = max(SHORTEST_ENTRY, width * 3 // 4)
-    lines = [line if len(line) <= width else f"{line[: width - 12]} (shortened)" for line in lines]
+    lines = [line if len(line) <= width else f"{_whole_values(line[: width - 12])} (shortened)" for line in lines]
     if sum(len(line) + 1 for line in lines) > most:
         kept = max(1, most // (width + 1) // 2 - 1)
         lines = [*lines[:kept], f"({len(lines) - 2 * kept} entries left out)", *lines[-kept:]]

@@ -6,7 +6,9 @@ from pydantic import StringConstraints
 
 from schemas.settings.section import Location, Section
 
-Detected: TypeAlias = Literal["email", "phone", "card", "secret", "user_id"]
+Detected: TypeAlias = Literal[
+    "name", "address", "birth_date", "email", "phone", "card", "bank", "government_id", "secret", "user_id"
+]
 
 
 class ExportSettings(Section):
@@ -18,10 +20,10 @@ class ExportSettings(Section):
 
 class RedactionSettings(Section):
     enabled: bool = True
-    """Whether export replaces personal data and secrets with stand-ins."""
+    """Whether personal data and secrets get stand-ins in exports, and in what the judge and the webhook are sent."""
     kinds: tuple[Detected, ...] = get_args(Detected)
-    """What is detected: any of `email`, `phone`, `card`, `secret` and `user_id`."""
+    """What is replaced. The default is every kind."""
     fields: tuple[Annotated[str, StringConstraints(pattern=r"[^\W_]")], ...] = ()
-    """Further fields whose values are replaced, such as `last_name` or `address.zip`."""
+    """Further fields whose values are replaced, such as `diagnosis` or `vehicle.plate`."""
     keep: tuple[str, ...] = ()
     """Values that are never replaced, such as your support address."""

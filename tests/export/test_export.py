@@ -43,7 +43,7 @@ def edit(file, old, new):
 def test_export_writes_a_scenario_that_loads_and_fits_its_schema(store, case, repo):
     said = miner("export", repo).output
     assert "Replaced 1 email, 1 phone number, 1 user id." in said
-    assert "Names and addresses in free text" in said
+    assert "read the files before you share them" in said
     assert "jane@" not in said
     [scenario], [file] = load_scenarios(repo), repo.glob("support/*")
     assert (scenario.proof, scenario.provenance.labelled_by, scenario.trace_id) == (
@@ -187,9 +187,11 @@ def test_another_tools_dataset_is_protected_too(store, case, repo):
     assert actions(repo, "--format", "ragas") == actions(repo, "--format", "ragas") == ["conflict"]
 
 
-def test_fields_that_look_personal_are_pointed_out_until_they_are_named(store, case, repo, monkeypatch):
+def test_a_field_of_the_teams_own_is_replaced_once_it_is_named(store, case, repo, monkeypatch):
     label(store, case, context={"firstName": "Jane", "plan": "gold"})
-    assert "These fields look personal: firstName." in miner("export", repo).output
-    monkeypatch.setenv("FAILMINE_REDACTION__FIELDS", '["first_name"]')
-    assert "look personal" not in miner("export", repo).output
-    assert load_scenarios(repo)[0].context["firstName"] != "Jane"
+    miner("export", repo)
+    context = load_scenarios(repo)[0].context
+    assert (context["firstName"] == "Jane", context["plan"]) == (False, "gold")
+    monkeypatch.setenv("FAILMINE_REDACTION__FIELDS", '["plan"]')
+    miner("export", repo)
+    assert load_scenarios(repo)[0].context["plan"] != "gold"

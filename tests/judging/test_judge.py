@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 from datetime import UTC, datetime, timedelta
 
@@ -11,6 +12,7 @@ from miner.judging.calibration import calibrate, kappa
 from miner.judging.subjects import of_trial
 from schemas.results import Source
 from tests.support import traffic
+from tests.support.customer import PRIVATE, moving_house
 from tests.support.trials import call, graded, lines_of, miner, record, write_lines
 
 
@@ -114,6 +116,20 @@ def test_stored_trajectories_are_judged_and_reviewed(store, endpoint):
     [found] = lines_of(result)
     assert (result.exit_code, found["agreement"], found["kappa"], len(found["disagreements"])) == (1, 0.5, 0, 1)
     assert "50.0% of verdicts, under 80%" in found["warnings"][0]
+
+
+@pytest.mark.parametrize("most", ["48000", "1000"])
+def test_the_judge_is_not_told_who_the_customer_is(store, endpoint, monkeypatch, most):
+    monkeypatch.setenv("FAILMINE_JUDGE__MAX_TRANSCRIPT_CHARACTERS", most)
+    traffic.ingest(store, moving_house())
+    [judged, _] = lines_of(miner("judge", "production", "--rubric", "Greets Ingrid", "--json"))
+    miner("judge", "verdict", judged["subject_id"], "pass")
+    miner("judge", "reviewed", "--model", "large")
+    assert len(endpoint.requests) == 2
+    assert judged["judgements"][0]["item"] == "Greets Ingrid"
+    for request in endpoint.requests:
+        assert re.findall(PRIVATE, json.dumps(request)) == []
+        assert f"It's {criterion(request).split()[1]}. I moved" in request["messages"][1]["content"]
 
 
 def test_a_verdict_on_a_kept_trial_meets_the_judges(judge, store, tmp_path):
