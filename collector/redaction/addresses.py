@@ -24,7 +24,7 @@ _TYPES = (
 )
 _LEADING_TYPES = (
     "c/|rue|avenue|av|avda|avenida|boulevard|bd|chemin|impasse|allée|quai|place|route|via|viale|corso|piazza|vicolo|calle"
-    "|carrer|carrera|paseo|plaza|camino|rua|travessa|praça|estrada|largo|ul|ulica|al|aleja|strada|jalan|ул|улица"
+    "|carrer|carrera|paseo|plaza|camino|rua|rúa|travessa|praça|estrada|largo|ul|ulica|al|aleja|strada|jalan|ул|улица"
 )
 ENDINGS = (
     "stra(?:ß|ss)e|str|weg|gasse|allee|platz|damm|ufer|straat|laan|gracht|plein|kade|gatan?|vägen|väg|veien|vegen|vei"
@@ -37,7 +37,7 @@ UNITS = frozenset(
 _PLAIN = frozenset(
     map(
         fold,
-        f"{_TYPES}|{_LEADING_TYPES}|strasse|weg|north|south|east|west|ne|nw|se|sw|po|no|nr|corner|apo|fpo|dpo".split(
+        f"{_TYPES}|{_LEADING_TYPES}|strasse|weg|north|south|east|west|ne|nw|se|sw|po|no|nr|corner|apo|fpo|dpo|utca|útja|tér".split(
             "|"
         ),
     )
@@ -45,9 +45,9 @@ _PLAIN = frozenset(
 
 _LETTER = r"[^\W\d_]"
 _NAME = rf"(?:[{CAPITALS}](?:{_LETTER}|['\u2019-]{_LETTER}){{0,40}}+(?:(?<!\w{{5}})\.)?|\d{{1,3}}(?:st|nd|rd|th))"
-_LINKS = rf"(?:(?:{'|'.join(sorted(PARTICLES))}|des|dei|degli|delle|do|l'|d') ?){{0,2}}"
+_LINKS = rf"(?:(?:{'|'.join(sorted(PARTICLES))}|des|dei|degli|delle|do|e|l'|d') ?){{0,2}}"
 _NAMES = rf"{_NAME}(?: {_LINKS}{_NAME}){{0,3}}"
-_NAMED_STREET = rf"(?:\d{{1,6}} )?(?:\w{{1,3}}\. )?{_NAMES}(?: \d{{1,5}})?"
+_NAMED_STREET = rf"(?:\d{{1,6}} )?(?:\w{{1,3}}\. )?{_NAMES}(?: (?:str|st|\d{{1,5}})\b\.?)?"
 _NUMBER = r"\d{1,6}(?: ?[A-Za-z](?![\w'.])|[/-]\d{1,4})?(?![\w%]|[.,:]\d)"
 _START = r"(?<![\w$€£#/-])(?<!\d[.,:])"
 _UNIT = rf"(?i:(?:{'|'.join(sorted(UNITS - {'#'}))})\.? ?#? ?|#)(?:\d{{1,5}}[A-Za-z]?|[A-Z]\d{{0,4}})\b"
@@ -61,11 +61,12 @@ _ENDS = r"(?![\w%]|[.,:/-]\d)"
 _STREET = re.compile(
     rf"{_START}(?:{_NUMBER},? ){{0,2}}(?:"
     rf"(?<=\w )(?:{_NAME} ){{1,4}}(?=[A-Z])(?i:{_TYPES})\b(?: [NS][EW]\b)?(?P<typed>)"
-    rf"|(?:{_NAME} ){{1,3}}(?i:{_SURE_TYPES}|stra(?:ß|ss)e|str|weg|allee|platz|utca|u|útja|út|tee)\.? {_NUMBER}"
-    rf"|(?i:{_LEADING_TYPES})(?:(?<![a-z]{{4}})\.)? {_LINKS}{_NAMES}(?P<leading>,? {_NUMBER})?"
+    rf"|(?:{_NAME} ){{1,3}}(?:(?i:{_SURE_TYPES}|stra(?:ß|ss)e|str|weg|allee|platz)|(?:\w++ )?(?:utca|útja|út|tér|tee))"
+    rf"\.? {_NUMBER}"
+    rf"|(?i:{_LEADING_TYPES})(?:(?<![a-z]{{4}})\.)? {_LINKS}(?:(?<=de )\w++ |(?<=des )\w++ )?{_NAMES}(?P<leading>,? {_NUMBER})?"
     rf"|(?:{_NAME} )?(?P<compound>[{CAPITALS}][\w-]{{2,40}}?(?:{ENDINGS}))\.? {_NUMBER}"
     rf"|(?i:p\.? ?o\.? box|post office box|postfach|postbus|apartado|(?:psc|unit) \d{{1,5}},? box) \d{{1,6}}"
-    rf"|(?:(?:USS|USNS|USNV|USCGC) {_NAME}\s+)?[ADF]PO A[AEP] \d{{5}}"
+    r"|(?i:(?:(?:uss|usns|usnv|uscgc) \w++\s++)?[adf]po a[aep] \d{5})"
     r")"
 )
 _UNCAPITALIZED = re.compile(
@@ -168,7 +169,7 @@ def _tail(text: str, end: int) -> tuple[int, bool]:
             ordinary = lexicon.is_ordinary(word, language) and fold(word) not in PARTICLES
             if fold(word) in FUNCTION_WORDS and not (len(word) == 2 and word.isupper()):
                 break
-            if word[0].islower() and ordinary and not caseless:
+            if word[0].islower() and ordinary and len(word) > 1 and not caseless:
                 break
             # An ordinary word is taken in only on the way to something that belongs.
             end = end if ordinary or (word[0].islower() and not caseless) else at

@@ -288,6 +288,8 @@ class Inventory:
                 scope: Scope = "anywhere" if len(word) > 4 else "never"
                 self.pieces.add(word, Piece(kind, role, scope, neighbours, set(_NUMBER_CUES)))
                 self._add_swapped(SWAPPED.keys() & UNITS if neighbours & UNITS else set(), word, kind)
+            elif word in ("aa", "ae", "ap"):
+                self._add_swapped(SWAPPED.keys() & neighbours, word, kind)
             elif role in ("street", "town") and word not in self._kept:
                 distinct = word.isalpha() and not (lexicon.is_ordinary(word) or is_well_known(word))
                 if role == "street":

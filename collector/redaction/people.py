@@ -77,12 +77,9 @@ _LONGEST_NAME = 5
 
 class _Word(NamedTuple):
     text: str
+    folded: str
     start: int
     end: int
-
-    @property
-    def folded(self) -> str:
-        return fold(self.text)
 
 
 def starts_sentence(text: str, start: int) -> bool:
@@ -121,7 +118,7 @@ class _Line:
     def __init__(self, text: str, language: str, technical: bool) -> None:
         """In `technical` text, a word that only looks like a name is more likely a library's or a theorem's."""
         self._text, self._language, self._technical = text, language, technical
-        self._words = [_Word(match[0], *match.span()) for match in _WORD.finditer(text)]
+        self._words = [_Word(match[0], fold(match[0]), *match.span()) for match in _WORD.finditer(text)]
         # Where someone types in one case, capitals say nothing.
         self._caseless = text[1:].islower() or text.isupper()
 
@@ -136,6 +133,8 @@ class _Line:
                 index += len(run) if self._names_a_thing(run, index) else 1
 
     def _is_ordinary(self, word: _Word) -> bool:
+        if "-" not in word.text:
+            return lexicon.is_ordinary(word.text, self._language)
         return all(lexicon.is_ordinary(part, self._language) for part in word.text.split("-"))
 
     def _is_listed(self, word: _Word) -> bool:
@@ -160,7 +159,7 @@ class _Line:
     def _run(self, index: int) -> Sequence[_Word]:
         """The words from here that could be one name, with its initials and particles."""
         first = self._words[index]
-        if len(first.text) < 2 or not self._could_be_name(first):
+        if len(first.text) < 2 or (self._technical and first.text.islower()) or not self._could_be_name(first):
             return ()
         run, kept = [first], 1
         for word in self._words[index + 1 : index + _LONGEST_NAME + 2]:

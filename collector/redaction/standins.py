@@ -47,8 +47,9 @@ _POOLS = {
 _SYLLABLES = ("ton", "ley", "ford", "man", "well", "ham", "son", "by", "wick", "den")
 # Kinds of street and unit change places with their like. An abbreviation stays one, so "St" still means "Street".
 _ALIKE = """suite/apartment ste/apt street/avenue st/ave road/lane rd/ln drive/court dr/ct rue/chemin rua/travessa
-    via/viale calle/paseo strasse/allee"""
+    via/viale calle/paseo strasse/allee apo/fpo"""
 SWAPPED = {word: other for pair in _ALIKE.split() for word, other in itertools.permutations(pair.split("/"))}
+SWAPPED["dpo"] = "apo"  # which service a military address belongs to
 
 
 class StandIns:
