@@ -9,6 +9,8 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
+from collector.otlp.cost import check_json
+from schemas.errors import TooLargeError
 from schemas.jsontext import Json, dumps, loads
 
 MAX_NESTING = 64  # deeper values are kept as text, so that every reader of a trajectory can parse it
@@ -69,8 +71,9 @@ def parsed(value: Json) -> Json:
     """The structure or quoted string that JSON text holds. Anything else is returned as it is."""
     if type(value) is str and value.lstrip()[:1] in ("{", "[", '"'):
         try:
+            check_json(value)
             return loads(value)
-        except ValueError:
+        except (ValueError, TooLargeError):
             pass
     return value
 
@@ -78,8 +81,9 @@ def parsed(value: Json) -> Json:
 def salvaged(value: str) -> Json:
     """What can be read of JSON that a length limit cut short, or None."""
     try:
+        check_json(value)
         return from_json(value, allow_partial="trailing-strings") if value[:1] in ("{", "[") else None
-    except ValueError:
+    except (ValueError, TooLargeError):
         return None
 
 
@@ -139,8 +143,9 @@ def python_expression(source: str) -> ast.expr | None:
 
 def _json(source: str) -> Json:
     try:
+        check_json(source)
         return loads(source)
-    except ValueError:
+    except (ValueError, TooLargeError):
         return _literal(source) if source[0] in "{[" else None
 
 
@@ -150,8 +155,9 @@ def _literal(source: str) -> Json:
         pieces = source.split("'")
         between = '"'.join(pieces[::2]).replace("True", "true").replace("False", "false").replace("None", "null")
         pieces[::2] = between.split('"')
-        with suppress(ValueError):
-            return from_json('"'.join(pieces))
+        with suppress(ValueError, TooLargeError):
+            check_json(rewritten := '"'.join(pieces))
+            return from_json(rewritten)
     expression = python_expression(source)
     try:
         return expression and loads(json.dumps(ast.literal_eval(expression)))

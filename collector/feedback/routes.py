@@ -58,11 +58,11 @@ def _document(body: bytes, max_votes: int) -> Json:
     too_many = TooLargeError(
         f"over the limit of {max_votes:,} votes a request (feedback.max_votes): send fewer at once"
     )
-    if body.count(b"{") > 8 * max_votes + 10_000:  # this names the limit that a sender of real votes has met
-        raise too_many
-    check_json(body)
     try:
+        check_json(body)
         document = loads(body)
+    except TooLargeError as error:
+        raise (too_many if body.count(b"{") > max_votes else error) from None
     except ValueError as error:
         raise FailmineError(f"the body is not valid JSON: {error}") from None
     votes = document.get("batch") or document.get("data") if isinstance(document, dict) else document

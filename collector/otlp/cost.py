@@ -3,15 +3,20 @@
 An empty message is two bytes on the wire and hundreds in memory, so a limit on size alone bounds little.
 """
 
+import re
+
 from schemas.errors import TooLargeError
+from schemas.jsontext import MAX_DEPTH
 
 MAX_RECORDS = 200_000  # the OpenTelemetry Collector sends 8,192 by default
 MAX_COST = 512 << 20
+MAX_RECORD_COST = 64 << 20  # the worker takes several times this to decode one span
 FREE_COST = 32 << 20  # any body may cost this much
 MAX_COST_A_BYTE = 24  # real traffic is under 10, and an array of small numbers about 16
 
 _CONTAINER, _ITEM = 200, 60
 _STEP = 1 << 20
+_TOO_DEEP = re.compile(rb"(?:\s*+\[){%d}" % (2 * MAX_DEPTH))  # the parser refuses it at once, and says why
 
 
 def allowance(size: int) -> int:
@@ -36,7 +41,7 @@ def check_json(text: bytes | str) -> None:
         return
     body = text.encode(errors="replace") if isinstance(text, str) else text
     allowed = allowance(len(body))
-    if _punctuation_cost(body) <= allowed:
+    if _punctuation_cost(body) <= allowed or _TOO_DEEP.match(body):
         return
     # Punctuation inside strings costs nothing. Once escapes are gone, every other piece between quotes is outside.
     body = body.replace(b"\\\\", b"").replace(b'\\"', b"")

@@ -6,6 +6,7 @@ import base64
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeAlias
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -40,6 +41,12 @@ def decode_attributes(pairs: Sequence[KeyValue]) -> Attributes:
     return {pair.key: pair.value.string_value or decode_value(pair.value) for pair in pairs[:]}
 
 
+@lru_cache(maxsize=4)
+def _resource_attributes(encoded: bytes) -> Attributes:
+    """Shared, and so never changed. A copy for each scope and trace would multiply a large resource."""
+    return decode_attributes(Resource.FromString(encoded).attributes)
+
+
 class Emitter:
     """The resource and instrumentation scope that a group of records came from."""
 
@@ -47,7 +54,7 @@ class Emitter:
 
     def __init__(self, resource_bytes: bytes, scope_bytes: bytes) -> None:
         self.resource_bytes, self.scope_bytes = resource_bytes, scope_bytes
-        self.resource = decode_attributes(Resource.FromString(resource_bytes).attributes)
+        self.resource = _resource_attributes(resource_bytes)
         self.scope = InstrumentationScope.FromString(scope_bytes).name
         self.service = str(self.resource.get("service.name") or UNKNOWN_SERVICE)
 

@@ -14,7 +14,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from collector.otlp import codec
-from collector.otlp.cost import allowance, check_count, too_costly
+from collector.otlp.cost import MAX_RECORD_COST, allowance, check_count, too_costly
+from schemas.errors import TooLargeError
 
 Kind: TypeAlias = Any  # the descriptor of a type of message
 Route: TypeAlias = tuple[str, ...]  # the fields that lead to a list
@@ -23,6 +24,7 @@ _PART_COST, _VALUE_COST = 256, 64  # in bytes of memory
 _STEP = 128 << 10  # read at once: it takes little memory whatever it holds, and stays in the processor's cache
 _DEEPEST = 100  # as in protobuf's parser
 _LENGTH_FIRST, _FIXED_BYTES = 2, {1: 8, 5: 4}
+_RECORDS = ("Span", "LogRecord", "Resource", "InstrumentationScope")
 _GROUPS = {"Span": "spans", "LogRecord": "log records"} | {
     f"{group}{signal}": f"{group.lower()}s" for group in ("Resource", "Scope") for signal in ("Spans", "Logs")
 }
@@ -47,6 +49,7 @@ class _Tally:
     def __init__(self, size: int, wanted: Callable[[str], object]) -> None:
         self.cost, self.picked = 0, set[bytes]()
         self._size, self._wanted = size, wanted
+        self._record_from: int | None = None  # the cost so far, while a long record is being read
         self._counts, self._passed = Counter[str](), set[str]()
 
     def read(self, kind: Kind, data: memoryview, depth: int) -> None:
@@ -57,7 +60,11 @@ class _Tally:
                 self._read_run(kind, bytes(piece), data, depth)
             elif (field := kind.fields_by_number.get(number)) and field.message_type:
                 self._count(field.message_type, 1)
+                if field.message_type.name in _RECORDS:
+                    self._record_from = self.cost
                 self.read(field.message_type, piece, depth + 1)
+                if field.message_type.name in _RECORDS:
+                    self._record_from = None
 
     def _read_run(self, kind: Kind, run: bytes, whole: memoryview, depth: int) -> None:
         """Each reading counts one level of lists, and the next looks into those that had items."""
@@ -97,6 +104,11 @@ class _Tally:
         self.cost += count * (_VALUE_COST if name == "AnyValue" else _PART_COST)
         if self.cost > allowance(self._size):
             raise too_costly(self._size, "spans, log records, attributes, events, links or array values")
+        if self._record_from is not None and self.cost - self._record_from > MAX_RECORD_COST:
+            raise TooLargeError(
+                f"too many parts in one span or log record: it may hold {MAX_RECORD_COST // _PART_COST:,} attributes, "
+                f"events and links, or {MAX_RECORD_COST // _VALUE_COST:,} array values; record fewer"
+            )
 
 
 def _follow(message: Any, route: Route) -> Any:

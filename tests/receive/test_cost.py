@@ -6,6 +6,7 @@ import grpc
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from collector.dialects import values
 from collector.importing.chats import ChatOptions
 from collector.importing.traces import import_traces
 from collector.otlp import codec, survey
@@ -52,6 +53,18 @@ def test_any_repeated_thing_is_counted_however_it_is_spread(name):
     signal, *route = ROUTES[name]
     with pytest.raises(TooLargeError):
         survey.survey(signal, empties(route, 1000) * (MANY // 1000))
+
+
+def test_one_span_has_a_limit_of_its_own_that_padding_does_not_lift():
+    padding = field(3, bytes(4 << 20))
+    survey.survey("traces", empties((1, 2, 2, 9), 150_000) * 2 + padding)
+    with pytest.raises(TooLargeError, match="one span"):
+        survey.survey("traces", empties((1, 2, 2, 9), 300_000) + padding)
+
+
+def test_costly_json_inside_an_attribute_stays_text():
+    text = f"[{'{},' * MANY}{{}}]"
+    assert (values.parsed(text), values.spelled(text), values.salvaged(text[:-2])) == (text, text, None)
 
 
 @pytest.mark.parametrize("step", [40, 700, 1 << 20])

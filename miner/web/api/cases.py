@@ -121,7 +121,8 @@ def sample_now(visit: Visit) -> Response:
     given = visit.posted(Sampling)
     sampled = sample(visit.store, given.selection, given.limit, given.silent, dry_run=given.dry_run)
     picked = sampled.picks if given.dry_run else sampled.cases
-    return as_json({"cases": [queue.line(one) for one in picked], "explanation": sampled.explanation})
+    lines = [queue.line(one) for one in picked]
+    return as_json({"cases": lines, "waiting": sampled.waiting, "explanation": sampled.explanation})
 
 
 def export_plan(visit: Visit) -> Response:
