@@ -113,7 +113,7 @@ def forget_empty(db: Connection, trace_ids: Collection[str]) -> None:
 
 
 def _drop_unmatched(store: Store, cutoff: datetime) -> None:
-    unmatched = (feedback.c.trajectory_id.is_(None), feedback.c.stale == 0, feedback.c.given_at < cutoff)
+    unmatched = (feedback.c.trajectory_id.is_(None), feedback.c.stale == 0, feedback.c.received_at < cutoff)
     with store.catalog.write() as db:
         if db.execute(delete(feedback).where(*unmatched)).rowcount:
             touch(db, "feedback")

@@ -25,7 +25,7 @@ def test_old_trajectories_go_with_their_votes_but_cases_stay(store):
     ingest(store, turn("old", answer="long ago", hours_ago=24 * 40), turn("new"))
     for name in ("old", "new"):
         vote(store, trace_id=trace_id(name), comment=name)
-    vote(store, trace_id=trace_id("never sent"), timestamp=datetime.now(UTC) - timedelta(days=40))
+    vote(store, trace_id=trace_id("never sent"), received_at=datetime.now(UTC) - timedelta(days=40))
     (case,) = queue.enqueue(store, [Pick(service="support", trajectory_id=runs(store)[0].id, reason="wrong")])
     keep_up(store, trajectory_days=30)
     list(rebuild(store))
@@ -69,3 +69,12 @@ def test_nothing_is_left_of_a_trace_once_both_limits_have_passed(store):
     assert holders(store, "a passing remark") == []
     with store.catalog.read() as db:
         assert db.execute(select(traces)).all() == []
+
+
+def test_retention_drops_a_vote_that_found_no_turn_by_its_arrival(store):
+    now, long = datetime.now(UTC), timedelta(days=9)
+    vote(store, trace_id=trace_id("a"), comment="came today", timestamp=now - long)
+    vote(store, trace_id=trace_id("b"), comment="came long ago", timestamp=now + long, received_at=now - long)
+    with reopened(store, retention={"trajectory_days": 1}) as limited:
+        routine.run(limited)
+    assert sql(store, "SELECT comment FROM feedback") == [("came today",)]
