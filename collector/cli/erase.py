@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 import click
 
 from collector.commandline import json_option, open_store, print_json_lines, printable, settings_options
+from schemas.errors import FailmineError
 
 if TYPE_CHECKING:
     from collector.upkeep.erasing import Erasure
+
+_LISTED = 20  # --json has them all
 
 
 @click.command("erase")
@@ -27,6 +30,7 @@ def command(
 
     Without --yes it shows what would go, and asks if it is run at a terminal.
     """
+    from collector.store import integrity
     from collector.upkeep.erasing import Subject, erase, plan
 
     if sum(map(bool, (user, conversation, trace))) != 1 or (service and not conversation):
@@ -38,21 +42,32 @@ def command(
     if not as_json:
         click.echo(printable(_preview(erasure)))
         yes = yes or (sys.stdin.isatty() and click.confirm("Erase for good?"))
-    if yes:
-        erase(store, erasure)
+    damaged = erase(store, erasure) if yes else {}
     if as_json:
-        beyond = {"scenarios": erasure.scenarios, "copies": erasure.copies}
-        print_json_lines([{"erased": yes, **erasure.counts, "other_users": erasure.other_users, **beyond}])
-    else:
+        left = {"scenarios": erasure.scenarios, "copies": erasure.copies, "damaged_files": sorted(damaged)}
+        others = {"other_users": erasure.other_users, "mentioned_in": sorted(erasure.scope.spared)}
+        print_json_lines([{"erased": yes and not damaged, **erasure.counts, **others, **left}])
+    if damaged:
+        raise FailmineError(
+            f"the erasure is not complete: {integrity.describe(damaged)}, and may hold the subject's data. The rest of "
+            "it is gone. Put the file back whole, or run `collector rebuild --drop-damaged`; then erase again."
+        )
+    if not as_json:
         click.echo("Erased. If it is sent again, it is refused." if yes else "Nothing was erased. Pass --yes to erase.")
 
 
 def _preview(erasure: Erasure) -> str:
-    if not any(erasure.counts.values()):
-        return "Nothing in the store has this id. Ids are matched exactly, letter case too."
-    lines = ["To erase:", *(f"  {name:<14}{count:>7,}" for name, count in erasure.counts.items())]
+    if any(erasure.counts.values()):
+        lines = ["To erase:", *(f"  {name:<14}{count:>7,}" for name, count in erasure.counts.items())]
+    elif erasure.scope.spared:
+        lines = ["Nothing in the store is this user's own."]
+    else:
+        lines = ["Nothing in the store has this id. Ids are matched exactly, letter case too."]
     if erasure.other_users:
         lines.append(f"Other users whose runs share these traces or conversations, and go too: {erasure.other_users}")
+    if spared := sorted(erasure.scope.spared):
+        lines.append(f"Other users' traces that mention the id, and stay unless erased by --trace: {len(spared):,}")
+        lines += [f"  {trace_id}" for trace_id in spared[:_LISTED]]
     if beyond := [*(f"scenario {name}" for name in erasure.scenarios), *erasure.copies]:
         lines += ["Out of failmine's reach; delete these yourself:", *(f"  {place}" for place in beyond)]
     return "\n".join(lines)

@@ -12,7 +12,8 @@ import re
 from collections.abc import Collection, Iterable
 
 from collector.store import parquet, rows
-from schemas.trajectory import Gap, Trajectory
+from schemas.case import Transcript
+from schemas.trajectory import Anchor, Gap, Trajectory
 
 COLUMNS = (
     *("id", "service", "conversation_id", "user_id", "started_at"),
@@ -154,6 +155,20 @@ def group(turns: Iterable[Trajectory]) -> dict[str, str]:
         connection.register("given", parquet.table({name: rows.LAYOUT[name] for name in COLUMNS}, values))
         connection.execute("CREATE TABLE turns AS FROM given")
         return dict(connection.execute(f"SELECT id, conversation_key FROM ({keyed('turns')})").fetchall())
+
+
+def without_strangers(frozen: Transcript, anchor: Anchor) -> Transcript:
+    """Only the conversation that holds a span. A copy from format 0001 has the turns of all who shared its id."""
+    keys, focus = group(frozen.turns), frozen.turns[frozen.position(anchor) or 0]
+    strangers = {
+        turn.id
+        for turn in frozen.turns
+        if turn.conversation_id == focus.conversation_id and keys[turn.id] != keys[focus.id]
+    }
+    return Transcript(
+        turns=[turn for turn in frozen.turns if turn.id not in strangers],
+        feedback=[vote for vote in frozen.feedback if vote.trajectory_id not in strangers],
+    )
 
 
 def _plainly_ordinary(turns: Collection[Trajectory]) -> bool:

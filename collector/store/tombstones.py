@@ -23,6 +23,7 @@ Kind: TypeAlias = Literal[
     "session",  # a conversation id that no service has left, for what cannot name its service
     "member",  # of an erased conversation. With no user, it says that the members are known
     "reopened",  # an erased conversation's id that has been used again
+    "voted",  # a trace that stays, in which an erased user's vote travelled
     "said",  # an erased message of a conversation. With no text, it says that the messages are known
 ]
 Stones: TypeAlias = Mapping[str, datetime]  # when each digest was erased

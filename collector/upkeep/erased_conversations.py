@@ -33,6 +33,7 @@ class Followed:
 
 
 def follow(store: Store, stored: StoredTurns, leads: Sequence[Lead]) -> Followed:
+    """The leads' conversations, by the store's one rule for which turns belong together."""
     members = _Members(store, stored, leads)
     keys = stored.keys(members.turns)
     groups = defaultdict(list)
@@ -43,13 +44,15 @@ def follow(store: Store, stored: StoredTurns, leads: Sequence[Lead]) -> Followed
         by_trace[lead.trace_id].append(lead)
     found = Followed()
     arrivals = {t.trace_id: t.arrived_at for t in id_search.indexed(store, members.trace_ids)}
-    whole = {}
+    whole = {}  # the ids under which a conversation goes from its start
     for name, turns in groups.items():
         named = {members.digest_of(turn.user_id) for turn in turns if turn.user_id}
         bounds = set()
         for turn in turns:
             for lead in (lead for trace_id in turn.trace_ids for lead in by_trace[trace_id]):
-                if not (lead.is_hint and named and lead.user not in named):
+                # One trace may hold several users' runs.
+                is_another_s = lead.user and turn.user_id and members.digest_of(turn.user_id) != lead.user
+                if not (is_another_s or (lead.is_hint and named and lead.user not in named)):
                     bounds.add((_EVER if lead.user else turn.started_at, lead.until))
         if bounds:
             since, until = min(since for since, _ in bounds), max(until for _, until in bounds)
@@ -74,7 +77,7 @@ def _closed(
             left.add(name)
         elif turn.user_id:
             users[name].add(members.digest_of(turn.user_id))
-    stones = {}
+    stones: dict[str, datetime] = {}
     for (service, id_), until in whole.items():
         if id_ and (service, id_) not in left:
             keys = [digest("conversation", id_, service)] if service else [id_]
@@ -95,15 +98,16 @@ class _Members:
         self._names: dict[str, tuple[str, str]] = {}
         self._users: defaultdict[str, set[str]] = defaultdict(set)  # by trace, from other fields than a user id's
         self._digests: set[str] = set()
+        names: dict[tuple[str, str | None], bool] = {}
         for run, _ in stored.identities():
-            if self._is_wanted(run.service, run.conversation_id):
-                self.turns.setdefault(run.id, run)
-                if run.user_id:  # an earlier version may have lacked it
-                    self.turns[run.id] = run
+            if (name := (run.service, run.conversation_id)) not in names:
+                names[name] = self._is_wanted(*name)
+            if names[name] and (run.user_id or run.id not in self.turns):  # an earlier version may lack the user
+                self.turns[run.id] = run
         ids = {run.conversation_id for run in self.turns.values()}
-        for run, _ in stored.identities():
-            if run.conversation_id and run.conversation_id in ids:
-                self.uses[run.conversation_id].add((run.service, run.conversation_id))
+        for service, id_ in names:
+            if id_ and id_ in ids:
+                self.uses[id_].add((service, id_))
         self._name_users(leads, self._others(store, leads))
 
     @property
@@ -121,12 +125,13 @@ class _Members:
         return True
 
     def _others(self, store: Store, leads: Sequence[Lead]) -> list[Identity]:
+        """The turns that have no trajectory. On the way, it notes whom each trace names."""
         named = {(turn.service, turn.conversation_id) for turn in self.turns.values() if turn.user_id}
         held = {trace_id for turn in self.turns.values() for trace_id in turn.trace_ids}
         nameless = {t.trace_ids[0] for t in self.turns.values() if (t.service, t.conversation_id) not in named}
         traces = {
             *id_search.without_trajectory(store),
-            *id_search.indexed(store, nameless | {x.trace_id for x in leads}),
+            *id_search.indexed(store, nameless | {lead.trace_id for lead in leads}),
         }
         others = []
         for trace, found in id_search.mentions(store, traces, reads_content=False):
@@ -146,6 +151,7 @@ class _Members:
         return others
 
     def _name_users(self, leads: Sequence[Lead], others: Iterable[Identity]) -> None:
+        """A turn with no user id gets the user whom its other fields name, as a digest unless some turn states it."""
         stated = {digest("user", turn.user_id): turn.user_id for turn in self.turns.values() if turn.user_id}
         named = {(turn.service, turn.conversation_id) for turn in self.turns.values() if turn.user_id}
         own = {lead.trace_id: lead.user for lead in leads if lead.user and not lead.is_hint}

@@ -1,13 +1,13 @@
 """Works out all that erasing a user, a conversation or a trace must take, and lays its tombstones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from sqlalchemy import select
 
 from collector.receive.scrubbing import scrubber
-from collector.store import Store, files, reading, tombstones
+from collector.store import Store, files, integrity, reading, tombstones
 from collector.store.database import chunks
 from collector.store.tombstones import digest
 from collector.upkeep import erasure_scope
@@ -49,6 +49,7 @@ class Erasure:
             "traces": len(self.scope.trace_ids),
             "votes": len(self.scope.vote_ids),
             "cases": len(self.scope.case_ids),
+            "set_aside": len(self.scope.request_ids),
         }
 
 
@@ -66,6 +67,7 @@ def plan(store: Store, subject: Subject) -> Erasure:
     named = [key for form in forms for key in _digests(form)]
     search = Search(ids={id_ for form in forms if (id_ := form.user or form.conversation or form.trace)})
     with store.catalog.lock("upkeep"):  # so that no file is replaced meanwhile
+        damaged = integrity.check(store, thorough=True)
         scope = erasure_scope.find(store, dict.fromkeys(named, now), now, search, onward_from=subject.trace)
     users = {run.user_id for run in scope.runs.values() if run.user_id}
     if subject.conversation:
@@ -73,15 +75,19 @@ def plan(store: Store, subject: Subject) -> Erasure:
         scope.stones |= {stone: now for key in named for stone in tombstones.closing(key, tombstones.users(*users))}
     others = len(users - {form.user for form in forms}) if subject.user else max(0, len(users) - 1)
     current = reading.by_ids(store, scope.runs, without=("steps", "history", "tools"))
-    return Erasure(scope, began, len(current), others, _scenarios(store, scope), _copies(store))
+    return Erasure(scope, began, len(current), others, _scenarios(store, scope), _copies(store, damaged))
 
 
-def erase(store: Store, erasure: Erasure) -> None:
-    """Any flush or upkeep purges what the tombstones cover, so an interrupted erasure finishes by itself."""
+def erase(store: Store, erasure: Erasure) -> dict[str, integrity.Damage]:
+    """Returns the damaged files that are still there, which could be neither searched nor rewritten.
+
+    Any flush or upkeep purges what the tombstones cover, so an interrupted erasure finishes by itself.
+    """
     flush(store)  # what has come since the plan is in the store before the erasure, whatever its clock says
     with store.catalog.write() as db:
         tombstones.adopt(db, dict.fromkeys(erasure.scope.stones, datetime.now(UTC)), erasure.began)
     flush(store)
+    return {name: damage for name, damage in integrity.check(store).items() if damage != "missing"}
 
 
 def _digests(subject: Subject) -> Iterator[str]:
@@ -96,12 +102,13 @@ def _digests(subject: Subject) -> Iterator[str]:
 def _scenarios(store: Store, scope: Scope) -> list[str]:
     exported = select(cases.c.service, cases.c.scenario_id).where(cases.c.scenario_id.is_not(None))
     with store.catalog.read() as db:
-        queries = (exported.where(cases.c.case_id.in_(chunk)) for chunk in chunks(scope.case_ids))
+        queries = (exported.where(cases.c.case_id.in_(chunk)) for chunk in chunks({*scope.case_ids, *scope.trimmed}))
         return sorted(f"{service}/{scenario_id}" for query in queries for service, scenario_id in db.execute(query))
 
 
-def _copies(store: Store) -> list[str]:
+def _copies(store: Store, damaged: Mapping[str, integrity.Damage]) -> list[str]:
     """All of them: a run's date cannot rule one out, as its clock may be fast and its earlier turns expired."""
     with store.catalog.read() as db:
         places = [f"{c.kind} {c.path}" for c in db.execute(select(outside_copies).order_by(outside_copies.c.made_at))]
+    places += [f"missing file {name}, wherever it is" for name, damage in damaged.items() if damage == "missing"]
     return [*places, _IN_A_CLUSTER] if store.shared else places

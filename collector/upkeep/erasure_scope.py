@@ -1,24 +1,29 @@
 """Finds everything in the store that some tombstones cover."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
 from sqlalchemy import select
 
-from collector.store import Store, owners, tombstones
+from collector.store import Store, conversations, owners, tombstones
 from collector.store.database import chunks
 from collector.store.tombstones import Claims, Identity, Stones, digest
-from collector.upkeep import id_search
-from collector.upkeep.erased_conversations import Lead, follow, repeats
+from collector.upkeep import erased_requests, id_search
+from collector.upkeep.erased_conversations import Followed, Lead, follow, repeats
 from collector.upkeep.id_search import CONTENT, Indexed, Search
 from collector.upkeep.mentions import MentionReader, Mentions
 from collector.upkeep.stored_turns import StoredTurns
+from schemas.case import Transcript
 from schemas.catalog.feedback import feedback
+from schemas.catalog.queue import case_revisions, cases, unfinished_labels
 from schemas.catalog.store import traces
 from schemas.feedback import Feedback
-from schemas.jsontext import Json
+from schemas.jsontext import Json, dumps
+from schemas.trajectory import Trajectory
+
+_QUOTED_LENGTH = 24  # a quotation may be cut short
 
 
 @dataclass
@@ -28,6 +33,9 @@ class Scope:
     trace_ids: set[str] = field(default_factory=set)
     vote_ids: set[str] = field(default_factory=set)
     case_ids: set[str] = field(default_factory=set)
+    vote_records: dict[str, set[str]] = field(default_factory=dict)  # their SHA-256, in traces that stay
+    request_ids: set[int] = field(default_factory=set)  # that were set aside
+    trimmed: dict[str, Transcript] = field(default_factory=dict)  # others' cases, without the erased strangers
     misplaced_vote_ids: set[str] = field(default_factory=set)  # other users', that only a shared id led to these runs
     spared: set[str] = field(default_factory=set)  # other users' traces that speak of an erased user
 
@@ -47,23 +55,29 @@ class _Finder:
         self._hinted: dict[str, str] = {}  # traces that name no user, each with the erased one that it speaks of
         self._leads: set[Lead] = set()
         self._followed: set[Lead] = set()
+        self._hashed = False
 
     def find(self, search: Search | None) -> Scope:
+        voted = set()
         for page in self._store.catalog.pages(select(traces.c.trace_id)):
+            voted.update(trace_id for (trace_id,) in page if digest("voted", trace_id) in self._stones)
             self._take(trace_id for (trace_id,) in page if digest("trace", trace_id) in self._stones)
-        self._search(search)
+        self._search(search, voted)
         for row in owners.having(self._store.catalog, "owner", list(self._stones)):
             if row.started_at <= self._stones[row.owner]:
                 self._own(row.trace_id, row.owner, [row.conversation] if row.conversation else [])
         self._take_conversations()
         self._take_responses()
         if self._followed or (search and search.ids):
+            size = len(self._scope.trace_ids)
             strays = (t for t in id_search.without_trajectory(self._store) if t.trace_id not in self._scope.trace_ids)
             for trace, found in id_search.mentions(self._store, strays):
                 self._weigh(trace, found)
-            self._take_conversations()
+            if size < len(self._scope.trace_ids) or self._leads - self._followed:
+                self._take_conversations()
         self._take_votes()
         self._take_cases()
+        self._scope.request_ids = erased_requests.covered(self._store, self._stones)
         self._scope.spared -= self._scope.trace_ids
         return self._scope
 
@@ -76,14 +90,14 @@ class _Finder:
         for key in keys:
             self._stones.setdefault(key, self._now)
 
-    def _own(self, trace_id: str, user: str, conversations: Iterable[str]) -> None:
+    def _own(self, trace_id: str, user: str, keys: Iterable[str]) -> None:
         self._take([trace_id])
         self._owned[trace_id] = user
-        self._leads.update(Lead(trace_id, key, user, self._stones[user]) for key in conversations)
+        self._leads.update(Lead(trace_id, key, user, self._stones[user]) for key in keys)
 
-    def _search(self, search: Search | None) -> None:
+    def _search(self, search: Search | None, voted: set[str]) -> None:
         """Looks for the ids in other fields than those that a trajectory's user and conversation come from."""
-        candidates = self._scope.trace_ids | (search.raw_traces(self._store) if search else set())
+        candidates = self._scope.trace_ids | voted | (search.raw_traces(self._store) if search else set())
         seen = set()
         for trace, found in id_search.mentions(self._store, id_search.indexed(self._store, candidates)):
             self._weigh(trace, found)
@@ -105,6 +119,9 @@ class _Finder:
         self._weigh_users(trace.trace_id, found, trace.service, trace.arrived_at, is_run=trace.batch is not None)
         if found.claims(trace.service, trace.arrived_at, is_run=trace.batch is not None).covered_by(self._stones):
             self._take([trace.trace_id])
+        if records := found.erased_votes(trace.received_at, self._stones):
+            self._scope.vote_records[trace.trace_id] = records
+            self._lay([digest("voted", trace.trace_id)])
         if trace.trace_id == self._onward_from and trace.batch is None:
             self._leads.update(Lead(trace.trace_id, k, None, self._now) for k in found.conversation_keys(trace.service))
 
@@ -123,34 +140,34 @@ class _Finder:
 
     def _take_conversations(self) -> None:
         """A user leads to conversations, those to traces, and a trace to every run in it."""
-        size, compared = -1, 0
-        while size < len(self._stones):
-            size = len(self._stones)
+        size = -1
+        while size < len(self._scope.trace_ids):
+            size = len(self._scope.trace_ids)
             self._take_runs()
             if leads := self._leads - self._followed:
                 self._followed |= leads
-                followed = follow(self._store, self._stored, list(leads))
-            elif compared < len(self._scope.runs):
-                compared = len(self._scope.runs)
-                followed = repeats(self._stored, self._scope.runs.values(), self._now)
-            else:
-                continue
-            self._take(followed.trace_ids)
-            self._stones.update({key: max(at, self._stones.get(key, at)) for key, at in followed.stones.items()})
-            size = -1
+                self._add(follow(self._store, self._stored, list(leads)))
+            if size == len(self._scope.trace_ids):
+                self._add(repeats(self._stored, self._scope.runs.values(), self._now))
+
+    def _add(self, followed: Followed) -> None:
+        self._take(followed.trace_ids)
+        self._stones.update({key: max(at, self._stones.get(key, at)) for key, at in followed.stones.items()})
 
     def _take_runs(self) -> None:
-        traced = self._owned.keys() | self._hinted.keys()
+        """Hashing every turn's ids is what costs, so it is done once. After that, only traces lead to more runs."""
+        traced = self._scope.trace_ids | self._hinted.keys()
         concerned = (
             (run, at)
             for run, at in self._stored.identities()
-            if run.trace_ids[0] in traced or tombstones.of_run(run).touch(self._stones)
+            if not traced.isdisjoint(run.trace_ids) or (not self._hashed and tombstones.of_run(run).touch(self._stones))
         )
         for chunk in chunks(concerned):
             indexed = id_search.indexed(self._store, {run.trace_ids[0] for run, _ in chunk})
             arrivals = {trace.trace_id: trace.arrived_at for trace in indexed}
             for run, at in chunk:
                 self._take_run(run, tombstones.of_run(run, arrivals.get(run.trace_ids[0], at)))
+        self._hashed = True
 
     def _take_run(self, run: Identity, claims: Claims) -> None:
         trace_id, key = run.trace_ids[0], claims.conversations[-1] if claims.conversations else None
@@ -168,8 +185,11 @@ class _Finder:
 
     def _take_responses(self) -> None:
         """A vote may name nothing but one of these. A stub or a proxy may give everyone the same response id."""
-        if runs := self._scope.runs:
-            own = {id_ for run in runs.values() for id_ in run.response_ids}
+        runs = self._scope.runs
+        unassembled = [trace for trace in id_search.indexed(self._store, self._scope.trace_ids) if trace.batch is None]
+        own = {id_ for _, found in id_search.mentions(self._store, unassembled) for id_ in found.responses}
+        if runs or own:
+            own.update(id_ for run in runs.values() for id_ in run.response_ids)
             for run, _ in self._stored.identities():
                 if run.id not in runs:
                     own.difference_update(run.response_ids)
@@ -206,6 +226,32 @@ class _Finder:
 
     def _take_cases(self) -> None:
         for case in self._stored.cases():
-            turns, votes = case.transcript.turns, map(tombstones.of_vote, case.transcript.feedback)
-            if any(turn.id in self._scope.runs for turn in turns) or any(v.covered_by(self._stones) for v in votes):
+            if not (erased := self._erased_words(case.transcript)):
+                continue
+            own = conversations.without_strangers(case.transcript, case.anchor)
+            if self._erased_words(own) or _quotes(self._store, case.case_id, erased - _words(own.turns, own.feedback)):
                 self._scope.case_ids.add(case.case_id)
+            else:
+                self._scope.trimmed[case.case_id] = own
+
+    def _erased_words(self, transcript: Transcript) -> set[str]:
+        """Never empty if it holds an erased turn or vote."""
+        turns = [turn for turn in transcript.turns if turn.id in self._scope.runs]
+        votes = [vote for vote in transcript.feedback if tombstones.of_vote(vote).covered_by(self._stones)]
+        return _words(turns, votes) if turns or votes else set()
+
+
+def _words(turns: Iterable[Trajectory], votes: Iterable[Feedback]) -> set[str]:
+    texts = [
+        *(text for turn in turns for text in (turn.user_message, turn.final_response)),
+        *(v.comment for v in votes),
+    ]
+    return {"", *(text[:_QUOTED_LENGTH] for text in texts if text)}
+
+
+def _quotes(store: Store, case_id: str, texts: Collection[str]) -> bool:
+    """Whether a case's reason or any of its labels has one of these texts. A short one could be there by chance."""
+    with store.catalog.read() as db:
+        queries = (select(table).filter_by(case_id=case_id) for table in (cases, case_revisions, unfinished_labels))
+        written = " ".join(str(cell) for query in queries for row in db.execute(query) for cell in row)
+    return any(text in written or dumps(text)[1:-1] in written for text in texts if len(text) > 5)

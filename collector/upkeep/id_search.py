@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from sqlalchemy import ColumnElement, select
 
-from collector.store import Store, duck, files, parquet, raw
+from collector.store import Store, duck, files, integrity, parquet, raw
 from collector.store.database import chunks
 from collector.upkeep.mentions import MentionReader, Mentions
 from collector.upkeep.rewriting import Kind, listed
@@ -74,7 +74,7 @@ def mentions(store: Store, wanted: Iterable[Indexed], reads_content: bool = True
 def stream(store: Store, names: Collection[str], query: str, wanted: Iterable[str] = ()) -> Iterator[Sequence[Any]]:
     """The rows of a query, in which `{}` stands for the files and `wanted` is a table of these values."""
     if names:
-        with store.files.connect(threads=1) as connection:
+        with integrity.reading(store, names), store.files.connect(threads=1) as connection:
             connection.register("wanted", parquet.table({"key": "VARCHAR"}, [(key,) for key in wanted]))
             connection.execute(query.replace("{}", store.files.source(sorted(names)), 1))
             while rows := connection.fetchmany(256):

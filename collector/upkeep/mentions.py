@@ -1,5 +1,6 @@
 """The ids that a trace holds, wherever they are. Each is read with its field's name, so user 42 is not 42 tokens."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,8 +12,9 @@ from urllib.parse import unquote
 from collector.dialects.identity import UNSET
 from collector.dialects.registry import DIALECTS
 from collector.dialects.values import identifier, parsed
+from collector.feedback import carriers
 from collector.otlp.records import Log, Span, decode_attributes
-from collector.store.tombstones import Claims, conversation_keys, digest, users
+from collector.store.tombstones import Claims, Stones, conversation_keys, digest, users
 from schemas.jsontext import Json
 from schemas.settings.normalizing import NormalizeSettings
 
@@ -51,6 +53,7 @@ class Mentions:
     conversations: set[str] = field(default_factory=set)
     responses: set[str] = field(default_factory=set)
     links: set[str] = field(default_factory=set)
+    voters: dict[str, tuple[set[str], datetime]] = field(default_factory=dict)  # by the SHA-256 of the vote's record
     started_at: datetime = _UNDATED
 
     def conversation_keys(self, service: str) -> list[str]:
@@ -68,6 +71,11 @@ class Mentions:
         unusual = self.tokens if not self.users else self.tokens & self.conversations
         keys += [key for id_ in unusual for key in conversation_keys(id_, None)]
         return Claims(always, users(*self.users), keys, at)
+
+    def erased_votes(self, received_at: datetime, stones: Stones) -> set[str]:
+        """A vote may travel in the trace that it judges, which does not make that trace the voter's."""
+        claims = {key: Claims([], users(*ids), [], min(at, received_at)) for key, (ids, at) in self.voters.items()}
+        return {key for key, own in claims.items() if own.covered_by(stones)}
 
     def hints(self, arrived_at: datetime) -> Claims:
         """Users that it may only speak of, as when a clerk looks up a customer."""
@@ -99,19 +107,19 @@ class MentionReader:
         emitters = set()
         for record in records:
             found.started_at = min(found.started_at, start_of(record))
-            parts: list[Json] = [record.attributes]
-            if record.emitter not in emitters:
-                emitters.add(record.emitter)
-                parts.append(record.emitter.resource)
-            if isinstance(record, Span):
-                span = record.proto
-                parts += [decode_attributes(event.attributes) for event in span.events]
-                parts += [decode_attributes(link.attributes) for link in span.links]
-                parts += [span.trace_state, {"text": [span.name, span.status.message, *(e.name for e in span.events)]}]
-                found.links.update(link.trace_id.hex() for link in span.links)
+            if _only_carries_a_vote(record):
+                self.add([*_parts(record), record.emitter.resource], own := Mentions())
+                key = hashlib.sha256(record.proto.SerializeToString()).hexdigest()
+                found.voters[key] = own.users, start_of(record)
+                found.conversations |= own.conversations
+                found.responses |= own.responses
             else:
-                parts.append(record.body)
-            self.add(parts, found)
+                self.add(_parts(record), found)
+                if record.emitter not in emitters:
+                    emitters.add(record.emitter)
+                    self.add(record.emitter.resource, found)
+            if isinstance(record, Span):
+                found.links.update(link.trace_id.hex() for link in record.proto.links)
 
     def add(self, value: Json, found: Mentions) -> None:
         pending: list[tuple[Json, str, str, bool]] = [(value, "", "", False)]
@@ -128,9 +136,9 @@ class MentionReader:
             else:
                 _note(found, self._field(key, parent), value, content)
                 if isinstance(value, str):
-                    self._add_text(value, found, content)
+                    self.add_text(value, found, content)
 
-    def _add_text(self, text: str, found: Mentions, content: bool) -> None:
+    def add_text(self, text: str, found: Mentions, content: bool = False) -> None:
         for name, separator, *values in _PAIR.findall(text) if "=" in text or ":" in text else ():
             named = self._field(name, "")
             if named.holds and (named.holds, separator) != ("user", ":"):  # `User: 42` is a line of a dialogue
@@ -158,6 +166,29 @@ class MentionReader:
             return _Field("role", is_content)
         is_user = _USER.search(words) and not words.startswith(("db ", *_MACHINE)) and not _AMOUNT.search(words)
         return _Field("user" if is_user else None, is_content)
+
+
+def _parts(record: Span | Log) -> list[Json]:
+    if isinstance(record, Log):
+        return [record.attributes, record.body]
+    span = record.proto
+    return [
+        record.attributes,
+        [decode_attributes(event.attributes) for event in span.events],
+        [decode_attributes(link.attributes) for link in span.links],
+        span.trace_state,
+        {"text": [span.name, span.status.message, *(event.name for event in span.events)]},
+    ]
+
+
+def _only_carries_a_vote(record: Span | Log) -> bool:
+    try:
+        if isinstance(record, Log):
+            return bool(carriers.from_log(record, _UNDATED))
+        is_aside = record.proto.parent_span_id and "gen_ai.operation.name" not in record.attributes
+        return bool(is_aside and carriers.from_span(record, _UNDATED))
+    except ValueError:  # sealing took no vote from it either
+        return False
 
 
 def _is_one_of(path: str, keys: Iterable[str]) -> bool:

@@ -14,7 +14,7 @@ from collector.upkeep.id_search import batch_time, stream
 from collector.upkeep.rewriting import listed
 from schemas.case import Transcript
 from schemas.catalog.queue import case_transcripts, cases
-from schemas.trajectory import Gap, Message, Trajectory
+from schemas.trajectory import Anchor, Gap, Message, Trajectory
 from schemas.transcripts import unpack
 
 _HISTORY = TypeAdapter(list[Message])
@@ -24,6 +24,7 @@ _IDENTITY = ", ".join(Identity._fields)
 class Frozen(NamedTuple):
     case_id: str
     created_at: datetime
+    anchor: Anchor
     transcript: Transcript
 
 
@@ -44,9 +45,10 @@ class StoredTurns:
 
     def cases(self) -> Iterator[Frozen]:
         """Cases outlive retention, so their transcripts may be all that still says whose they are."""
-        query = select(cases.c.case_id, cases.c.created_at, case_transcripts.c.body).join(case_transcripts)
-        for page in self._store.catalog.pages(query, size=100):
-            yield from (Frozen(case_id, created_at, unpack(body)) for case_id, created_at, body in page)
+        query = select(cases.c.case_id, cases.c.created_at, cases.c.trace_id, cases.c.span_id, case_transcripts.c.body)
+        for page in self._store.catalog.pages(query.join(case_transcripts), size=100):
+            for case_id, created_at, trace_id, span_id, body in page:
+                yield Frozen(case_id, created_at, Anchor(trace_id, span_id), unpack(body))
 
     def identities(self) -> Iterator[tuple[Identity, datetime]]:
         """Each with a time by which it had arrived."""

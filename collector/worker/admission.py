@@ -8,7 +8,7 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
-from collector.otlp.records import RawTrace
+from collector.otlp.records import Log, RawTrace, Span
 from collector.store import Store, parquet, tombstones
 from collector.store.tombstones import Claims, Stones, digest
 from collector.upkeep import id_search
@@ -36,6 +36,7 @@ class Admission:
             self._last_erasure = tombstones.latest(db)
         self._mentions: dict[str, Mentions] = {}
         self._refused: set[str] = set()
+        self._voted: set[str] = set()
         self._notes: set[str] = set()
 
     @cached_property
@@ -46,7 +47,7 @@ class Admission:
         """Only a trace that could be covered is searched, as that costs about as much as assembling it."""
         if not self._last_erasure:
             return
-        records = [*trace.spans, *trace.logs]
+        records: list[Span | Log] = [*trace.spans, *trace.logs]
         points_back = not is_run and (
             any(span.proto.links or span.proto.events for span in trace.spans)
             or any("gen_ai.response.id" in record.attributes for record in records)
@@ -71,9 +72,13 @@ class Admission:
                 hinted[trace.trace_id] = found.hints(trace.arrived_at)
         keys = {key for claims in (*of_runs, *stated.values(), *hinted.values()) for key in claims.digests()}
         keys.update(tombstones.said(run.conversation_id, run.service) for run in runs if run.conversation_id)
+        keys.update(
+            key for m in self._mentions.values() for ids, _ in m.voters.values() for key in tombstones.users(*ids)
+        )
         with self._store.catalog.read() as db:
             stones = tombstones.look_up(db, keys)
         self._refused.update(trace_id for trace_id, claims in stated.items() if claims.covered_by(stones))
+        self._voted = {id_ for id_ in stated if self._mentions[id_].erased_votes(traces[id_].received_at, stones)}
         hints = {trace_id for trace_id, claims in hinted.items() if claims.covered_by(stones)}
         self._refused |= hints - in_runs.keys()
         self._decide_runs(list(zip(runs, of_runs, strict=True)), hints, stones)
@@ -142,7 +147,7 @@ class Admission:
         refused = self._refused | {id_ for id_ in in_runs if erased and digest("trace", id_) in erased}
         new = {key: now for id_ in refused if (key := digest("trace", id_)) not in erased}
         tombstones.note(db, dict.fromkeys(self._notes, now))
-        tombstones.add(db, new)
+        tombstones.add(db, new | {digest("voted", trace_id): now for trace_id in self._voted})
         tombstones.count_refused(db, traces=len(new))
         if erased:
             tombstones.recheck(db)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
-from collector.store import Store, reading, tombstones
+from collector.store import Store, conversations, reading, tombstones
 from miner.export.building import Preview, build
 from miner.labelling import transcripts, unfinished
 from miner.labelling.records import changing_cases, read_case, read_revision
@@ -46,7 +46,7 @@ def review(store: Store, case_id: str, *, by: str | None = None) -> Review:
         body = transcripts.read_packed(db, case_id)
         claim = db.execute(select(case_claims).where(*standing)).first()
         begun = unfinished.read(db, case_id, by) if by else None
-    frozen = transcripts.without_strangers(unpack(body), case.anchor)
+    frozen = conversations.without_strangers(unpack(body), case.anchor)
     return Review(case, frozen, label, Claim.model_validate(claim._asdict()) if claim else None, begun)
 
 
@@ -75,7 +75,7 @@ def refresh(store: Store, case_id: str, *, by: str | None = None) -> bool:
     if focus is None:
         return False
     fresh = _with_dropped_turns(store, transcripts.freeze(store, [focus])[0], seen.transcript)
-    fresh = transcripts.without_strangers(fresh, seen.case.anchor)
+    fresh = conversations.without_strangers(fresh, seen.case.anchor)
     at = fresh.position(seen.case.anchor)
     body = pack(fresh)
     if at is None or body == pack(unpack(stored)):

@@ -9,7 +9,7 @@ from miner.labelling.records import read_case
 from schemas.case import Transcript
 from schemas.catalog.queue import case_transcripts
 from schemas.errors import NotFoundError
-from schemas.trajectory import Anchor, Trajectory
+from schemas.trajectory import Trajectory
 from schemas.transcripts import unpack
 
 TURNS_EACH_SIDE = 100
@@ -39,20 +39,6 @@ def _ids_around(focus: Trajectory, outline: reading.Outline) -> list[str]:
     return outline.ids[max(0, at - TURNS_EACH_SIDE) : at + TURNS_EACH_SIDE + 1]
 
 
-def without_strangers(frozen: Transcript, anchor: Anchor) -> Transcript:
-    """Only the conversation that holds a span. A copy from format 0001 has the turns of all who shared its id."""
-    keys, focus = conversations.group(frozen.turns), frozen.turns[frozen.position(anchor) or 0]
-    strangers = {
-        turn.id
-        for turn in frozen.turns
-        if turn.conversation_id == focus.conversation_id and keys[turn.id] != keys[focus.id]
-    }
-    return Transcript(
-        turns=[turn for turn in frozen.turns if turn.id not in strangers],
-        feedback=[vote for vote in frozen.feedback if vote.trajectory_id not in strangers],
-    )
-
-
 def erasable(frozen: Transcript) -> list[tombstones.Claims]:
     """Checked in the transaction that stores a transcript, since an erasure may have come after it was read."""
     runs = (tombstones.of_run(tombstones.identity(turn)) for turn in frozen.turns)
@@ -63,7 +49,7 @@ def transcript(store: Store, case_id: str) -> Transcript:
     with store.catalog.read() as db:
         body = read_packed(db, case_id)
         anchor = read_case(db, case_id).anchor
-    return without_strangers(unpack(body), anchor)
+    return conversations.without_strangers(unpack(body), anchor)
 
 
 def read_packed(db: Connection, case_id: str) -> bytes:

@@ -89,6 +89,8 @@ def used(store, tmp_path, monkeypatch):
     records.save_judgement(store, subject, judgement, "request")
     records.record_verdict(store, subject.subject_id, "Polite", "fail", "ana", note=SECRET)
 
+    store.inbox.append("traces", request(failed).SerializeToString() + b"\xff")
+    runs(store)  # which sets it aside
     assert miner("snapshot", tmp_path / "snapshot.duckdb").exit_code == 0
     back_up(store, tmp_path / "backup.tar")
     monkeypatch.setattr(compaction, "FAN_IN", 2)

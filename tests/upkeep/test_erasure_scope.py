@@ -4,18 +4,24 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from click.testing import CliRunner
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
+from collector.commandline import Commands
+from collector.importing.building import key_values
 from collector.receive.receiver import Receiver
 from collector.status import erasures
-from collector.store import tombstones
+from collector.store import quarantine, tombstones
 from collector.upkeep import expired_owners, routine
 from collector.upkeep.erasing import Subject, erase, plan
 from collector.worker.pipeline import Pipeline
 from miner.labelling import queue
+from schemas.case import Transcript
+from schemas.catalog.queue import case_transcripts
 from schemas.catalog.upkeep import owners
-from tests.support.cases import pick
+from schemas.transcripts import pack
+from tests.support.cases import label, pick
 from tests.support.stored import holders, reopened, runs, sql
 from tests.support.traffic import SECOND, ingest, request, span, trace_id, turn, vote
 
@@ -28,6 +34,10 @@ def erase_now(store, **subject):
     erasure = plan(store, Subject(**subject))
     erase(store, erasure)
     return erasure
+
+
+def collector(*arguments):
+    return CliRunner().invoke(Commands("collector.cli", "collector", ""), arguments, catch_exceptions=False)
 
 
 def left(store):
@@ -252,3 +262,77 @@ def test_a_shared_id_that_is_erased_takes_every_turn_so_far_and_no_later_one(sto
     assert erase_now(store, conversation="lobby").other_users == 1
     ingest(store, shared("late", user="ann") + shared("cy") + shared("bo again", user="bo", hours_ago=0))
     assert left(store) == traces("cy", "bo again")
+
+
+@pytest.mark.parametrize("quoted", [False, True])
+def test_another_user_s_case_loses_only_the_erased_stranger_that_it_froze(store, quoted):
+    ingest(store, shared("ann", SECRET) + shared("bo", OTHER))
+    (case,) = queue.enqueue(store, [pick(store, "bo")])
+    label(store, case, rubric=f"Says nothing of {SECRET if quoted else 'the weather'}")
+    everyone = pack(Transcript(turns=runs(store), feedback=[]))
+    with store.catalog.write() as db:
+        db.execute(update(case_transcripts).values(body=everyone))
+    erase_now(store, user="ann")
+    assert [case.status for case in queue.cases(store, status=None)] == ([] if quoted else ["labelled"])
+    assert holders(store, SECRET) == []
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_requests_that_were_set_aside_are_searched(store, late):
+    if late:
+        erase_now(store, user="42")
+    for user, words in (("42", SECRET), ("420", OTHER)):
+        spans = request(handler(user, {"user.id": int(user), "n": 42, "note": words})).SerializeToString()
+        store.inbox.append("traces", spans + b"\xff")
+        store.inbox.append("feedback", f'[{{"user_id":"{user}","comment":"{words}","id'.encode())
+    if late:
+        runs(store)
+    else:
+        assert erase_now(store, user="42").counts["set_aside"] == 2
+    assert [OTHER.encode() in held.entry.body for held in quarantine.entries(store)] == [True, True]
+    assert holders(store, SECRET) == []
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize("kind", ["raw", "trajectories"])
+@pytest.mark.parametrize("put_back", [False, True])
+def test_a_damaged_file_does_not_stop_an_erasure_nor_pass_as_erased(store, kind, put_back):
+    ingest(store, turn("a", SECRET, user="ann") + turn("b", user="bo"))
+    (path,) = (store.folder / kind).iterdir()
+    ingest(store, turn("c", OTHER, user="ann"))
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-9])
+    result = collector("erase", "--user", "ann", "--yes")
+    assert (result.exit_code, "Erased" in result.output) == (2, False)
+    assert f"{kind}/{path.name} is damaged" in result.output
+    assert trace_id("c") not in left(store)
+    if put_back:
+        path.write_bytes(whole)
+    else:
+        assert collector("rebuild", "--drop-damaged").exit_code == 0
+    assert "Erased" in collector("erase", "--user", "ann", "--yes").output
+    assert left(store) == traces("b")
+    assert holders(store, SECRET) == holders(store, OTHER) == []
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_vote_is_cut_out_of_the_trace_of_the_user_whom_it_judged(store, late):
+    def judge(comment, seconds_ago):
+        logs = ExportLogsServiceRequest()
+        record = logs.resource_logs.add().scope_logs.add().log_records.add(trace_id=spans[0].trace_id)
+        record.event_name, record.time_unix_nano = "gen_ai.evaluation.result", time.time_ns() - seconds_ago * SECOND
+        record.attributes.extend(key_values({"user.id": "ann", "gen_ai.evaluation.explanation": comment}))
+        Receiver(store).export("logs", logs)
+        runs(store)
+
+    spans = turn("b", calls=[("look", {}, "")], user="bo")
+    ingest(store, spans[:1] + spans[-1:])
+    if late:
+        erase_now(store, user="ann")
+    judge(SECRET, 60)
+    if not late:
+        erase_now(store, user="ann")
+    judge("I am back", 0)
+    ingest(store, spans[1:-1])
+    assert [run.final_response for run in runs(store)] == ["It ships today."]
+    assert (comments(store), holders(store, SECRET)) == ({"I am back"}, [])
