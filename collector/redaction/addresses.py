@@ -37,7 +37,7 @@ UNITS = frozenset(
 _PLAIN = frozenset(
     map(
         fold,
-        f"{_TYPES}|{_LEADING_TYPES}|strasse|weg|north|south|east|west|ne|nw|se|sw|po|no|nr|corner|apo|fpo|dpo|utca|útja|tér".split(
+        f"{_TYPES}|{_LEADING_TYPES}|strasse|weg|north|south|east|west|ne|nw|se|sw|po|no|nr|corner|des|dei|apo|fpo|dpo|utca|útja|tér".split(
             "|"
         ),
     )
@@ -61,8 +61,8 @@ _ENDS = r"(?![\w%]|[.,:/-]\d)"
 _STREET = re.compile(
     rf"{_START}(?:{_NUMBER},? ){{0,2}}(?:"
     rf"(?<=\w )(?:{_NAME} ){{1,4}}(?=[A-Z])(?i:{_TYPES})\b(?: [NS][EW]\b)?(?P<typed>)"
-    rf"|(?:{_NAME} ){{1,3}}(?:(?i:{_SURE_TYPES}|stra(?:ß|ss)e|str|weg|allee|platz)|(?:\w++ )?(?:utca|útja|út|tér|tee))"
-    rf"\.? {_NUMBER}"
+    rf"|(?:{_NAME} ){{1,3}}(?:(?i:{_SURE_TYPES}|stra(?:ß|ss)e|str|weg|allee|platz)"
+    rf"|(?:\w++ )?(?:utca|útja|út|tér|tee))\.? {_NUMBER}"
     rf"|(?i:{_LEADING_TYPES})(?:(?<![a-z]{{4}})\.)? {_LINKS}(?:(?<=de )\w++ |(?<=des )\w++ )?{_NAMES}(?P<leading>,? {_NUMBER})?"
     rf"|(?:{_NAME} )?(?P<compound>[{CAPITALS}][\w-]{{2,40}}?(?:{ENDINGS}))\.? {_NUMBER}"
     rf"|(?i:p\.? ?o\.? box|post office box|postfach|postbus|apartado|(?:psc|unit) \d{{1,5}},? box) \d{{1,6}}"
