@@ -24,7 +24,7 @@ SECRET_PREFIX = (
 # Every name that has a role holds one of these, in some case.
 NAME_CUES = (
     *("pass", "pw", "secret", "token", "key", "auth", "cookie", "credential", "sig", "sessid", "sessionid"),
-    *("jwt", "bearer", "cvv", "cvc"),
+    *("jwt", "bearer", "cvv", "cvc", "_pat", "kennwort", "wachtwoord", "senha", "contraseña", "пароль", "密码"),
 )
 
 # Names, as their words with spaces between.
@@ -45,7 +45,8 @@ _ROLES: dict[Role, re.Pattern[str]] = {
     "authorization": re.compile(r"authori[sz]ation(?: header)?$|(?:^| )(?:auth|authentication)(?: header)?$"),
     "cookie": re.compile(r"cookies?(?: header)?$"),
     "password": re.compile(
-        r"(?:pass ?(?:word|wd|phrase|code)|secret|(?:^| )(?:cvv|cvc|pwd)|requirepass"
+        r"(?:pass ?(?:word|wd|phrase|code)|secret|(?:^| )(?:cvv|cvc|pwd|senha)|requirepass"
+        r"|(?:pass|kenn)wort|wachtwoord|de passe|contrase ñ a|пароль|密码"
         r"|(?:db|database|smtp|mail|admin|user|root|redis|mysql|pg|ftp|ssh|proxy|auth|store|key) ?(?:pass|pw)"
         r")(?: (?:\d|confirm|confirmation|hash|value|string))?$"
     ),
@@ -54,11 +55,16 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         r"(?: (?:\d|base|value|data))?$"
     ),
     "token": re.compile(
-        r"(?:token|. key|(?:^| )(?:pass|pw|jwt|bearer|credentials?|secrets|passwords)|(?:api|access|secret) ?keys"
+        r"(?:token|. key|(?:^| )(?:pass|pw|pat|jwt|bearer|credentials?|secrets|passwords)|(?:api|access|secret) ?keys"
         r"|(?:api|access|auth) tokens|^x .*signature(?: \d+)?|sessid|^(?:j|asp net )?sessionid)(?: \d)?$"
     ),
 }
-_IN_A_URL = frozenset({"key", "sig", "signature", "hmac", "code", "sid", "session", "ticket", "otp", "appid"})
+# In capitals, a name may also say what it is first and whose it is after: API_KEY_PROD.
+_VARIABLE_NAME = re.compile(
+    r"(?:[A-Z\d_]*_)?(?:PASSWORD|SECRET|TOKEN|API_?KEY)_"
+    r"(?!(?:\w*_)?(?:ID|NAME|UR[IL]|PATH|FILE|ARN|TYPE|ADDRESS|ENDPOINT|HEADER|VERSION|CHARS)$)[A-Z\d_]++|KEY|--key"
+)
+_IN_A_URL = "key|sig|signature|hmac|code|sid|session|ticket|otp|appid"
 _SESSION_COOKIE = re.compile(r"sess|sid$|auth|token|jwt|csrf|xsrf|remember|login", re.IGNORECASE)
 _COOKIE_OPTIONS = frozenset({"path", "domain", "expires", "max-age", "samesite", "priority", "name", "url"})
 
@@ -88,10 +94,11 @@ _NAMED = re.compile(
     rf"(?i:{'|'.join(NAME_CUES)})[\w-]{{0,24}}+(?P<join>"
     rf"(?P<pair>(?:{_QUOTE})?,?\s{{1,40}}+(?:{_QUOTE})?|{_COMMA}{_QUOTE})[Vv]alue(?:{_QUOTE})? ?[:=] ?"
     rf"|(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,24}}+(?:: ?[\w\[\]|. ]{{1,24}}?(?= = ))? ?(?P<sign>:=|=>|={{1,3}}|:(?!:))"
-    rf"(?:\*\*(?= ))?[ \t]{{0,24}}+(?:\[(?={_QUOTE}))?"
+    rf"(?:(?<=:) [|>]-? {{0,8}}+\n {{1,40}}+)?(?:\*\*(?= ))?[ \t]{{0,24}}+(?:\[(?={_QUOTE}))?"
     rf"|(?P<encoded>%3[Dd])|(?P<tag>>)|(?P<comma>{_COMMA})|(?P<prose> is:? \**+)|(?P<space>[ \t]{{1,4}}+))"
 )
-_NAME_BACKWARDS = re.compile(r"(?:(?![\dA-F][23]%)[\w.-])++", re.ASCII)
+_NAME_BACKWARDS = re.compile(r"(?:(?![\dA-F][23]%)[\w.-])++")
+_WORD_BEFORE = re.compile(r"[A-Za-z]{2,12} $")
 _QUOTED = re.compile(
     rf"[bfru]?(?P<quote>{_QUOTE})(?P<value>(?:(?!(?P=quote))(?:\\++.|[^\n\\]))*+)(?:(?P=quote)(?!\w)|$)"
 )
@@ -115,11 +122,11 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,24}PRIVATE KEY[A-Z ]{0,8}-----(?
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{16,}+")
 _URL = re.compile(r":\\{0,7}+/\\{0,7}+/(?:[^\s\"'`<>\\:]|:(?!\\{0,7}+/)|\\{1,7}+/)++")
 _USERINFO = re.compile(r":[\\/]++(?P<user>[^/:@]{0,256}+)(?::(?!\d++[/?])(?P<password>[^/]{1,512}|[^@]{1,128}+))?@")
-_QUERY = re.compile(r"[?&#;](?P<name>[\w.\[\]-]{1,64}+)=(?P<value>[^&#;?()\[\],]++)")
+_QUERY = re.compile(rf"[?&#](?i:{_IN_A_URL})=(?P<value>[^&#;?()\[\],\s\"'`<>\\]++)")
 _SECRET_PATH = re.compile(
     r"hooks?\b|webhookb2|/(?:reset|verify|confirm|invite|magic|password)|/bot\d++:", re.IGNORECASE
 )
-_SEGMENT = re.compile(r"(?<=[/:])[\w-]{16,}+")
+_SEGMENT = re.compile(r"(?<=[/:])(?!\d++\b)[\w-]{16,}+")
 _GAP = rf"(?:{_COMMA}|[ =]{{1,4}}+)"
 _ARGUMENT = rf"(?P<quote>{_QUOTE})?(?P<value>(?(quote)[^\n\"'`\\]|[^\s\"'`\\]){{1,256}}+)"
 
@@ -142,15 +149,19 @@ _PLACED = tuple(
         rf"uth\\{{0,7}}+[\"']? ?[=:]? ?[(\[]{_QUOTE}[^\s\"']{{1,128}}{_COMMA}(?={_QUOTE})",  # auth=(user, password)
     )
 )
-_DATA_SOURCES = (
+_ENCLOSED = (
+    re.compile(rf"echo (?:-n )?{_ARGUMENT}(?:{_QUOTE})? ?\|[^\n|]{{0,200}}?--password-stdin"),
     re.compile(r":(?P<value>[^\s:\"']{1,128}?)@tcp\("),
     re.compile(r"jdbc:oracle:\w++:\w++/(?P<value>[^\s@]{1,128}+)@"),
 )
 _COOKIE_FLAG = re.compile(_option("curl", f"-b{_GAP}") + _ARGUMENT)
+_COOKIE_MAPPING = re.compile(rf"ookies(?:{_QUOTE})? ?[=:] ?\{{(?P<items>[^{{}}]{{1,4096}}+)")
+_ITEM = re.compile(rf"{_QUOTE}(?P<name>[\w.$-]++){_QUOTE}: ?{_QUOTE}(?P<value>[^\s\"'`\\]++)")
 _ANY_PREFIX = re.compile(rf"(?:{SECRET_PREFIX})[\w-]{{16}}")
 _ANY_CUE = re.compile(
     "|".join(cue for cue in NAME_CUES if cue != "token")
     + r"|token(?!s\b.{0,4}: ?\d)|basic[ %]|curl|mysql|mariadb|login|mongo|redis-cli|sqlcmd|identified|jdbc:|@tcp"
+    + rf"|(?:[?&#;]|u0026)(?:{_IN_A_URL})="
     + r"|:\\{0,7}+/\\{0,7}+/"
 )
 
@@ -161,7 +172,8 @@ def role_of(name: str) -> Role | None:
     spaced = " ".join(words(name[-100:]))
     if _ORDINARY.search(spaced):
         return None
-    return next((role for role, ending in _ROLES.items() if ending.search(spaced)), None)
+    otherwise: Role | None = "token" if _VARIABLE_NAME.fullmatch(name[-100:]) else None
+    return next((role for role, ending in _ROLES.items() if ending.search(spaced)), otherwise)
 
 
 def is_credential(path: Sequence[str], value: object) -> bool:
@@ -301,9 +313,9 @@ def _secret_parts(role: Role | None, text: str, start: int, end: int) -> Iterato
         yield start, end
 
 
-def _parameters(text: str, start: int, end: int) -> Iterator[Span]:
+def _parameters(text: str, start: int, end: int, form: re.Pattern[str] = _PARAMETER) -> Iterator[Span]:
     """Of the `name=value` pairs in a cookie or a signed header, those that are more than a preference."""
-    for pair in _PARAMETER.finditer(text, start, end):
+    for pair in form.finditer(text, start, end):
         name, value = pair["name"], pair["value"]
         named = _SESSION_COOKIE.search(name) and len(value) > 3 and _is_value(value)
         if name.lower() not in _COOKIE_OPTIONS and (named or _is_opaque(value)):
@@ -322,6 +334,9 @@ def _formed(text: str) -> Iterator[Span]:
 
 
 def _in_urls(text: str) -> Iterator[Span]:
+    for pair in _QUERY.finditer(text):
+        if _is_opaque(value := pair["value"].rstrip("."), 12):
+            yield pair.start("value"), pair.start("value") + len(value)
     for url in _URL.finditer(text):
         start, end = url.span()
         if userinfo := _USERINFO.match(text, start, end):
@@ -329,19 +344,18 @@ def _in_urls(text: str) -> Iterator[Span]:
                 yield userinfo.span("password")
             elif _is_opaque(userinfo["user"], 16):
                 yield userinfo.span("user")
-        for pair in _QUERY.finditer(text, start, end):
-            if pair["name"].lower() in _IN_A_URL and _is_opaque(value := pair["value"].rstrip("."), 12):
-                yield pair.start("value"), pair.start("value") + len(value)
         path_end = start + len(url[0].partition("?")[0])
         if cue := _SECRET_PATH.search(text, start, path_end):
             yield from (part.span() for part in _SEGMENT.finditer(text, cue.end(), path_end) if _is_opaque(part[0]))
 
 
 def _in_commands(text: str) -> Iterator[Span]:
-    for pattern in (*_PLACED, *_DATA_SOURCES):
+    for pattern in (*_PLACED, *_ENCLOSED):
         yield from (match.span("value") for match in pattern.finditer(text) if _is_value(match["value"]))
     for match in _COOKIE_FLAG.finditer(text):
         yield from _parameters(text, *match.span("value"))
+    for jar in _COOKIE_MAPPING.finditer(text):
+        yield from _parameters(text, *jar.span("items"), _ITEM)
 
 
 def _named(text: str) -> Iterator[Span]:
@@ -353,7 +367,7 @@ def _named(text: str) -> Iterator[Span]:
         lead = text[max(end - 120, 0) : end]
         backwards = _NAME_BACKWARDS.match(lead[::-1])
         name = backwards[0][::-1] if backwards else ""
-        role = role_of(name)
+        role = role_of(name) or _role_with_word_before(name, lead[: -len(name)])
         if not role or (name.lower() == "pass" and not match["sign"]):  # the verb
             continue
         before = lead[: -len(name)]
@@ -366,6 +380,13 @@ def _named(text: str) -> Iterator[Span]:
             spans = list(_secret_parts(role, text, *span)) if span else []
         yield from spans
         done = max(done, spans[-1][1] if spans else 0)
+
+
+def _role_with_word_before(name: str, before: str) -> Role | None:
+    """Prose writes "API key" as two words."""
+    word = _WORD_BEFORE.search(before[-13:])
+    role = role_of(word[0] + name) if word else None
+    return role if role in ("key", "password") else None
 
 
 def _quoted_value(match: re.Match[str], name: str, before: str) -> Span | None:

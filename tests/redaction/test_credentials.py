@@ -52,6 +52,13 @@ def found(text, key=""):
         'api_key: str = "@@"',
         "'secret' => '@@',",
         "<password>@@</password>",
+        "the API key is @@, thanks",
+        "Mot de passe : @@",
+        "API_KEY_PROD=@@",
+        "GET /file?se=1&sig=@@ HTTP/1.1",
+        "password: |\n  @@",
+        'cookies={"theme": "dark", "sid": "@@"}',
+        "echo @@ | docker login --password-stdin",
     ],
 )
 def test_finds_just_the_secret_however_the_text_is_escaped(form):
@@ -108,6 +115,7 @@ def test_a_password_may_be_a_plain_word(form, password):
         "mkdir -p build && mysql -p shop && docker run -p 80:80 mongo",
         "PWD=/home/app --password-file /run/secrets/db",
         "Use the --password flag.",
+        f"SECRET_ID={KEY} and the API key is wrong",
     ],
 )
 def test_code_and_ordinary_values_are_left(text):
