@@ -58,7 +58,7 @@ class _Finder:
         self._hashed = False
 
     def find(self, search: Search | None) -> Scope:
-        voted = set()
+        voted: set[str] = set()
         for page in self._store.catalog.pages(select(traces.c.trace_id)):
             voted.update(trace_id for (trace_id,) in page if digest("voted", trace_id) in self._stones)
             self._take(trace_id for (trace_id,) in page if digest("trace", trace_id) in self._stones)
@@ -219,9 +219,7 @@ class _Finder:
 
     @cached_property
     def _survivors(self) -> set[tuple[str | None, str | None]]:
-        runs = self._scope.runs
-        ids = {run.conversation_id for run in runs.values()}
-        left = (run for run, _ in self._stored.identities() if run.conversation_id in ids and run.id not in runs)
+        left = (run for run, _ in self._stored.identities() if run.id not in self._scope.runs)
         return {(run.conversation_id, run.user_id) for run in left}
 
     def _take_cases(self) -> None:
