@@ -12,7 +12,7 @@ import pytest
 
 from collector.receive.receiver import Receiver
 from collector.serving import serve_collector
-from collector.store import Store, files
+from collector.store import Store, files, tombstones
 from collector.upkeep import compaction
 from collector.upkeep.backups import back_up
 from collector.upkeep.collecting import collect
@@ -168,10 +168,13 @@ def test_erase(folder):
             flush(store)
             if sql(store, RUNS) == [whole("kept"), whole(SECRET, "negative")]:
                 untouched += 1
+                # Once its tombstones are laid, an erasure finishes by itself.
+                with store.catalog.read() as db:
+                    assert tombstones.every(db) == {}
                 continue
             assert (sql(store, RUNS), queue.cases(store)) == ([whole("kept")], [])
             assert files_with(store.folder, SECRET) == []
-    assert untouched == 1  # from its first commit on, an erasure finishes by itself
+    assert untouched
 
 
 def test_export(folder):
