@@ -134,9 +134,9 @@ class Redactor:
         return [Replacement(kind, *self._first[kind, value], count) for (kind, value), count in self._counts.items()]
 
 
-def redact(value: Json, settings: RedactionSettings, keep: Iterable[str] = ()) -> Json:
+def redact(value: Json, settings: RedactionSettings) -> Json:
     """A copy of one value that names nobody."""
-    redactor = Redactor(settings, keep=keep)
+    redactor = Redactor(settings)
     redactor.learn(value)
     return redactor.apply(value)
 

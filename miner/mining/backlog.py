@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import bindparam, select, update
 
 from collector.store import Store, marks
+from miner.labelling import queue
 from schemas.catalog.feedback import feedback
 from schemas.catalog.queue import cases
 from schemas.selection import Selection
@@ -49,3 +50,12 @@ def covered_votes(store: Store) -> list[str]:
     query = select(feedback.c.id).join(cases, cases.c.case_id == feedback.c.covered_by)
     with store.catalog.read() as db:
         return list(db.scalars(query.where(cases.c.status == "labelled")))
+
+
+def dismissed_too_soon(store: Store, selection: Selection) -> list[str]:
+    """The cases whose turn got a complaint after a labeller had dismissed them."""
+    complaint = (feedback.c.polarity == "negative") & (feedback.c.rater == "user") & ~feedback.c.retracted
+    query = select(cases.c.case_id).join(feedback, feedback.c.trajectory_id == cases.c.trajectory_id).distinct()
+    query = query.where(complaint, feedback.c.received_at > cases.c.decided_at, cases.c.duplicate_of.is_(None))
+    with store.catalog.read() as db:
+        return list(db.scalars(query.where(*queue.matching("dismissed", selection.service, selection.environment))))

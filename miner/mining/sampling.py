@@ -1,6 +1,7 @@
 """Tops the queue up with the failures that are worth a label."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -8,7 +9,7 @@ from collector.spark import Engine
 from collector.store import Store, marks
 from collector.store.database import chunks
 from collector.worker.flush import flush
-from miner.labelling import queue
+from miner.labelling import decisions, queue
 from miner.mining import backlog, findings, shortfall
 from miner.mining.drafting.batch import closest, read_in_full, work_out
 from miner.mining.modes import Failure, failures, group, remember
@@ -17,6 +18,7 @@ from miner.mining.progress import Progress, quiet
 from miner.mining.study import Study, study
 from miner.mining.text import counted, excerpt
 from schemas.case import Case, Pick
+from schemas.errors import ConflictError
 from schemas.mining import Findings, Mode
 from schemas.selection import Selection
 
@@ -118,6 +120,14 @@ def _findings(found: Study, chosen: Sequence[Failure]) -> dict[str, Findings]:
     return worked
 
 
+def _reopen(store: Store, selection: Selection) -> list[Case]:
+    reopened = []
+    for case_id in backlog.dismissed_too_soon(store, selection):
+        with suppress(ConflictError):  # its conversation has an open case, so it waits
+            reopened.append(decisions.reopen(store, case_id, by="sample", version=None))
+    return reopened
+
+
 def sample(
     store: Store,
     selection: Selection,
@@ -134,6 +144,7 @@ def sample(
     settings = store.settings.mining.model_copy(update={name: it for name, it in given.items() if it is not None})
     flush(store)
     with store.catalog.lock("sample"):
+        reopened = [] if dry_run else _reopen(store, selection)
         waiting = queue.cases(store, "open", selection.service, selection.environment)
         earlier = backlog.sampled_before(store, selection)
         with study(
@@ -152,7 +163,7 @@ def sample(
         remember(store, modes.values())
         backlog.record(store, selection)
         backlog.cover(store, covered)
-        sampled.cases = queue.enqueue(store, sampled.picks)
+        sampled.cases = [*queue.enqueue(store, sampled.picks), *reopened]
         findings.keep(
             store, {case.case_id: worked[case.picked_id] for case in sampled.cases if case.picked_id in worked}
         )

@@ -12,7 +12,7 @@ from miner.mining.sampling import sample
 from schemas.selection import Selection
 from tests.mining import shop
 from tests.support.cases import label, miner
-from tests.support.traffic import trace_id, turn, vote
+from tests.support.traffic import ingest, trace_id, turn, vote
 
 
 def ago(days):
@@ -156,3 +156,13 @@ def test_users_who_share_a_conversation_id_each_get_their_case(store):
     assert sampled.explanation.startswith("1 negative vote matched no trace")
     (traffic,) = digest(store, this_week()).traffic
     assert (traffic.conversations, traffic.disliked) == (3, 2)
+
+
+def test_a_complaint_after_a_dismissal_reopens_the_case_once(store):
+    ingest(store, turn("a"))
+    queue.enqueue_by_hand(store, trace_id("a"), by="ana")
+    dismiss_all(store)
+    vote(store, trace_id=trace_id("a"))
+    assert traces(sample(store, this_week()).cases) == traces(queue.cases(store, "open")) == [trace_id("a")]
+    dismiss_all(store)
+    assert sample(store, this_week()).cases == []

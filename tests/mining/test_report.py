@@ -12,7 +12,7 @@ from schemas.errors import FailmineError, UnavailableError
 from schemas.selection import Selection
 from tests.mining import shop
 from tests.support.cases import label, miner
-from tests.support.traffic import turn
+from tests.support.traffic import ingest, trace_id, turn, vote
 
 NAME = "<b>*a*</b>|`x` [l](u) ``` <!channel> @all {{7*7}} &amp; \\"
 
@@ -75,6 +75,13 @@ def test_the_webhook_gets_the_digest_and_no_text_of_a_conversation(week, hook, c
     ((key, text),) = hook.posts[0].items()
     assert key == "text" and "Calls cancel_order instead of create_refund" in text
     assert not any(private in text for private in ("arrived broken", "example.com", "KeyError", week["cancels"][0]))
+
+
+def test_a_tool_that_the_model_made_up_names_nobody(store):
+    ingest(store, turn("a", calls=[("email_ingrid_halvorsen", {}, RuntimeError("no such tool"))]))
+    vote(store, trace_id=trace_id("a"))
+    text = render(digest(store, Selection.last(7)), "slack")
+    assert "email_" in text and not re.search("ingrid|halvorsen", text)
 
 
 def test_posting_needs_a_webhook():

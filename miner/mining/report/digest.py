@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from duckdb import DuckDBPyConnection
 from pydantic import BaseModel
 
+from collector.redaction.redactor import redact
 from collector.store import Store, conversations, reading
 from miner.labelling import queue
 from miner.mining.modes import modes
@@ -69,6 +70,11 @@ def _count(connection: DuckDBPyConnection, selection: Selection, *group: str) ->
     }
 
 
+def _redact_name(store: Store, mode: Mode) -> Mode:
+    """It may hold a tool or an argument that the model made up from the conversation."""
+    return mode.model_copy(update={"name": redact(mode.name, store.settings.redaction)})
+
+
 def digest(
     store: Store, selection: Selection, progress: Progress = quiet, on_fault: Callable[[str], None] | None = None
 ) -> Digest:
@@ -103,7 +109,7 @@ def digest(
             for (name, version), counts in versions.items()
             if name in versioned
         ],
-        modes=modes(store, window, progress, on_fault),
+        modes=[_redact_name(store, mode) for mode in modes(store, window, progress, on_fault)],
         cases_waiting=len(waiting),
         oldest_case_at=min(waiting, default=None),
         cases_queued=sum(within(case.created_at) for case in cases),
