@@ -103,15 +103,19 @@ def _spells_a_name(first: str, last: str, after: str) -> bool:
     """As an id or an email does. Code joins words in the same way, so both must be plain cases."""
     if not lexicon.is_given(first) or lexicon.is_brand(first) or lexicon.is_place(f"{first} {last}"):
         return False
-    listed = lexicon.is_family(last) or (lexicon.ends_like_family(last) and not lexicon.is_ordinary(last))
+    listed = lexicon.is_family(last)
     if re.match(r"\d{0,6}@", after):
         return (lexicon.is_english_name(first) and listed) or not (
             lexicon.is_ordinary(first) or lexicon.is_ordinary(last)
         )
     if re.match(r"[._-]?\d\d", after):
         return listed and not (lexicon.is_ordinary(first) and lexicon.is_ordinary(last))
-    plain = not lexicon.is_ordinary(first) and len(first) > 3 and lexicon.is_english_name(first)
-    return plain and listed and (lexicon.is_english_name(last) or not lexicon.is_ordinary(last))
+    plain = not lexicon.is_ordinary(first) and len(first) > 3 and len(last) > 3
+    return (
+        plain
+        and listed
+        and ((lexicon.is_english_name(last) and lexicon.is_proper(last)) or not lexicon.is_ordinary(last))
+    )
 
 
 class _Line:
