@@ -25,7 +25,6 @@ WAIT_SECONDS = 3  # an exporter gives up after ten, so a long wait is worse than
 
 _MOST_ENTRIES = 5000
 _SEALED = "inbox:sealed"  # the last entry that was, by its id and its time: a new inbox would use the ids again
-_PACKING: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
 
 OLDEST = select(inbox.c.id, inbox.c.size, inbox.c.received_at).order_by(inbox.c.id).limit(_MOST_ENTRIES)
 
@@ -59,7 +58,7 @@ class _Group:
 
 
 def compress(body: bytes) -> bytes:
-    return zstd.compress(body, options=_PACKING)
+    return zstd.compress(body, 1)
 
 
 def one_batch(oldest: Iterable[tuple[int, int, datetime]], most_bytes: int) -> Waiting:
