@@ -33,10 +33,10 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def path(location: str) -> str:
-    """Exactly this file, whatever characters the folder's name has."""
-    return literal(glob.escape(location))
+def paths(locations: Iterable[str]) -> str:
+    """A list of exactly these files, whatever characters the folder's name has."""
+    return f"[{', '.join(literal(glob.escape(place)) for place in locations)}]"
 
 
 def read_parquet(locations: Iterable[str]) -> str:
-    return f"read_parquet([{', '.join(map(path, locations))}], hive_partitioning = false)"
+    return f"read_parquet({paths(locations)}, hive_partitioning = false)"

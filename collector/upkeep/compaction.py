@@ -67,10 +67,10 @@ def _compact(store: Store, kind: Kind) -> bool:
 
 def _measure(store: Store, names: list[str]) -> None:
     with integrity.reading(store, names), store.files.connect(threads=1) as connection:
-        sizes = {name: measure(store, connection, name).total for name in names}
+        sizes = measure(store, connection, names)
     with store.catalog.write() as db:
         for name, size in sizes.items():
-            db.execute(update(files).where(files.c.name == name).values(plain_bytes=size))
+            db.execute(update(files).where(files.c.name == name).values(plain_bytes=size.total))
 
 
 def _superseded_by_file(store: Store) -> dict[str, int]:

@@ -20,7 +20,7 @@ KINDS: tuple[Kind, ...] = ("raw", "trajectories")
 AGE: dict[Kind, str] = {"raw": "received_at", "trajectories": "started_at"}
 
 # Rows are streamed, so these bound the memory of a rewrite, and of a later read, however large the files are.
-_BATCH_BYTES, _BATCH_ROWS = 4 << 20, 64
+_BATCH_BYTES, _BATCH_ROWS = 4 << 20, 128
 _GROUP_BYTES = 64 << 20
 
 # A run's traces are all replaced or erased together.
@@ -57,11 +57,13 @@ def listed(store: Store, kind: Kind) -> list[Listed]:
         return [Listed(*row) for row in db.execute(query.order_by(table.c.oldest, table.c.name))]
 
 
-def measure(store: Store, connection: DuckDBPyConnection, name: str) -> Sizes:
-    """From its footer."""
-    groups = f"""SELECT sum(total_uncompressed_size) AS size, any_value(row_group_num_rows) AS held
-        FROM parquet_metadata({duck.path(store.files.location(name))}) GROUP BY row_group_id"""
-    return Sizes(*connection.execute(f"SELECT sum(size), max(size // held) + 1 FROM ({groups})").fetchall()[0])
+def measure(store: Store, connection: DuckDBPyConnection, names: Collection[str]) -> dict[str, Sizes]:
+    """From their footers."""
+    named = {store.files.location(name): name for name in names}
+    groups = f"""SELECT file_name, sum(total_uncompressed_size) AS size, any_value(row_group_num_rows) AS held
+        FROM parquet_metadata({duck.paths(named)}) GROUP BY file_name, row_group_id"""
+    query = f"SELECT file_name, sum(size), max(size // held) + 1 FROM ({groups}) GROUP BY file_name"
+    return {named[location]: Sizes(*sizes) for location, *sizes in connection.execute(query).fetchall()}
 
 
 def rewrite(
@@ -113,21 +115,21 @@ def _copy(
     store: Store, connection: DuckDBPyConnection, kind: Kind, names: Sequence[str], keep: str
 ) -> tuple[files.Written | None, set[int]]:
     """DuckDB picks the rows, by narrow columns. It would hold 2,048 whole ones at a time, so it does not copy them."""
+    summary = f"file_index, list(file_row_number), list(DISTINCT batch), min({AGE[kind]}), max({AGE[kind]})"
+    query = (
+        f"SELECT {summary} FROM {store.files.source(names)} WHERE ({keep}) AND {_WANTED[kind]} GROUP BY 1 ORDER BY 1"
+    )
     picked: dict[str, set[int]] = {}
     ages: list[datetime] = []
     batches: set[int] = set()
-    summary = f"list(file_row_number), list(DISTINCT batch), min({AGE[kind]}), max({AGE[kind]})"
-    for name in names:
-        query = f"SELECT {summary} FROM {store.files.source([name])} WHERE ({keep}) AND {_WANTED[kind]}"
-        positions, held, oldest, newest = connection.execute(query).fetchall()[0]
-        if positions:
-            picked[name] = set(positions)
-            batches.update(held)
-            ages += oldest, newest
+    for index, positions, held, *extremes in connection.execute(query).fetchall():
+        picked[names[index]] = set(positions)
+        batches.update(held)
+        ages += extremes
     if not picked:
         return None, batches
     layout = raw if kind == "raw" else rows
-    widths = {name: measure(store, connection, name).row for name in picked}
+    widths = {name: sizes.row for name, sizes in measure(store, connection, picked).items()}
     group_rows = _fitting(_GROUP_BYTES, max(widths.values()), layout.GROUP_ROWS)
 
     def writer(path: Path) -> None:
