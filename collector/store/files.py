@@ -51,6 +51,7 @@ class Written(NamedTuple):
     stamp: str
     oldest: datetime | None = None
     newest: datetime | None = None
+    plain_bytes: int | None = None
 
 
 def new_batch() -> int:
@@ -91,10 +92,10 @@ class Files(ABC):
     def write(
         self, kind: FileKind, rows: int, writer: Callable[[Path], object], ages: Iterable[datetime] = ()
     ) -> Written:
-        name, ordered = f"{kind}/{new_batch()}.parquet", sorted(ages)
+        name, times = f"{kind}/{new_batch()}.parquet", list(ages)
         if (drafts := _drafts.get()) is not None:
             drafts.append(name)
-        return Written(name, kind, rows, *self.put(name, writer), *ordered[:1], *ordered[-1:])
+        return Written(name, kind, rows, *self.put(name, writer), min(times, default=None), max(times, default=None))
 
     @contextmanager
     def drafting(self, catalog: Database) -> Iterator[None]:

@@ -63,7 +63,8 @@ def trace_of(trace_id: str, rows: Iterable[RawRow]) -> RawTrace:
 
 def write(files: Files, rows: Sequence[RawRow], batch: int, received_at: datetime) -> Written:
     data = parquet.table(LAYOUT, [(*row, batch, received_at) for row in rows])
-    return files.write("raw", len(rows), lambda path: parquet.write(path, data, GROUP_ROWS, REPEATED), [received_at])
+    written = files.write("raw", len(rows), lambda path: parquet.write(path, data, GROUP_ROWS, REPEATED), [received_at])
+    return written._replace(plain_bytes=data.nbytes)
 
 
 def read(files: Files, names: Iterable[str], trace_ids: Iterable[str]) -> dict[str, list[RawRow]]:

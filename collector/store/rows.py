@@ -98,4 +98,5 @@ class Decoder:
 def write(files: Files, rows: Sequence[Sequence[Any]]) -> Written:
     data = parquet.table(LAYOUT, rows)
     writer: Callable[[Path], None] = partial(parquet.write, data=data, group_rows=GROUP_ROWS, repeated=REPEATED)
-    return files.write("trajectories", len(rows), writer, (row[_STARTED_AT] for row in rows))
+    written = files.write("trajectories", len(rows), writer, (row[_STARTED_AT] for row in rows))
+    return written._replace(plain_bytes=data.nbytes)

@@ -41,7 +41,7 @@ files = Table(
     Column("newest", Moment),
     Column("created_at", Moment, nullable=False),
     Column("retired_at", Moment),
-    Column("plain_bytes", BigInteger),  # once decompressed. Compaction measures it when it first needs it
+    Column("plain_bytes", BigInteger),  # roughly, once decompressed. Where it is null, compaction measures it
     Column("sha256", Text),  # a file of format 0001 has none until it has been read through
     Column("stamp", Text),  # changes whenever the file is touched, so that only then it needs to be read
     Column("damage", Text),  # missing, changed or unreadable
