@@ -18,11 +18,13 @@ from collector.otlp.cost import MAX_RECORD_COST, allowance, check_count, too_cos
 from schemas.errors import TooLargeError
 
 Kind: TypeAlias = Any  # the descriptor of a type of message
+Encoded: TypeAlias = bytes | memoryview  # a long message is not copied
 Route: TypeAlias = tuple[str, ...]  # the fields that lead to a list
 
 _PART_COST, _VALUE_COST = 256, 64  # in bytes of memory
 _STEP = 128 << 10  # read at once: it takes little memory whatever it holds, and stays in the processor's cache
 _DEEPEST = 100  # as in protobuf's parser
+_MOST_OTHER_FIELDS = 1000  # than lists. No message has twenty, and nothing else would end a walk through millions
 _LENGTH_FIRST, _FIXED_BYTES = 2, {1: 8, 5: 4}
 _RECORDS = ("Span", "LogRecord", "Resource", "InstrumentationScope")
 _GROUPS = {"Span": "spans", "LogRecord": "log records"} | {
@@ -32,7 +34,7 @@ _GROUPS = {"Span": "spans", "LogRecord": "log records"} | {
 
 class Survey(NamedTuple):
     cost: int
-    picked: set[bytes]  # each an encoded KeyValue
+    picked: set[Encoded]  # each a KeyValue
 
 
 def survey(signal: codec.Signal, body: bytes, wanted: Callable[[str], object] = lambda _: False) -> Survey:
@@ -47,7 +49,7 @@ def survey(signal: codec.Signal, body: bytes, wanted: Callable[[str], object] = 
 
 class _Tally:
     def __init__(self, size: int, wanted: Callable[[str], object]) -> None:
-        self.cost, self.picked = 0, set[bytes]()
+        self.cost, self.picked = 0, set[Encoded]()
         self._size, self._wanted = size, wanted
         self._record_from: int | None = None  # the cost so far, while a long record is being read
         self._counts, self._passed = Counter[str](), set[str]()
@@ -55,20 +57,19 @@ class _Tally:
     def read(self, kind: Kind, data: memoryview, depth: int) -> None:
         if depth > _DEEPEST:
             raise DecodeError
-        for number, piece in _pieces(data):
+        for number, piece in _pieces(kind, data):
             if not number:
                 self._read_run(kind, bytes(piece), data, depth)
             elif (field := kind.fields_by_number.get(number)) and field.message_type:
                 self._count(field.message_type, 1)
-                if field.message_type.name in _RECORDS:
-                    self._record_from = self.cost
+                outer = self._record_from
+                self._record_from = self.cost if field.message_type.name in _RECORDS else outer
                 self.read(field.message_type, piece, depth + 1)
-                if field.message_type.name in _RECORDS:
-                    self._record_from = None
+                self._record_from = outer
 
     def _read_run(self, kind: Kind, run: bytes, whole: memoryview, depth: int) -> None:
         """Each reading counts one level of lists, and the next looks into those that had items."""
-        opened: list[tuple[Route, Kind, Sequence[bytes | memoryview]]] = [((), kind, [whole])]
+        opened: list[tuple[Route, Kind, Sequence[Encoded]]] = [((), kind, [whole])]
         merged = 0
         while opened:
             root, outer, opened = _outline(kind, merged).FromString(run), opened, []
@@ -86,7 +87,7 @@ class _Tally:
                         opened.append((route + rest, inner, items))
             merged += 1
 
-    def _pick(self, keys: Sequence[str], attributes: Sequence[bytes | memoryview]) -> None:
+    def _pick(self, keys: Sequence[str], attributes: Sequence[Encoded]) -> None:
         if self._passed.issuperset(keys := keys[:]):
             return
         fresh = set(keys) - self._passed
@@ -94,7 +95,7 @@ class _Tally:
         if wanted := fresh - self._passed:
             aligned = len(keys) == len(attributes)  # unless one has no key
             chosen = compress(attributes, map(wanted.__contains__, keys)) if aligned else attributes
-            self.picked.update(map(bytes, chosen))
+            self.picked.update(chosen)
 
     def _count(self, kind: Kind | None, count: int) -> None:
         name = kind.name if kind else ""
@@ -117,13 +118,15 @@ def _follow(message: Any, route: Route) -> Any:
     return message
 
 
-def _pieces(data: memoryview) -> Iterator[tuple[int, memoryview]]:
+def _pieces(kind: Kind, data: memoryview) -> Iterator[tuple[int, memoryview]]:
     """A message as runs of whole fields, numbered 0, and as the number and content of each field too long for a run."""
-    start = at = 0
+    start = at = others = 0
+    listed = {field.number for field in kind.fields if _is_list(field)} if len(data) > _STEP else ()
     while len(data) - start > _STEP:
         tag, content = _varint(data, at)
         size, after = (0, content) if tag & 7 in _FIXED_BYTES else _varint(data, content)
-        if not tag >> 3 or tag & 7 not in (0, _LENGTH_FIRST, *_FIXED_BYTES):
+        others += tag >> 3 not in listed or tag & 7 != _LENGTH_FIRST
+        if not tag >> 3 or tag & 7 not in (0, _LENGTH_FIRST, *_FIXED_BYTES) or others > _MOST_OTHER_FIELDS:
             raise DecodeError
         end = after + (size if tag & 7 == _LENGTH_FIRST else _FIXED_BYTES.get(tag & 7, 0))
         if end - start > _STEP:

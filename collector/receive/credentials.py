@@ -15,6 +15,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from collector.otlp.codec import ExportRequest
 from collector.otlp.cost import check_json
 from collector.otlp.records import attribute_lists
+from collector.otlp.survey import Encoded
 from collector.redaction.credentials import is_credential, may_hold, name_at, replace_credentials, role_of
 from collector.redaction.wording import words
 from schemas.errors import TooLargeError
@@ -66,7 +67,7 @@ class CredentialFilter:
         """Whether an attribute of this name may hold a credential."""
         return self._treatment(key[-_LONGEST_KEY:]) in ("named", "carrier") or key.lower() == "value"
 
-    def finds_any(self, attributes: Iterable[bytes]) -> bool:
+    def finds_any(self, attributes: Iterable[Encoded]) -> bool:
         """Whether there may be a credential in some encoded attributes. It saves a walk through all the others."""
         return any((self._recent if len(each) < _CACHED_BYTES else self._holds)(each) for each in attributes)
 
@@ -93,8 +94,8 @@ class CredentialFilter:
     def _is_id(self, key: str) -> bool:
         return any(key == name or key.endswith((f".{name}", f":{name}")) for name in self._ids)
 
-    def _holds(self, encoded: bytes) -> bool:
-        pair = KeyValue.FromString(encoded)
+    def _holds(self, encoded: Encoded) -> bool:
+        pair = KeyValue.FromString(bytes(encoded))
         return pair.key.lower() == "value" or self._remove(pair.key, pair.value)  # only its neighbour names a value
 
     def _remove(self, key: str, value: AnyValue) -> bool:

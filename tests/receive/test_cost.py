@@ -82,7 +82,9 @@ def test_the_count_is_the_same_wherever_a_request_is_cut(monkeypatch, step):
     assert least <= found.cost <= (least if step > 40 else 1.5 * least)  # a long field counts, list or not
 
 
-@pytest.mark.parametrize("body", [b"\x0a\xff\xff\xff\x7f" + bytes(200_000), b"\xff" * 200_000, b"\x0a\x05a"])
+@pytest.mark.parametrize(
+    "body", [b"\x0a\xff\xff\xff\x7f" + bytes(200_000), b"\xff" * 200_000, b"\x0a\x05a", b"\x78\x00" * 200_000], ids=len
+)
 def test_garbage_is_malformed(body):
     with pytest.raises(codec.MalformedError):
         survey.survey("traces", body)
