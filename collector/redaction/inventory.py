@@ -33,7 +33,10 @@ _PLACEHOLDERS = frozenset(
     {"anonymous", "unknown", "guest", "none", "null", "true", "false", "default", "n/a", "user", "test", "system"}
     | {"me", "customer", "admin", "support", "agent", "assistant", "string", "str", "name", "redacted"}
 )
-_USER_WORDS = frozenset({"user", "enduser", "username", "customer", "account", "member", "uid"})
+_CALLED: dict[Kind, set[str]] = {
+    "user_id": {"user", "enduser", "username", "customer", "account", "member", "uid"},
+    "secret": {"cvv", "cvc", "password", "passwd", "passphrase", "passcode", "pwd", "pass", "secret", "key", "token"},
+}
 _NAME_CUES = {"name", "surname", "first", "last", "given", "family", "firstname", "lastname", *TITLES, *GREETINGS}
 _NUMBER_CUES = {"house", "street", "door", "address", "hausnummer", "1", "2", *UNITS}
 _POSTCODE_CUES = frozenset({"zip", "zipcode", "code", "postcode", "postal", "plz"})
@@ -222,7 +225,8 @@ class Inventory:
         # An amount or a count may happen to equal a short number, so such a one is replaced only where it is named.
         common = kind != "text" and (len(value) == 1 or (_is_number(value) and len(digits_of(value)) < 5))
         called = {subject(tuple(word for word in words(field) if word not in ("id", "ids")))}
-        cues = frozenset((called | _USER_WORDS if kind == "user_id" else called) if common else ())
+        cues = frozenset((called | _CALLED.get(kind, set())) if common else ())
+
         self.phrases.add(Known(kind, value, exact_case=kind == "secret" or len(value) < 4, only_after=cues))
         for piece in _LONG_PIECE.findall(value) if len(value) > LONGEST_PHRASE else ():
             self.phrases.add(Known(kind, piece, exact_case=True))

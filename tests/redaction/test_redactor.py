@@ -53,6 +53,11 @@ def test_secrets_are_found_by_name_in_structures_and_in_prose():
     assert out == ["my password is Xx0xx0xx1", {"db_password": "Xx0xx0xx1", "X-Api-Key": "xxx002"}]
 
 
+def test_a_short_secret_is_replaced_only_where_it_is_named():
+    out = redact({"cvv": 482, "db_password": "1234", "total": 482})
+    assert (out["cvv"] == 482, out["db_password"] == "1234", out["total"]) == (False, False, 482)
+
+
 def test_words_about_secrets_are_left():
     value = [
         "Your password is incorrect. User id: required",
