@@ -1,8 +1,10 @@
 import os
+import shutil
 
 import pytest
 
 from collector.store import Store
+from collector.store.catalog import FolderCatalog
 from schemas.settings import Settings
 
 
@@ -40,9 +42,21 @@ def own_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("FAILMINE_DATA", str(tmp_path / "data"))
 
 
+@pytest.fixture(scope="session")
+def migrated_catalog(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migrated")
+    catalog = FolderCatalog(folder)
+    catalog.migrate()
+    catalog.close()
+    return folder / "catalog.sqlite"
+
+
 @pytest.fixture
-def store(tmp_path, request):
+def store(tmp_path, request, migrated_catalog):
     """The store that commands in the same test open too."""
     storage = request.getfixturevalue("shared_storage") if request.config.getoption("cluster") else {}
+    if not storage and not (tmp_path / "data").exists():
+        (tmp_path / "data").mkdir(0o700)
+        shutil.copy2(migrated_catalog, tmp_path / "data")
     with Store(Settings(data=tmp_path / "data", storage=storage)) as opened:
         yield opened

@@ -44,18 +44,22 @@ class Store:
                     publishing.publish(self)
 
     @contextmanager
-    def query(self) -> Iterator[DuckDBPyConnection]:
-        """DuckDB with the published views, as the store is now."""
+    def query(self, public: bool = True) -> Iterator[DuckDBPyConnection]:
+        """DuckDB with the views, as the store is now.
+
+        Without `public` it has only `internal.trajectories`, `feedback`, `cases` and `rated`, and opens much faster.
+        """
         from collector.store import views
 
         now = views.contents(self)
         with integrity.reading(self), self.files.connect() as connection:
-            views.create(connection, now)
+            (views.create if public else views.create_internal)(connection, now)
             yield connection
 
     def close(self) -> None:
         self.catalog.close()
         self.inbox.close()
+        self.files.close()
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from sqlalchemy import Table, select
 
 from collector.feedback.polarity import decide
-from collector.store import duck, parquet
+from collector.store import parquet
 from collector.store.files import Written
 from collector.store.votes import parsed
 from schemas.catalog.feedback import feedback
@@ -110,7 +110,7 @@ def write(store: Store, copy: Copy) -> Written:
         return store.files.write(copy, data.num_rows, lambda path: parquet.write(path, data, 100_000))
     votes = _read(store, feedback, _VOTES)
     stated = {name: kind for name, kind in FEEDBACK.items() if name not in (*_VOTES, "standing")}
-    with duck.connect(store.folder, threads=1) as connection:
+    with store.files.connect(threads=1) as connection:
         connection.register("votes", votes)
         connection.register("withdrawn", _withdrawn(store))
         result = connection.sql(_STANDING, params={"fields": dumps(stated), "skew": CLOCK_SKEW})

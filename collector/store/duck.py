@@ -11,22 +11,51 @@ import duckdb
 from schemas.errors import UnavailableError
 
 
-@contextmanager
-def connect(folder: Path, threads: int | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-    """An in-memory database that spills into the data folder, where users' text already is."""
-    config: dict[str, str | bool | int | float | list[str]] = {
-        "autoinstall_known_extensions": False,
-        "memory_limit": "1GB",
-        "temp_directory": str(folder / f"spill-{secrets.token_hex(6)}"),
-    }
-    with duckdb.connect(config=config | ({"threads": threads} if threads else {})) as connection:
-        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        connection.execute("SET enable_external_file_cache = false")  # it would keep each file read in memory
+class Engines:
+    """In-memory databases that spill into the data folder, where users' text already is.
+
+    Starting one takes longer than most queries, so one is kept from each use for the next, with nothing in it.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._idle: dict[int | None, tuple[duckdb.DuckDBPyConnection, Path]] = {}
+
+    @contextmanager
+    def connect(self, threads: int | None = None, reuse: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A caller that changes DuckDB's own settings must not `reuse`."""
+        kept = self._idle.pop(threads, None) if reuse else None
+        engine, spill = started = kept or self._start(threads)
+        returned = False
         try:
-            yield connection
+            with engine.cursor() as connection:
+                connection.execute("ATTACH ':memory:' AS scratch; USE scratch")
+                connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+                yield connection
+            if reuse and not spill.exists():  # only closing deletes what was spilled
+                engine.execute("DETACH scratch")
+                returned = self._idle.setdefault(threads, started) is started
         except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
             # The last two are how a full disk ends a commit or a checkpoint.
             raise UnavailableError(f"the store cannot be read or written now: {error}") from error
+        finally:
+            if not returned:
+                engine.close()
+
+    def _start(self, threads: int | None) -> tuple[duckdb.DuckDBPyConnection, Path]:
+        spill = self._folder / f"spill-{secrets.token_hex(6)}"
+        config: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": "1GB",
+            "temp_directory": str(spill),
+        }
+        engine = duckdb.connect(config=config | ({"threads": threads} if threads else {}))
+        engine.execute("SET enable_external_file_cache = false")  # it would keep each file read in memory
+        return engine, spill
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.popitem()[1][0].close()
 
 
 def literal(text: object) -> str:

@@ -23,6 +23,8 @@ from schemas.errors import FailmineError, UnavailableError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from collector.store.duck import Engines
+
 FileKind: TypeAlias = Literal["raw", "trajectories", "feedback", "cases"]
 
 _drafts: ContextVar[list[str] | None] = ContextVar("drafts", default=None)
@@ -88,6 +90,7 @@ class Files(ABC):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._engines: Engines | None = None
 
     def write(
         self, kind: FileKind, rows: int, writer: Callable[[Path], object], ages: Iterable[datetime] = ()
@@ -128,10 +131,15 @@ class Files(ABC):
 
         return duck.read_parquet(map(self.location, names))
 
-    def connect(self, threads: int | None = None) -> AbstractContextManager[DuckDBPyConnection]:
+    def connect(self, threads: int | None = None, reuse: bool = True) -> AbstractContextManager[DuckDBPyConnection]:
         from collector.store import duck
 
-        return duck.connect(self.folder, threads)
+        self._engines = self._engines or duck.Engines(self.folder)
+        return self._engines.connect(threads, reuse)
+
+    def close(self) -> None:
+        if self._engines:
+            self._engines.close()
 
     @abstractmethod
     def location(self, name: str) -> str:

@@ -6,7 +6,9 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from sqlalchemy import Connection
@@ -101,15 +103,27 @@ def _write_views(store: Store) -> None:
     with (
         integrity.reading(store),
         store.files.connect(threads=1) as connection,
-        new_database(connection, store.views_file),
+        new_database(connection, store.views_file, _empty_views()),
     ):
         connection.execute("USE failmine; BEGIN")
-        views.create(connection, now)
+        views.point_at(connection, now)
         connection.execute("COMMIT")
 
 
+@cache
+def _empty_views() -> bytes:
+    """A views file over no data. Planning the views takes most of a publish, so a process does it once."""
+    from collector.store import duck, views
+
+    with TemporaryDirectory() as folder, duck.Engines(Path(folder)).connect(threads=1, reuse=False) as connection:
+        with new_database(connection, target := Path(folder, "empty.duckdb")):
+            connection.execute("USE failmine")
+            views.create_empty(connection)
+        return target.read_bytes()
+
+
 @contextmanager
-def new_database(connection: DuckDBPyConnection, target: Path) -> Iterator[None]:
+def new_database(connection: DuckDBPyConnection, target: Path, start: bytes = b"") -> Iterator[None]:
     """Attach, as `failmine`, a DuckDB file that older releases can open. It replaces `target` when the block ends."""
     from collector.store import duck
 
@@ -118,11 +132,14 @@ def new_database(connection: DuckDBPyConnection, target: Path) -> Iterator[None]
     draft = target.with_name(target.name + ".new")
     draft.unlink(missing_ok=True)
     try:
+        if start:
+            draft.touch(0o600)
+            draft.write_bytes(start)
         options = "STORAGE_VERSION 'v1.0.0', RECOVERY_MODE 'no_wal_writes'"  # a crash leaves only a draft
         connection.execute(f"ATTACH {duck.literal(draft)} AS failmine ({options})")
         draft.chmod(0o600)
         yield
-        connection.execute("CHECKPOINT failmine; USE memory; DETACH failmine")
+        connection.execute("CHECKPOINT failmine; USE scratch; DETACH failmine")
         files.sync(draft)
         draft.replace(target)
         files.sync(target.parent)

@@ -37,13 +37,13 @@ def condition(selection: Selection) -> tuple[str, list[Any]]:
 
 def trajectories(store: Store, selection: Selection, without: Collection[str] = ()) -> Iterator[Trajectory]:
     """In start order. Fields named in `without` are left unread, and have their defaults."""
-    with store.query() as connection:
+    with store.query(public=False) as connection:
         yield from _fetch(connection, *condition(selection), without)
 
 
 def by_ids(store: Store, ids: Iterable[str], without: Collection[str] = ()) -> list[Trajectory]:
     """The trajectories that now have these ids, in start order."""
-    with store.query() as connection:
+    with store.query(public=False) as connection:
         return list(_fetch(connection, only(connection, ids), [], without))
 
 
@@ -64,7 +64,7 @@ def find(store: Store, reference: str) -> Trajectory | None:
         holder = select(batches.c.file).join(traces, traces.c.batch == batches.c.batch)
         if not db.scalar(holder.where(traces.c.trace_id == anchor.trace_id)):
             return None
-    with store.query() as connection:
+    with store.query(public=False) as connection:
         query = "SELECT id FROM internal.trajectories WHERE list_contains(trace_ids, ?)"
         ids = [id_ for (id_,) in connection.execute(query, [anchor.trace_id]).fetchall()]
         runs = list(_fetch(connection, _among("id", ids), []))
@@ -87,7 +87,7 @@ def outlines(store: Store, turns: Sequence[Trajectory]) -> list[Outline]:
         query = f"""
             SELECT conversation_key, list(id ORDER BY started_at, id) FROM ({conversations.keyed(source)})
             GROUP BY service, conversation_key HAVING bool_or({_among("id", (turn.id for turn in turns))})"""
-        with store.query() as connection:
+        with store.query(public=False) as connection:
             for outline in map(Outline._make, connection.execute(query, list(named)).fetchall()):
                 found |= dict.fromkeys(outline.ids, outline)
     return [found.get(turn.id) or Outline(turn.id, [turn.id]) for turn in turns]
@@ -103,7 +103,7 @@ def feedback_on(store: Store, trajectory_ids: Iterable[str]) -> list[StoredFeedb
     """Every vote that found one of these turns, standing or not, oldest first."""
     meaning = ("trajectory_id", "polarity", "rater", "standing", "retracted")
     query = f"SELECT vote, {', '.join(meaning)} FROM internal.feedback WHERE {_among('trajectory_id', trajectory_ids)}"
-    with store.query() as connection:
+    with store.query(public=False) as connection:
         found = connection.execute(query + " ORDER BY given_at, id").fetchall()
     return [StoredFeedback(**loads(vote) | dict(zip(meaning, rest, strict=True))) for vote, *rest in found]
 

@@ -34,20 +34,18 @@ _STEP = {
 _RUN = "id AS trajectory_id, service, environment, conversation_id, started_at"
 _PARSED = f"SELECT {_RUN}, from_json(steps, {duck.literal(dumps([_STEP]))}) AS parsed FROM internal.trajectories"
 _TYPED = ", ".join(f"{name}::JSON AS {name}" for name, kind in rows.FIELDS.items() if kind == "JSON")
-_STORED = {name: "VARCHAR" if kind == "JSON" else kind for name, kind in rows.FIELDS.items()}
+_STORED = {name: "VARCHAR" if kind == "JSON" else kind for name, kind in rows.LAYOUT.items()}
 _SPLITS = {"id": "VARCHAR", "conversation_key": "VARCHAR"}
 _KEYED = conversations.keyed("internal.rated", "internal.splits")
 
 # min() puts 'negative' before 'positive': any negative vote that stands decides.
-_INTERNAL = f"""
+_INTERNAL = """
     CREATE VIEW internal.verdicts AS
     SELECT trajectory_id, min(polarity) AS user_feedback FROM internal.feedback
     WHERE standing AND rater = 'user' AND polarity IN ('negative', 'positive') GROUP BY trajectory_id;
 
     CREATE VIEW internal.rated AS
     SELECT t.*, v.user_feedback FROM internal.trajectories t LEFT JOIN internal.verdicts v ON v.trajectory_id = t.id;
-
-    CREATE VIEW internal.turns AS {_KEYED};
 """
 
 PUBLIC = {
@@ -105,25 +103,38 @@ def contents(store: Store) -> Contents:
 
 
 def create(connection: DuckDBPyConnection, now: Contents) -> None:
+    create_empty(connection)
+    point_at(connection, now)
+
+
+def create_empty(connection: DuckDBPyConnection) -> None:
+    """Making a view plans all that it reads, and opens those files. So the views are made over no files at first."""
+    create_internal(connection, Contents([], [], [], []))
+    connection.execute(f"CREATE VIEW internal.splits AS SELECT * FROM {_source([], _SPLITS)}")
+    connection.execute(f"CREATE VIEW internal.turns AS {_KEYED}")
+    connection.execute("".join(f"CREATE VIEW {name} AS {query};" for name, query in PUBLIC.items()))
+    connection.execute(f"CREATE OR REPLACE VIEW internal.splits AS {conversations.split('internal.trajectories')}")
+
+
+def create_internal(connection: DuckDBPyConnection, now: Contents) -> None:
     connection.execute("CREATE SCHEMA internal")
-    runs = f"SELECT * EXCLUDE (batch) FROM {_source(now.trajectories, rows.LAYOUT)} t"
+    point_at(connection, now)
+    connection.execute(_INTERNAL)
+
+
+def point_at(connection: DuckDBPyConnection, now: Contents) -> None:
+    """Have the views read these files."""
+    runs = f"SELECT * EXCLUDE (batch) FROM {_source(now.trajectories, _STORED)} t"
     if now.superseded:
         connection.register("replaced", parquet.table({"batch": "BIGINT", "trace_id": "VARCHAR"}, now.superseded))
         connection.execute("CREATE TABLE internal.superseded AS SELECT * FROM replaced")
         connection.unregister("replaced")
         runs += " ANTI JOIN internal.superseded s ON s.batch = t.batch AND s.trace_id = left(t.id, 32)"
-    sources = {
-        "splits": (_SPLITS, conversations.split("internal.trajectories")),
-        "trajectories": (_STORED, runs),
-        "feedback": (copies.FEEDBACK, f"SELECT * FROM {_source(now.feedback, copies.FEEDBACK)}"),
-        "cases": (copies.CASES, f"SELECT * FROM {_source(now.cases, copies.CASES)}"),
-    }
-    # Making a view plans all that it reads, and opens those files. So the views are made over empty sources first.
-    for name, (layout, _) in sources.items():
-        connection.execute(f"CREATE VIEW internal.{name} AS SELECT * FROM {_source([], layout)}")
-    connection.execute(_INTERNAL + "".join(f"CREATE VIEW {name} AS {query};" for name, query in PUBLIC.items()))
-    for name, (_, query) in sources.items():
-        connection.execute(f"CREATE OR REPLACE VIEW internal.{name} AS {query}")
+    connection.execute(f"""
+        CREATE OR REPLACE VIEW internal.trajectories AS {runs};
+        CREATE OR REPLACE VIEW internal.feedback AS SELECT * FROM {_source(now.feedback, copies.FEEDBACK)};
+        CREATE OR REPLACE VIEW internal.cases AS SELECT * FROM {_source(now.cases, copies.CASES)};
+    """)
 
 
 def _source(locations: list[str], layout: parquet.Layout) -> str:

@@ -151,7 +151,7 @@ def match_stale(store: Store) -> None:
         if not stale:
             return
         votes = [parsed(row.vote) for row in stale]
-        with store.query() as connection:
+        with store.query(public=False) as connection:
             matcher = Matcher({field: _candidates(connection, field, votes) for field in _TARGETS})
         turns = [matcher.match(vote) if vote else None for vote in votes]
         found = [_found(row.id, row.stale, turn) for row, turn in zip(stale, turns, strict=True)]

@@ -132,7 +132,7 @@ class Admission:
         """Of their messages, only those among `texts`. Two users are enough to tell that an id is shared."""
         kept: defaultdict[_Name, _Kept] = defaultdict(_Kept)
         if ids := {(run.conversation_id,) for run in runs if run.conversation_id}:
-            with self._store.query() as connection:
+            with self._store.query(public=False) as connection:
                 connection.register("ids", parquet.table({"id": "VARCHAR"}, list(ids)))
                 connection.register("texts", parquet.table({"text": "VARCHAR"}, [(text,) for text in texts]))
                 for service, id_, users, said in connection.execute(_KEPT).fetchall():

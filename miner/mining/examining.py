@@ -74,7 +74,7 @@ class _Task(NamedTuple):
 @contextmanager
 def connect(store: Store, contents: views.Contents) -> Iterator[DuckDBPyConnection]:
     """The views of one moment, so that a task reads the very turns that the survey saw."""
-    with integrity.reading(store), store.files.connect() as connection:
+    with integrity.reading(store), store.files.connect(reuse=False) as connection:
         views.create(connection, contents)
         connection.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET preserve_insertion_order = false")
         connection.execute("SET threads = least(2, current_setting('threads'))")  # each holds a wide row group

@@ -9,7 +9,7 @@ from schemas.selection import Selection
 
 
 def no_conversations(store: Store, selection: Selection) -> str:
-    with store.query() as connection:
+    with store.query(public=False) as connection:
         query = (
             "SELECT service, environment, epoch(max(started_at)) FROM internal.trajectories GROUP BY ALL ORDER BY ALL"
         )
@@ -32,7 +32,7 @@ def no_conversations(store: Store, selection: Selection) -> str:
 
 def no_failures(store: Store, selection: Selection) -> str:
     where, parameters = reading.condition(selection)
-    with store.query() as connection:
+    with store.query(public=False) as connection:
         if connection.execute(f"SELECT 1 FROM internal.trajectories WHERE {where} LIMIT 1", parameters).fetchall():
             return "No conversation in this window has negative feedback or clear evidence of failure."
     return no_conversations(store, selection)
@@ -41,7 +41,7 @@ def no_failures(store: Store, selection: Selection) -> str:
 def _votes(store: Store, selection: Selection, where: str) -> int:
     since = f"received_at >= {duck.literal(selection.since.isoformat())}" if selection.since else "true"
     service = f"coalesce(service = {duck.literal(selection.service)}, true)" if selection.service else "true"
-    with store.query() as connection:
+    with store.query(public=False) as connection:
         query = f"SELECT count(*) FROM internal.feedback WHERE standing AND {since} AND {service} AND {where}"
         return int(connection.execute(query).fetchall()[0][0])
 

@@ -85,7 +85,7 @@ def runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[Run], bool]:
     query = f"""
         SELECT {", ".join(columns.values())} FROM {source} AND started_at >= make_timestamptz(?::BIGINT)
         ORDER BY started_at DESC, id LIMIT {PAGE_SIZE + 1} OFFSET {skipped}"""
-    with store.query() as duck:
+    with store.query(public=False) as duck:
         [(oldest,)] = duck.execute(reach, parameters).fetchall()
         rows = duck.execute(query, [*parameters, oldest]).fetchall()
     return [Run(**dict(zip(columns, row, strict=True))) for row in rows[:PAGE_SIZE]], len(rows) > PAGE_SIZE
@@ -93,7 +93,7 @@ def runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[Run], bool]:
 
 def scopes(store: Store) -> tuple[list[str], list[str]]:
     """The services and the environments that have runs."""
-    with store.query() as duck:
+    with store.query(public=False) as duck:
         rows = duck.execute("SELECT DISTINCT service, environment FROM internal.trajectories").fetchall()
     return sorted({service for service, _ in rows}), sorted({environment for _, environment in rows if environment})
 
@@ -123,7 +123,7 @@ def production(store: Store, wanted: Grouping) -> list[Point]:
         SELECT {_key(wanted)}, count(*), count(user_feedback), count(*) FILTER (user_feedback = 'negative')
         FROM internal.rated WHERE {where} AND started_at < now() + INTERVAL 1 DAY
         GROUP BY 1 ORDER BY min(started_at)"""
-    with store.query() as duck:
+    with store.query(public=False) as duck:
         counts = {key: rest for key, *rest in duck.execute(query, parameters).fetchall()}
     keys = range(min(counts), max(counts) + 1) if counts and wanted.by == "time" else list(counts)[-MOST_VERSIONS:]
     points = []
@@ -141,7 +141,7 @@ def mode_trends(store: Store, wanted: Grouping) -> list[ModeTrend]:
     with study(store, wanted.selection, on_fault=lambda _: None) as found:
         failed = [one for one in failures(found, quiet) if one.examined.subject.period == "current"]
     query = f"SELECT id, {_key(wanted)} FROM internal.trajectories WHERE id IN (SELECT unnest(?::VARCHAR[]))"
-    with store.query() as duck:
+    with store.query(public=False) as duck:
         keys = dict(duck.execute(query, [[one.focus_id for one in failed]]).fetchall())
     modes: dict[str, ModeTrend] = {}
     weights: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))

@@ -54,7 +54,7 @@ def why_empty(store: Store, window: Window) -> str:
     """Why no case is open, and what would bring some."""
     where, parameters = reading.condition(window.selection)
     query = f"SELECT count(*), count(user_feedback) FROM internal.rated WHERE {where}"
-    with store.query() as duck:
+    with store.query(public=False) as duck:
         runs, rated = duck.execute(query, parameters).fetchall()[0]
     lately = f"in the last {window.days:g} days"
     if waiting := count_waiting_conversations(store, window.selection):

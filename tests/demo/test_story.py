@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
+import pytest
 import yaml
 
 from schemas.settings import Settings
@@ -40,6 +41,7 @@ def readme_story():
     return {command: output for command, *output in map(str.splitlines, re.split(r"(?m)^\$ ", console)[1:])}
 
 
+@pytest.mark.slow
 def test_a_production_failure_becomes_a_test_that_blocks_the_bugs_return(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(EXAMPLES)
     (tmp_path / "story").mkdir()
@@ -68,6 +70,7 @@ def test_a_production_failure_becomes_a_test_that_blocks_the_bugs_return(tmp_pat
     assert {run["agent_version"] for run in runs} == {"1.4.0", "1.5.0"}  # no trial of the fixed agent is among them
 
 
+@pytest.mark.slow
 def test_the_commands_that_the_demo_prints_can_be_pasted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     demo = miner("demo", "--no-serve", "--data", tmp_path / "scratch folder")
@@ -79,6 +82,7 @@ def test_the_commands_that_the_demo_prints_can_be_pasted(tmp_path, monkeypatch):
     assert not (tmp_path / "data").exists()
 
 
+@pytest.mark.slow
 def test_the_demo_serves_on_other_ports_when_the_usual_ones_are_busy(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     usual = Settings()

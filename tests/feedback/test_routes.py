@@ -70,6 +70,7 @@ def test_half_an_emoji_in_a_compressed_body_is_replaced(client, accepted):
     assert accepted[0].comment == "bad \ufffd"
 
 
+@pytest.mark.slow
 def test_an_array_is_taken_up_to_the_limit(client, accepted):
     assert client.post("/v1/feedback", json=[DOWN] * 100_001).status_code == 413
     assert client.post("/v1/feedback", json=[DOWN] * 100_000).status_code == 200

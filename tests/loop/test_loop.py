@@ -54,6 +54,7 @@ def git(*arguments):
 
 
 @pytest.mark.parametrize(("exporter", "endpoint"), [(GrpcExporter, "grpc"), (HttpExporter, "http")])
+@pytest.mark.slow
 def test_a_thumbs_down_becomes_a_committed_scenario(tmp_path, monkeypatch, exporter, endpoint):
     monkeypatch.chdir(tmp_path)
     Path("label.yaml").write_text(LABEL)

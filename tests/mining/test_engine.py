@@ -38,6 +38,7 @@ def tasks_run(executor, monkeypatch):
 
 
 @pytest.mark.parametrize("command", [["rank"], ["modes"], ["sample", "--dry-run"]])
+@pytest.mark.slow
 def test_both_engines_print_the_same(week, tasks_run, configure, command):
     configure("[mining.signals.parcel]\nsql = \"SELECT trajectory_id FROM tool_calls WHERE name = 'search'\"")
     local = shop.lines(*command)
@@ -46,6 +47,7 @@ def test_both_engines_print_the_same(week, tasks_run, configure, command):
     assert sum(len(task.subjects) for task in tasks_run) == 33
 
 
+@pytest.mark.slow
 def test_what_is_beyond_the_read_limit_is_ranked_in_tasks_too(week, store, tasks_run, configure):
     shop.traffic(store, first=5000, good=12, errs=3)
     configure("[mining]\nread_limit = 40")
@@ -53,6 +55,7 @@ def test_what_is_beyond_the_read_limit_is_ranked_in_tasks_too(week, store, tasks
     assert sum(len(task.subjects) for task in tasks_run) == 48
 
 
+@pytest.mark.slow
 def test_both_engines_keep_the_same_drafts(week, store, tasks_run):
     def kept(engine):
         found = [findings_of(store, case) for case in sample(store, Selection.last(7), engine=engine).cases]
@@ -65,6 +68,7 @@ def test_both_engines_keep_the_same_drafts(week, store, tasks_run):
     assert kept("spark") == local
 
 
+@pytest.mark.slow
 def test_an_empty_window_starts_no_spark(store, monkeypatch):
     monkeypatch.setattr(examining, "mapped", None)
     assert shop.lines("rank", "--engine", "spark") == []

@@ -64,6 +64,7 @@ def test_a_second_sample_adds_nothing_and_a_label_survives_it(week, store):
     assert len(queue.cases(store)) == 13 and len(queue.labels(store)) == 1
 
 
+@pytest.mark.slow
 def test_two_processes_at_once_fill_the_queue_once(week, store):
     command = [Path(sys.executable).with_name("miner"), "sample", "--limit", "5", "--json"]
     running = [subprocess.Popen([*command, "--seed", seed], stdout=subprocess.PIPE) for seed in "01"]

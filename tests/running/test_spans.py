@@ -16,6 +16,7 @@ REFUND = {
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+@pytest.mark.slow
 def test_spans_reach_the_runner_over_either_protocol_and_no_store(monkeypatch, tmp_path, protocol):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
     monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
@@ -26,6 +27,7 @@ def test_spans_reach_the_runner_over_either_protocol_and_no_store(monkeypatch, t
     assert not (tmp_path / "data").exists()
 
 
+@pytest.mark.slow
 def test_productions_exporter_settings_are_replaced_and_the_resource_is_marked(monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "production")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "authorization=made-up")
@@ -41,6 +43,7 @@ def test_productions_exporter_settings_are_replaced_and_the_resource_is_marked(m
     assert resource["failmine.trial"]
 
 
+@pytest.mark.slow
 def test_parallel_trials_keep_their_own_spans_though_the_resource_has_no_mark():
     agent = python_agent("""
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -60,6 +63,7 @@ def test_parallel_trials_keep_their_own_spans_though_the_resource_has_no_mark():
 
 
 @pytest.mark.parametrize(("flags", "passed"), [((), False), (("--fixed",), True)])
+@pytest.mark.slow
 def test_each_example_scenario_catches_a_bug_that_the_fixed_agent_lacks(flags, passed):
     done = miner("run", EXAMPLES / "scenarios", "--json", "--", *SUPPORT_AGENT, *flags)
     assert [json.loads(line)["passed"] for line in done.stdout.splitlines()[:-1]] == [passed] * 6

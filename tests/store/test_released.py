@@ -37,6 +37,7 @@ def test_every_format_version_has_a_fixture():
     assert [path.name.partition(".")[0] for path in FIXTURES] == known_versions()
 
 
+@pytest.mark.slow
 def test_the_store_and_the_scenario_repo_read_as_they_did(expected):
     unfinished = [[trace_id("sealed")], [trace_id("acknowledged")]]
     for command, then in expected.items():
@@ -57,6 +58,7 @@ def test_the_store_and_the_scenario_repo_read_as_they_did(expected):
         assert len(history.kept(store)) == 1
 
 
+@pytest.mark.slow
 def test_the_backup_restores(expected):
     run("collector", "restore", "backup.tar", "--data", "restored")
     assert as_far_as(expected["dump"], lines("miner", "dump", "--data", "restored")) == expected["dump"]

@@ -21,6 +21,7 @@ def backup(store, tmp_path):
     return tmp_path / "store.tar"
 
 
+@pytest.mark.slow
 def test_a_backup_made_while_serving_holds_all_that_was_acknowledged(store, tmp_path):
     with Server(tmp_path) as server:
         server.export(request(turn("a")))

@@ -41,6 +41,7 @@ def assert_erased(store):
 
 
 @pytest.mark.parametrize("subject", [Subject(user=USER), Subject(conversation=THREAD), Subject(trace=trace_id("a"))])
+@pytest.mark.slow
 def test_no_file_holds_an_erased_text_even_after_it_is_sent_again(filled, subject):
     erase(filled, plan(filled, subject))
     assert_erased(filled)
@@ -49,6 +50,7 @@ def test_no_file_holds_an_erased_text_even_after_it_is_sent_again(filled, subjec
     assert_erased(filled)
 
 
+@pytest.mark.slow
 def test_the_command_previews_then_erases_while_a_server_runs(filled, tmp_path):
     with Server(tmp_path):
         run("collector", "backup", tmp_path / "before.tar")
@@ -61,6 +63,7 @@ def test_the_command_previews_then_erases_while_a_server_runs(filled, tmp_path):
         assert_erased(filled)
 
 
+@pytest.mark.slow
 def test_late_spans_of_an_erased_user_go_too_but_the_user_may_return(filled):
     erase(filled, plan(filled, Subject(user=USER)))
     ingest(
@@ -73,6 +76,7 @@ def test_late_spans_of_an_erased_user_go_too_but_the_user_may_return(filled):
     assert runs(filled)[-1].user_id == USER
 
 
+@pytest.mark.slow
 def test_a_case_is_erased_after_retention_has_dropped_its_trajectories(filled):
     runs(filled)
     with reopened(filled, retention={"raw_days": 1e-9, "trajectory_days": 1e-9}) as limited:
@@ -83,6 +87,7 @@ def test_a_case_is_erased_after_retention_has_dropped_its_trajectories(filled):
     assert holders(filled, SECRET) == []
 
 
+@pytest.mark.slow
 def test_an_erasure_is_applied_again_to_an_older_backup(filled, tmp_path):
     back_up(filled, tmp_path / "before.tar")
     erase(filled, plan(filled, Subject(user=USER)))

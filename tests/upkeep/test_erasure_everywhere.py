@@ -108,6 +108,7 @@ def assert_erased(store):
     assert files_with(store.folder, SECRET) == files_with(store.folder, USER) == []
 
 
+@pytest.mark.slow
 def test_no_file_and_no_table_keeps_a_byte_and_a_restore_brings_none_back(used, tmp_path):
     holding = files_with(used.folder, SECRET)
     places = [name.partition("/")[0] for name in holding]

@@ -42,14 +42,15 @@ class Bucket(Files):
         return f"{PROTOCOL}://{name}"
 
     @contextmanager
-    def connect(self, threads: int | None = None) -> Iterator["DuckDBPyConnection"]:
+    def connect(self, threads: int | None = None, reuse: bool = True) -> Iterator["DuckDBPyConnection"]:
         from collector.store.cluster.ranges import Ranges
 
         ranges = self._ranges = self._ranges or Ranges(self._objects)
         earlier = ranges.fault
         try:
-            with super().connect(threads) as connection:
-                connection.register_filesystem(ranges)
+            with super().connect(threads, reuse) as connection:
+                if not connection.filesystem_is_registered(PROTOCOL):
+                    connection.register_filesystem(ranges)
                 yield connection
         except Exception as error:
             if ranges.fault and ranges.fault is not earlier:

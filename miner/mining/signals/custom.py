@@ -34,7 +34,7 @@ Matches: TypeAlias = dict[str, list[Match]]  # by trajectory id
 @contextmanager
 def _sealed(store: Store, contents: views.Contents) -> Iterator[duckdb.DuckDBPyConnection]:
     readable = [*contents.trajectories, *contents.feedback, *contents.cases]
-    with store.files.connect() as connection:
+    with store.files.connect(reuse=False) as connection:
         views.create(connection, contents)
         connection.execute("SET allowed_paths = ?::VARCHAR[]", [readable])
         connection.execute("SET memory_limit = '512MB'; SET autoload_known_extensions = false")
