@@ -94,12 +94,14 @@ class _Fuse:
         setattr(owner, name, stepping)
 
     def _path_of(self, handle):
-        return next(path for path in self._folder.rglob("*") if path.stat().st_ino == os.fstat(handle).st_ino)
+        """None for a scratch file outside the folder."""
+        inode = os.fstat(handle).st_ino
+        return next((path for path in self._folder.rglob("*") if path.stat().st_ino == inode), None)
 
     def _note_sync(self, handle):
-        synced = self._path_of(handle)
-        self._synced.add(_content(synced))
-        self._named.update(synced.glob("*"))
+        if synced := self._path_of(handle):
+            self._synced.add(_content(synced))
+            self._named.update(synced.glob("*"))
 
     def _files(self):
         # SQLite syncs its own files, and `acknowledged` is the test's.
