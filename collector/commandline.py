@@ -27,11 +27,11 @@ class _InputError(click.ClickException):
 
 
 class Commands(click.Group):
-    """A group whose commands are the modules of a package, each with a `command`."""
+    """A group whose commands are the modules of `NAME.cli.commands`, each with a `command`."""
 
-    def __init__(self, package: str, name: str, description: str) -> None:
+    def __init__(self, name: str, description: str) -> None:
         super().__init__(name, help=description, context_settings={"help_option_names": ["-h", "--help"]})
-        self.package = importlib.import_module(package)
+        self.package = importlib.import_module(f"{name}.cli.commands")
         click.version_option(package_name="failmine")(self)
 
     def __call__(self, *args: Any, **options: Any) -> NoReturn:

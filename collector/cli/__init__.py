@@ -1,7 +1,7 @@
-"""The `collector` command. Each module here is one subcommand."""
+"""The `collector` command."""
 
 from collector.commandline import Commands
 
 
 def main() -> None:
-    Commands(__name__, "collector", "Receive spans and feedback, and look after the store.")()
+    Commands("collector", "Receive spans and feedback, and look after the store.")()

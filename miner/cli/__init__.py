@@ -1,7 +1,7 @@
-"""The `miner` command. Each module here is one subcommand."""
+"""The `miner` command."""
 
 from collector.commandline import Commands
 
 
 def main() -> None:
-    Commands(__name__, "miner", "Turn an agent's failures into regression tests, and run them.")()
+    Commands("miner", "Turn an agent's failures into regression tests, and run them.")()

@@ -27,7 +27,7 @@ TOKENS = {"send_token": "a-token-for-sending", "read_token": "a-token-for-readin
 
 def parse(program, name, *arguments):
     """The options that a command line sets. Raises if the command or a flag does not exist."""
-    return Commands(f"{program}.cli", program, "").get_command(None, name).make_context(name, list(arguments)).params
+    return Commands(program, "").get_command(None, name).make_context(name, list(arguments)).params
 
 
 def load(file):

@@ -35,7 +35,7 @@ _PRELOADED = [
 
 def command(*argv):
     """One of failmine's commands, on the folder `data`."""
-    Commands(f"{argv[0]}.cli", argv[0], "").main([*argv[1:], "--data", "data"], standalone_mode=False)
+    Commands(argv[0], "").main([*argv[1:], "--data", "data"], standalone_mode=False)
 
 
 def crashes(folder, work, *arguments):

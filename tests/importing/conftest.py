@@ -22,7 +22,7 @@ def write(tmp_path):
 @pytest.fixture
 def collector():
     def run(*args, status=0, **options):
-        commands = Commands("collector.cli", "collector", "")
+        commands = Commands("collector", "")
         result = CliRunner().invoke(commands, list(map(str, args)), catch_exceptions=False, **options)
         assert result.exit_code == status, result.output
         return result

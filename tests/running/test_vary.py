@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from miner.cli.vary import KINDS as OFFERED
+from miner.cli.commands.vary import KINDS as OFFERED
 from miner.grading.loading import load_scenarios
 from miner.running.variations import KINDS
 from tests.support.running import miner, python_agent

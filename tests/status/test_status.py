@@ -3,7 +3,7 @@ import tomllib
 
 from click.testing import CliRunner
 
-from collector.cli.status import command
+from collector.cli.commands.status import command
 from collector.status.findings import GAPS
 from collector.status.survey import survey
 from collector.store import Store, marks

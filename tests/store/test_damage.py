@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import update
 
-from collector.cli.rebuild import command
+from collector.cli.commands.rebuild import command
 from collector.status.survey import survey
 from collector.store import Store, files, integrity
 from collector.upkeep import compaction, mending, routine

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import update
 
-from collector.cli.rebuild import command
+from collector.cli.commands.rebuild import command
 from collector.receive.receiver import Receiver
 from collector.status.survey import survey
 from collector.store import Store, quarantine, raw, votes

@@ -46,6 +46,4 @@ def label(store, case, **fields):
 def miner(*arguments, typed=None):
     """Run a command in this process, on the test's store. `typed` is the lines given to a prompt."""
     lines = None if typed is None else "".join(f"{line}\n" for line in typed)
-    return CliRunner().invoke(
-        Commands("miner.cli", "miner", ""), list(map(str, arguments)), lines, catch_exceptions=False
-    )
+    return CliRunner().invoke(Commands("miner", ""), list(map(str, arguments)), lines, catch_exceptions=False)

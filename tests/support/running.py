@@ -20,7 +20,7 @@ from failmine_adapter import ToolError, call_tool, serve
 
 
 def miner(*arguments):
-    return CliRunner().invoke(Commands("miner.cli", "miner", ""), list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(Commands("miner", ""), list(map(str, arguments)), catch_exceptions=False)
 
 
 def python_agent(source, name="agent.py"):

@@ -38,7 +38,7 @@ def write_lines(path, records):
 
 
 def miner(*args, stdin=None):
-    return CliRunner().invoke(Commands("miner.cli", "miner", ""), list(map(str, args)), stdin, catch_exceptions=False)
+    return CliRunner().invoke(Commands("miner", ""), list(map(str, args)), stdin, catch_exceptions=False)
 
 
 def lines_of(result):

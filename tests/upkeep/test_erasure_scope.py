@@ -37,7 +37,7 @@ def erase_now(store, **subject):
 
 
 def collector(*arguments):
-    return CliRunner().invoke(Commands("collector.cli", "collector", ""), arguments, catch_exceptions=False)
+    return CliRunner().invoke(Commands("collector", ""), arguments, catch_exceptions=False)
 
 
 def left(store):
