@@ -12,9 +12,9 @@ import psutil
 from tabulate import tabulate
 
 from benchmarks.ingest import workloads
+from collector.maintenance import routine
+from collector.maintenance.rewrite import KINDS, listed
 from collector.store import Store
-from collector.upkeep import routine
-from collector.upkeep.rewriting import KINDS, listed
 from collector.worker.pipeline import Pipeline
 from schemas.settings import Settings
 from tests.cluster.fleet import node

@@ -25,20 +25,20 @@ from sqlalchemy import select
 from starlette.routing import compile_path
 
 from benchmarks import fuzz_mutations as mutations
-from collector.dialects.shapes.reprs import revived
 from collector.feedback.endpoint import Call
-from collector.feedback.routes import ENDPOINTS
-from collector.importing.chats import ChatOptions
-from collector.importing.sending import Sender
-from collector.importing.traces import TracesFile
-from collector.importing.votes.cells import VoteOptions
-from collector.importing.votes.loading import VotesReport, read_votes
+from collector.importers.chats import ChatOptions
+from collector.importers.sender import Sender
+from collector.importers.traces import TracesFile
+from collector.importers.votes.cells import VoteOptions
+from collector.importers.votes.importer import VotesReport, read_votes
+from collector.messages.reprs import revived
 from collector.otlp import codec
-from collector.receive.receiver import Receiver
-from collector.store import Store, reading, views
+from collector.receiver.feedback import ENDPOINTS
+from collector.receiver.receiver import Receiver
+from collector.store import Store, queries, views
+from collector.store.tables.store import traces
 from collector.worker.flush import flush
 from miner.grading.loading import load_scenarios
-from schemas.catalog.store import traces
 from schemas.errors import FailmineError
 from schemas.jsontext import dumps, loads
 from schemas.selection import Selection
@@ -178,7 +178,7 @@ class Targets:
 
     def _publish(self):
         flush(self.store)
-        for run in reading.trajectories(self.store, Selection()):
+        for run in queries.trajectories(self.store, Selection()):
             dumps(run)
         with self.store.query() as connection:
             for view in views.PUBLIC:

@@ -28,7 +28,7 @@ from miner.mining.signals.builtin import detect
 from miner.mining.study import Service
 from schemas.mining import Draft, Strength
 from schemas.scenario import Scenario
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 
 SEEDS = range(100, 105)
 FOLDS = 5

@@ -6,8 +6,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from collector.receive.receiver import Receiver
-from collector.store import Store, reading
+from collector.receiver.receiver import Receiver
+from collector.store import Store, queries
 from collector.worker.flush import flush
 from schemas.selection import Selection
 from schemas.settings import Settings
@@ -39,7 +39,7 @@ def load(shared: Path, only: tuple[str, ...] = ()) -> dict[str, list[Run]]:
             for body in traffic.replay(name, records):
                 Receiver(store).export("traces", traffic.ExportTraceServiceRequest.FromString(body))
         flush(store)
-        for turn in reading.trajectories(store, Selection()):
+        for turn in queries.trajectories(store, Selection()):
             turns[turn.conversation_id].append(turn)
     return {
         name: [Run(record, found) for record in records if (found := turns[traffic.conversation_id(record)])]

@@ -19,8 +19,8 @@ from pathlib import Path
 
 from mining_runs import SHARED, Run, load
 
-from collector.receive.receiver import Receiver
-from collector.store import Store, files, publishing, rows
+from collector.receiver.receiver import Receiver
+from collector.store import Store, files, publisher, rows
 from collector.store.database import chunks
 from collector.worker.flush import flush
 from schemas.feedback import Feedback
@@ -55,8 +55,8 @@ def fill(store: Store, runs: list[Run], size: int) -> int:
         count += len(batch)
         with store.catalog.write() as db:
             files.register(db, written)
-            publishing.touch(db, "trajectories")
-    publishing.publish(store)
+            publisher.touch(db, "trajectories")
+    publisher.publish(store)
     Receiver(store).accept_feedback(votes)
     flush(store)
     return count

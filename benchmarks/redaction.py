@@ -3,8 +3,8 @@
 import json
 import time
 
-from collector.redaction.redactor import Redactor
-from schemas.settings.exporting import RedactionSettings
+from collector.common.redaction.redactor import Redactor
+from schemas.settings.miner import RedactionSettings
 
 
 def repeated(piece):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx
 
-from collector.configuration import load_settings
+from collector.common.configuration import load_settings
 
 settings = load_settings(Path(os.environ["FAILMINE_CONFIG"]))
 scheme = "https" if settings.access.tls_certificate else "http"

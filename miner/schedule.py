@@ -12,13 +12,14 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.cron import CronTrigger
 from pydantic import BaseModel
 
-from collector.faults import describe
-from collector.store import Store, marks
+from collector.common.logs import describe
+from collector.store import Store
+from collector.store import state as marks
 from collector.store.catalog import LockedError
 from miner.mining.progress import Progress, quiet
 from schemas.errors import FailmineError, UnavailableError
 from schemas.selection import Selection
-from schemas.settings.mining import ScheduleSettings
+from schemas.settings.miner import ScheduleSettings
 
 log = logging.getLogger(__name__)
 

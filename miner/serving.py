@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from collector.access import refuse_open, tls_of
-from collector.listening import Address, serve_http
-from collector.serving import serve_collector
+from collector.common.http.auth import refuse_open, tls_of
+from collector.common.http.server import Address, serve_http
+from collector.server.app import serve_collector
 from collector.store import Store
 from miner.schedule import weekly
 from miner.web.app import application

@@ -1,1 +1,1 @@
-"""Contracts, settings and catalog tables. Nothing here does I/O."""
+"""The types, settings and errors that all other code shares. Nothing here does I/O."""

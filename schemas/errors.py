@@ -38,3 +38,23 @@ def explain(error: ValidationError, most: int = 5) -> str:
         findings.append(f"{field}: {problem}" if field else problem)
     more = error.error_count() - most
     return "; ".join(findings) + (f"; and {more} more" if more > 0 else "")
+
+
+class MalformedError(FailmineError):
+    """A body that is not the export request it claims to be."""
+
+
+class UnsupportedTypeError(FailmineError):
+    """A content type that is not OTLP's."""
+
+
+class UnauthorizedError(FailmineError):
+    """A missing or wrong token."""
+
+
+class ForbiddenError(FailmineError):
+    """A request from a page whose origin is not allowed, or for another site's name."""
+
+
+class TooFrequentError(FailmineError):
+    """A sender is past its rate."""

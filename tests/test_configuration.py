@@ -1,6 +1,6 @@
 import pytest
 
-from collector.configuration import load_settings
+from collector.common.configuration import load_settings
 from schemas.errors import FailmineError
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from collector.receive.receiver import Receiver
-from collector.store import Store, duck, files, publishing, rows
+from collector.receiver.receiver import Receiver
+from collector.store import Store, duckdb_engine, files, publisher, rows
 from collector.store.database import chunks
 from collector.worker.flush import flush
 from schemas.feedback import Feedback
@@ -85,11 +85,14 @@ def _write(store: Store, db: DuckDBPyConnection, numbers: list[int], size: int, 
     )
     options = f"FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {rows.GROUP_ROWS}"
     written = store.files.write(
-        "trajectories", len(numbers), lambda to: db.execute(f"COPY ({copies}) TO {duck.literal(to)} ({options})"), ages
+        "trajectories",
+        len(numbers),
+        lambda to: db.execute(f"COPY ({copies}) TO {duckdb_engine.literal(to)} ({options})"),
+        ages,
     )
     with store.catalog.write() as catalog:
         files.register(catalog, written, batch)
-        publishing.touch(catalog, "trajectories")
+        publisher.touch(catalog, "trajectories")
     return batch
 
 

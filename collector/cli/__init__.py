@@ -1,6 +1,6 @@
 """The `collector` command."""
 
-from collector.commandline import Commands
+from collector.cli.group import Commands
 
 
 def main() -> None:

@@ -1,8 +1,8 @@
 """Google's Agent Development Kit: the GenAI conventions, or its earlier keys with Gemini's own payloads."""
 
-from collector.dialects.facts import Facts, Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.shapes.payloads import Result, gemini_result
+from collector.dialects.base import Facts, Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.payloads import Result, gemini_result
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 

@@ -1,10 +1,10 @@
 """DSPy under OpenInference. A model call is the repr of its request and response, and the answer is a tool call."""
 
-from collector.dialects.facts import Kind
+from collector.dialects.base import Kind
 from collector.dialects.openinference import OpenInference
-from collector.dialects.shapes.payloads import answer_in_call
-from collector.dialects.shapes.reprs import revived
-from collector.dialects.values import mapping, text
+from collector.messages.payloads import answer_in_call
+from collector.messages.reprs import revived
+from collector.messages.values import mapping, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 

@@ -6,14 +6,14 @@ Most other dialects send some of these attributes too, and so extend this one.
 from collections.abc import Sequence
 from typing import ClassVar
 
-from collector.dialects.facts import Facts, Kind
-from collector.dialects.shapes import events, payloads
-from collector.dialects.shapes.flat import unflatten
-from collector.dialects.shapes.messages import read_messages
-from collector.dialects.shapes.payloads import Result
-from collector.dialects.shapes.resent import json_prompt
-from collector.dialects.shapes.usage import Usage, usage_of
-from collector.dialects.values import amount, first, identifier, mapping, parsed, salvaged, sequence, spelled, text
+from collector.dialects.base import Facts, Kind
+from collector.messages import events, payloads
+from collector.messages.flattened import unflatten
+from collector.messages.payloads import Result
+from collector.messages.prompt_cache import json_prompt
+from collector.messages.reader import read_messages
+from collector.messages.usage import Usage, usage_of
+from collector.messages.values import amount, first, identifier, mapping, parsed, salvaged, sequence, spelled, text
 from collector.otlp.records import Log, Span
 from schemas.jsontext import Json
 from schemas.trajectory import Message

@@ -1,8 +1,8 @@
 """Genkit's actions."""
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.values import text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.values import text
 
 _KINDS = {
     "model": Kind.MODEL,

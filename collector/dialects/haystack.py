@@ -1,8 +1,8 @@
 """Haystack's own tracing. With content off its spans have no attributes, so they are known by name."""
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.values import text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.values import text
 from schemas.jsontext import Json
 
 _KINDS = {

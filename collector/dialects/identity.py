@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from collector.dialects.facts import Facts
+from collector.dialects.base import Facts
 from collector.dialects.registry import DIALECTS
-from collector.dialects.values import bounded, identifier, mapping, parsed, text
+from collector.messages.values import bounded, identifier, mapping, parsed, text
 from collector.otlp.records import Attributes
 from schemas.jsontext import Json
-from schemas.settings.normalizing import NormalizeSettings
+from schemas.settings.collector import NormalizeSettings
 
 _METADATA = "metadata"  # a JSON object in OpenInference, MLflow and Pydantic AI
 UNSET = ("null", "None", "undefined")  # taken for an id, these would make one conversation of all

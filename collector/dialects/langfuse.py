@@ -1,10 +1,10 @@
 """The Langfuse SDK's observations."""
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.shapes.payloads import nested, request_messages
-from collector.dialects.shapes.usage import Usage, read_usage, usage_of
-from collector.dialects.values import amount, count, identifier, mapping, parsed, sequence, text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.payloads import nested, request_messages
+from collector.messages.usage import Usage, read_usage, usage_of
+from collector.messages.values import amount, count, identifier, mapping, parsed, sequence, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 

@@ -1,9 +1,9 @@
 """LangSmith's OpenTelemetry export: LangChain's own serialization, under two of the first GenAI keys."""
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.shapes.payloads import Result, nested, tool_result
-from collector.dialects.values import mapping, text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.payloads import Result, nested, tool_result
+from collector.messages.values import mapping, text
 
 _KINDS = {"llm": Kind.MODEL, "tool": Kind.TOOL, "retriever": Kind.ASIDE, "embedding": Kind.ASIDE}
 

@@ -1,9 +1,9 @@
 """LiteLLM's own callback. Its summary of a call loses the tool calls, which a child span has as Python reprs."""
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.shapes.usage import Usage
-from collector.dialects.values import spelled
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.usage import Usage
+from collector.messages.values import spelled
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 

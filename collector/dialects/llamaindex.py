@@ -1,6 +1,6 @@
 """LlamaIndex under OpenInference, which marks every method of a model's class as a model call."""
 
-from collector.dialects.facts import Kind
+from collector.dialects.base import Kind
 from collector.dialects.openinference import OpenInference
 
 

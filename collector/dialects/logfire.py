@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.shapes.payloads import nested
-from collector.dialects.values import mapping, parsed, text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.payloads import nested
+from collector.messages.values import mapping, parsed, text
 from collector.otlp.records import Log, Span
 from schemas.jsontext import Json
 

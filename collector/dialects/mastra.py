@@ -2,8 +2,8 @@
 
 import re
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
 from schemas.trajectory import Message
 
 _KINDS = {

@@ -1,8 +1,8 @@
 """The Model Context Protocol. Client and server each send a span for a call, beside the framework's own."""
 
-from collector.dialects.facts import Kind
+from collector.dialects.base import Kind
 from collector.dialects.genai import GenAI
-from collector.dialects.values import text
+from collector.messages.values import text
 
 _CALL = "tools/call"
 

@@ -1,10 +1,10 @@
 """MLflow Tracing, in which every attribute is JSON text."""
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.shapes.payloads import nested
-from collector.dialects.shapes.usage import Usage, read_usage
-from collector.dialects.values import amount, identifier, parsed, text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.payloads import nested
+from collector.messages.usage import Usage, read_usage
+from collector.messages.values import amount, identifier, parsed, text
 from schemas.jsontext import Json
 
 _KINDS = {

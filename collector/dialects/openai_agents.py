@@ -1,9 +1,9 @@
 """OpenTelemetry's first instrumentation of the OpenAI Agents SDK, which writes a model's calls as Python reprs."""
 
 from collector.dialects.genai import GenAI
-from collector.dialects.shapes.messages import read_messages
-from collector.dialects.shapes.reprs import revived
-from collector.dialects.values import mapping, sequence, spelled, text
+from collector.messages.reader import read_messages
+from collector.messages.reprs import revived
+from collector.messages.values import mapping, sequence, spelled, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 

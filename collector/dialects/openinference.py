@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.shapes.flat import unflatten
-from collector.dialects.shapes.messages import read_messages
-from collector.dialects.shapes.payloads import nested
-from collector.dialects.shapes.resent import flat_prompt
-from collector.dialects.shapes.usage import Usage, usage_of
-from collector.dialects.values import amount, first, identifier, mapping, parsed, text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.flattened import unflatten
+from collector.messages.payloads import nested
+from collector.messages.prompt_cache import flat_prompt
+from collector.messages.reader import read_messages
+from collector.messages.usage import Usage, usage_of
+from collector.messages.values import amount, first, identifier, mapping, parsed, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 

@@ -1,8 +1,8 @@
 """OpenLIT: the GenAI conventions, with keys of its own on tool spans."""
 
 from collector.dialects.genai import GenAI
-from collector.dialects.shapes.payloads import Result, tool_result
-from collector.dialects.values import first, spelled
+from collector.messages.payloads import Result, tool_result
+from collector.messages.values import first, spelled
 from schemas.jsontext import Json
 
 

@@ -1,8 +1,8 @@
 """OpenLLMetry, by Traceloop: GenAI or indexed messages on model calls, and its own keys on decorated functions."""
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.values import identifier, text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.values import identifier, text
 
 _KINDS = {"tool": Kind.TOOL, "agent": Kind.AGENT}
 

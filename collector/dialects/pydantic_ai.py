@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from collector.dialects.facts import Kind
+from collector.dialects.base import Kind
 from collector.dialects.genai import GenAI
-from collector.dialects.shapes.events import Record
-from collector.dialects.shapes.payloads import Result, answer_in_call, nested
-from collector.dialects.values import as_text, mapping, sequence, text
+from collector.messages.events import Record
+from collector.messages.payloads import Result, answer_in_call, nested
+from collector.messages.values import as_text, mapping, sequence, text
 from collector.otlp.records import Log, Span
 from schemas.jsontext import Json
 from schemas.trajectory import Message

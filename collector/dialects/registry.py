@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from collector.dialects.adk import Adk
+from collector.dialects.base import Facts
 from collector.dialects.dspy import Dspy
-from collector.dialects.facts import Facts
 from collector.dialects.genai import GenAI
 from collector.dialects.genkit import Genkit
 from collector.dialects.haystack import Haystack

@@ -1,11 +1,11 @@
 """smolagents under OpenInference. Its answer is a call to a tool, and its history is prose."""
 
-from collector.dialects.facts import Kind
+from collector.dialects.base import Kind
 from collector.dialects.openinference import OpenInference
-from collector.dialects.shapes.flat import unflatten
-from collector.dialects.shapes.messages import read_messages
-from collector.dialects.shapes.payloads import answer_in_call
-from collector.dialects.values import sequence, spelled, text
+from collector.messages.flattened import unflatten
+from collector.messages.payloads import answer_in_call
+from collector.messages.reader import read_messages
+from collector.messages.values import sequence, spelled, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 

@@ -1,9 +1,9 @@
 """Strands Agents: GenAI span events. On a tool's span, the tool message holds the arguments."""
 
 from collector.dialects.genai import GenAI
-from collector.dialects.shapes.events import CHOICE
-from collector.dialects.shapes.payloads import Result, tool_result
-from collector.dialects.values import spelled, text
+from collector.messages.events import CHOICE
+from collector.messages.payloads import Result, tool_result
+from collector.messages.values import spelled, text
 from schemas.jsontext import Json
 
 

@@ -1,10 +1,10 @@
 """The Vercel AI SDK's own `ai.*` attributes: versions 4 to 6, and 7 with its legacy telemetry."""
 
-from collector.dialects.facts import Kind
-from collector.dialects.recorded import Recorded
-from collector.dialects.shapes.messages import read_messages
-from collector.dialects.shapes.usage import Usage, usage_of
-from collector.dialects.values import first, identifier, sequence, text
+from collector.dialects.base import Kind
+from collector.dialects.input_output import Recorded
+from collector.messages.reader import read_messages
+from collector.messages.usage import Usage, usage_of
+from collector.messages.values import first, identifier, sequence, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 

@@ -1,8 +1,8 @@
 """Decides what a vote means. What is ambiguous stays unknown."""
 
-from collector.feedback import words
+from collector.feedback import vocabulary
 from schemas.feedback import Feedback, Polarity, Rater, Reading
-from schemas.settings.feedback import FeedbackRule, FeedbackSettings
+from schemas.settings.collector import FeedbackRule, FeedbackSettings
 
 
 def decide(vote: Feedback, settings: FeedbackSettings) -> Reading:
@@ -17,29 +17,33 @@ def decide(vote: Feedback, settings: FeedbackSettings) -> Reading:
 def rule_for(name: str, settings: FeedbackSettings) -> FeedbackRule | None:
     if not settings.rules or name in settings.rules:
         return settings.rules.get(name)
-    spelled = words.plain(name)
-    return next((rule for key, rule in settings.rules.items() if words.plain(key) == spelled), None)
+    spelled = vocabulary.plain(name)
+    return next((rule for key, rule in settings.rules.items() if vocabulary.plain(key) == spelled), None)
 
 
 def _likely_rater(vote: Feedback) -> Rater:
     label = vote.label or ""
-    if words.is_feedback_name(vote.name) or words.is_human_label(label):
+    if vocabulary.is_feedback_name(vote.name) or vocabulary.is_human_label(label):
         return "user"
-    return "judge" if words.is_judge_name(vote.name) or words.is_grade(label) else "user"
+    return "judge" if vocabulary.is_judge_name(vote.name) or vocabulary.is_grade(label) else "user"
 
 
 def _by_rule(vote: Feedback, rule: FeedbackRule) -> Polarity | None:
     number = float(vote.value) if isinstance(vote.value, int | float) else None
-    said = {words.plain(vote.label or ""), words.plain(str(vote.value)), "" if number is None else f"{number:g}"} - {""}
+    said = {
+        vocabulary.plain(vote.label or ""),
+        vocabulary.plain(str(vote.value)),
+        "" if number is None else f"{number:g}",
+    } - {""}
     lists: dict[Polarity, tuple[str, ...]] = {
         "negative": rule.negative,
         "positive": rule.positive,
         "neutral": rule.neutral,
     }
     for polarity, labels in lists.items():
-        if any(words.plain(label) in said for label in labels):
+        if any(vocabulary.plain(label) in said for label in labels):
             return polarity
-    truth = vote.value if isinstance(vote.value, bool) else words.truth_of(vote.label or "")
+    truth = vote.value if isinstance(vote.value, bool) else vocabulary.truth_of(vote.label or "")
     if truth is not None and rule.scale:
         return _on_scale(max(rule.scale) if truth else min(rule.scale), rule.scale)
     if number is None or (rule.scale and _on_scale(number, rule.scale) is None):
@@ -59,9 +63,9 @@ def _by_boundaries(number: float, negative_up_to: float | None, positive_from: f
 
 def _by_itself(vote: Feedback, rater: Rater, rule: FeedbackRule | None) -> Polarity | None:
     # More is not better under every name: a toxicity of 0 is good, and so is `flagged: false`.
-    directed = rater == "user" and not words.is_inverted_name(vote.name)
-    if vote.label and (polarity := words.polarity_of(vote.label)):
-        return polarity if directed or words.truth_of(vote.label) is None else None
+    directed = rater == "user" and not vocabulary.is_inverted_name(vote.name)
+    if vote.label and (polarity := vocabulary.polarity_of(vote.label)):
+        return polarity if directed or vocabulary.truth_of(vote.label) is None else None
     if not directed or not isinstance(vote.value, int | float):
         return None
     if isinstance(vote.value, bool):
@@ -70,7 +74,7 @@ def _by_itself(vote: Feedback, rater: Rater, rule: FeedbackRule | None) -> Polar
         return _on_scale(vote.value, vote.scale)
     if rule and rule.scale:
         return None  # off the configured scale, as the 0 that a form sends for "no stars chosen"
-    return "negative" if vote.value < 0 or (vote.value == 0 and words.is_feedback_name(vote.name)) else None
+    return "negative" if vote.value < 0 or (vote.value == 0 and vocabulary.is_feedback_name(vote.name)) else None
 
 
 def _on_scale(number: float, scale: tuple[float, float]) -> Polarity | None:

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from collector.otlp.cost import check_count, check_json
-from schemas.errors import FailmineError
+from schemas.errors import MalformedError
 from schemas.jsontext import Json, loads
 
 Signal: TypeAlias = Literal["traces", "logs"]
@@ -25,10 +25,6 @@ _NESTING_SNAKE = ("resource_spans", "scope_spans", "resource_logs", "scope_logs"
 _ID_BYTES = {"traceId": 16, "spanId": 8, "parentSpanId": 8, "trace_id": 16, "span_id": 8, "parent_span_id": 8}
 _OUTER_FIELDS = re.compile(r"^(?:Failed to parse \w+ field: )+(?=Failed to parse)")  # they would crowd out the cause
 _UNREADABLE_ID = "AA=="  # of no valid length, so that the record is refused and its neighbours are kept
-
-
-class MalformedError(FailmineError):
-    """A body that is not the export request it claims to be."""
 
 
 def empty(signal: Signal) -> ExportRequest:

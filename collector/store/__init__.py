@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from collector.store import cluster, integrity, marks, publishing
+from collector.store import cluster, integrity, publisher, state
 from collector.store.catalog import Catalog, FolderCatalog
 from collector.store.files import Files, FolderFiles, make_private
 from collector.store.inbox import FolderInbox, Inbox
@@ -33,15 +33,15 @@ class Store:
         self.catalog.migrate()
         self.inbox.create()
         with self.catalog.read() as db:
-            marked = marks.read_all(db)
-        if marked.get(publishing.PLACE) != self.place:
+            marked = state.read_all(db)
+        if marked.get(publisher.PLACE) != self.place:
             if self.shared:
                 cluster.check_pairing(self)
-            publishing.publish(self)
+            publisher.publish(self)
         elif not self.shared:
             with suppress(UnavailableError):  # a full disk must not keep the store from opening
-                if integrity.check(self, kinds=integrity.COPIES) or not publishing.is_in_place(self, marked):
-                    publishing.publish(self)
+                if integrity.check(self, kinds=integrity.COPIES) or not publisher.is_in_place(self, marked):
+                    publisher.publish(self)
 
     @contextmanager
     def query(self, public: bool = True) -> Iterator[DuckDBPyConnection]:

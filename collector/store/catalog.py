@@ -11,8 +11,7 @@ from sqlalchemy import Connection, inspect
 
 from collector.store.database import Database
 from collector.store.sqlite import Sqlite
-from schemas.catalog import migrations
-from schemas.catalog.migrations import versions
+from collector.store.tables.migrations import versions
 from schemas.errors import FailmineError
 
 
@@ -56,7 +55,7 @@ class Catalog(Database):
         from alembic.config import Config
 
         config = Config(attributes={"connection": db})
-        config.set_main_option("script_location", migrations.__name__.replace(".catalog.", ".catalog:"))
+        config.set_main_option("script_location", "collector.store.tables:migrations")
         command.upgrade(config, "head")
 
 

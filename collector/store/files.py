@@ -16,14 +16,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 
 from sqlalchemy import Connection, insert, select, update
 
+from collector.common.files import sync
 from collector.store.database import Database, chunks
-from schemas.catalog.store import batches, files
+from collector.store.tables.store import batches, files
 from schemas.errors import FailmineError, UnavailableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from collector.store.duck import Engines
+    from collector.store.duckdb_engine import Engines
+
 
 FileKind: TypeAlias = Literal["raw", "trajectories", "feedback", "cases"]
 
@@ -59,17 +61,6 @@ class Written(NamedTuple):
 def new_batch() -> int:
     """A number that grows with time and needs no agreement between workers."""
     return time.time_ns() >> 24 << 24 | secrets.randbits(24)
-
-
-def sync(path: Path) -> None:
-    """Make a file, or a folder's list of names, survive a power cut."""
-    if os.name == "nt" and path.is_dir():
-        return
-    handle = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
 
 
 def checksum(path: Path) -> str:
@@ -127,14 +118,14 @@ class Files(ABC):
 
     def source(self, names: Iterable[str]) -> str:
         """SQL for a table of these files, on a connection from `connect`."""
-        from collector.store import duck
+        from collector.store import duckdb_engine
 
-        return duck.read_parquet(map(self.location, names))
+        return duckdb_engine.read_parquet(map(self.location, names))
 
     def connect(self, threads: int | None = None, reuse: bool = True) -> AbstractContextManager[DuckDBPyConnection]:
-        from collector.store import duck
+        from collector.store import duckdb_engine
 
-        self._engines = self._engines or duck.Engines(self.folder)
+        self._engines = self._engines or duckdb_engine.Engines(self.folder)
         return self._engines.connect(threads, reuse)
 
     def close(self) -> None:

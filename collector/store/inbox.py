@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from sqlalchemy import Connection, LargeBinary, cast, delete, func, insert, inspect, select
 
-from collector.store import marks
+from collector.common.zstd import zstd
+from collector.store import state
 from collector.store.catalog import Catalog
 from collector.store.database import Database, chunks
 from collector.store.sqlite import Sqlite
-from collector.zstd import zstd
-from schemas.catalog.inbox import inbox, inbox_metadata
+from collector.store.tables.inbox import inbox, inbox_metadata
 from schemas.errors import UnavailableError
 
 Kind: TypeAlias = Literal["traces", "logs", "feedback"]
@@ -182,13 +182,13 @@ class FolderInbox(Inbox):
         with self._catalog.write() as db:
             yield db
             if last:
-                marks.write(db, _SEALED, last)
+                state.write(db, _SEALED, last)
         if ids:
             self._remove(ids)
 
     def _sealed(self, oldest: int) -> list[int]:
         with self._catalog.read() as db:
-            mark = marks.read(db, _SEALED) or "0"
+            mark = state.read(db, _SEALED) or "0"
         last = int(mark.split()[0])
         if last < oldest or self._mark(last) != mark:
             return []

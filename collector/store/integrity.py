@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 
 from sqlalchemy import Connection, func, select, update
 
-from collector.store import publishing
+from collector.store import publisher
 from collector.store.database import chunks
 from collector.store.files import FileKind, Seen, checksum
-from schemas.catalog.store import files
+from collector.store.tables.store import files
 from schemas.errors import UnavailableError
 
 if TYPE_CHECKING:
@@ -187,9 +187,14 @@ def _read(store: Store, file: _File, stamp: str) -> _Verdict:
 
 def _parses(file: _File, path: Path) -> bool:
     """Stands in for a checksum."""
-    from collector.store import copies, parquet, raw, rows
+    from collector.store import parquet, parquet_mirror, raw, rows
 
-    layouts = {"raw": raw.LAYOUT, "trajectories": rows.FIELDS, "feedback": copies.FEEDBACK, "cases": copies.CASES}
+    layouts = {
+        "raw": raw.LAYOUT,
+        "trajectories": rows.FIELDS,
+        "feedback": parquet_mirror.FEEDBACK,
+        "cases": parquet_mirror.CASES,
+    }
     layout, count = layouts[file.kind], 0
     decoder = rows.Decoder(list(rows.FIELDS))
     try:
@@ -240,5 +245,5 @@ def _save(db: Connection, file: _File, verdict: _Verdict, now: datetime) -> bool
     if verdict.damage and not file.damage:
         log.error("%s", describe({file.name: verdict.damage}))
     if file.kind != "raw" and verdict.damage != file.damage:
-        publishing.touch(db, file.kind)
+        publisher.touch(db, file.kind)
     return True

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from collector.store.catalog import Catalog
 from collector.store.database import chunks
-from schemas.catalog.upkeep import owners
+from collector.store.tables.upkeep import owners
 
 
 class Ownership(NamedTuple):

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete, func, select
 from collector.store import tombstones
 from collector.store.database import chunks
 from collector.store.inbox import Entry
-from schemas.catalog.store import quarantine
+from collector.store.tables.store import quarantine
 
 if TYPE_CHECKING:
     from collector.store import Store

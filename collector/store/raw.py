@@ -9,7 +9,7 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from collector.otlp.records import Emitter, Log, RawTrace, Span
-from collector.store import duck, parquet
+from collector.store import duckdb_engine, parquet
 from collector.store.files import Files, Written
 
 LAYOUT = {
@@ -68,7 +68,7 @@ def write(files: Files, rows: Sequence[RawRow], batch: int, received_at: datetim
 
 
 def read(files: Files, names: Iterable[str], trace_ids: Iterable[str]) -> dict[str, list[RawRow]]:
-    source, wanted = files.source(names), ", ".join(map(duck.literal, trace_ids))
+    source, wanted = files.source(names), ", ".join(map(duckdb_engine.literal, trace_ids))
     found = defaultdict(list)
     with files.connect(threads=1) as connection:
         connection.execute(f"SELECT trace_id, kind, resource, scope, record FROM {source} WHERE trace_id IN ({wanted})")

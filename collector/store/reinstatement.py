@@ -9,8 +9,8 @@ from sqlalchemy import Connection, select, update
 
 from collector.store import tombstones
 from collector.store.database import chunks
-from schemas.catalog.feedback import feedback
-from schemas.catalog.store import traces
+from collector.store.tables.feedback import feedback
+from collector.store.tables.store import traces
 
 if TYPE_CHECKING:
     from collector.store import Store

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from sqlalchemy import Connection, delete, func, insert, select
 
-from collector.store import marks
+from collector.store import state
 from collector.store.database import chunks
-from schemas.catalog.upkeep import tombstones
+from collector.store.tables.upkeep import tombstones
 from schemas.feedback import Feedback
 from schemas.trajectory import Trajectory
 
@@ -57,7 +57,7 @@ def digest(kind: Kind, value: str, within: str | None = None) -> str:
 def add(db: Connection, stones: Stones) -> None:
     if stones:
         note(db, stones)
-        marks.advance(db, PENDING)
+        state.advance(db, PENDING)
 
 
 def adopt(db: Connection, stones: Stones, search_from: int = 0) -> None:
@@ -65,7 +65,7 @@ def adopt(db: Connection, stones: Stones, search_from: int = 0) -> None:
     known = look_up(db, stones)
     if new := {key: at for key, at in stones.items() if key not in known or known[key] < at}:
         add(db, new)
-        marks.write(db, SEARCH_FROM, min(search_from, int(marks.read(db, SEARCH_FROM) or search_from)))
+        state.write(db, SEARCH_FROM, min(search_from, int(state.read(db, SEARCH_FROM) or search_from)))
 
 
 def note(db: Connection, stones: Stones) -> None:
@@ -80,14 +80,14 @@ def note(db: Connection, stones: Stones) -> None:
 def recheck(db: Connection) -> None:
     """Have the next flush or upkeep hold the store to its tombstones again."""
     if db.scalar(select(tombstones.c.digest).limit(1)):
-        marks.advance(db, PENDING)
+        state.advance(db, PENDING)
 
 
 def count_refused(db: Connection, traces: int = 0, votes: int = 0) -> None:
     for name, count in (("traces", traces), ("votes", votes)):
         if count:
-            marks.write(db, REFUSED[name], int(marks.read(db, REFUSED[name]) or 0) + count)
-            marks.write(db, REFUSED_AT, datetime.now(UTC).isoformat())
+            state.write(db, REFUSED[name], int(state.read(db, REFUSED[name]) or 0) + count)
+            state.write(db, REFUSED_AT, datetime.now(UTC).isoformat())
 
 
 def look_up(db: Connection, digests: Iterable[str]) -> dict[str, datetime]:

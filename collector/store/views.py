@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import select
 
-from collector.store import conversations, copies, duck, files, integrity, parquet, rows
-from schemas.catalog.store import superseded
+from collector.store import conversations, duckdb_engine, files, integrity, parquet, parquet_mirror, rows
+from collector.store.tables.store import superseded
 from schemas.jsontext import dumps
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ _STEP = {
     "span_id": "VARCHAR",
 }
 _RUN = "id AS trajectory_id, service, environment, conversation_id, started_at"
-_PARSED = f"SELECT {_RUN}, from_json(steps, {duck.literal(dumps([_STEP]))}) AS parsed FROM internal.trajectories"
+_PARSED = (
+    f"SELECT {_RUN}, from_json(steps, {duckdb_engine.literal(dumps([_STEP]))}) AS parsed FROM internal.trajectories"
+)
 _TYPED = ", ".join(f"{name}::JSON AS {name}" for name, kind in rows.FIELDS.items() if kind == "JSON")
 _STORED = {name: "VARCHAR" if kind == "JSON" else kind for name, kind in rows.LAYOUT.items()}
 _SPLITS = {"id": "VARCHAR", "conversation_key": "VARCHAR"}
@@ -132,12 +134,12 @@ def point_at(connection: DuckDBPyConnection, now: Contents) -> None:
         runs += " ANTI JOIN internal.superseded s ON s.batch = t.batch AND s.trace_id = left(t.id, 32)"
     connection.execute(f"""
         CREATE OR REPLACE VIEW internal.trajectories AS {runs};
-        CREATE OR REPLACE VIEW internal.feedback AS SELECT * FROM {_source(now.feedback, copies.FEEDBACK)};
-        CREATE OR REPLACE VIEW internal.cases AS SELECT * FROM {_source(now.cases, copies.CASES)};
+        CREATE OR REPLACE VIEW internal.feedback AS SELECT * FROM {_source(now.feedback, parquet_mirror.FEEDBACK)};
+        CREATE OR REPLACE VIEW internal.cases AS SELECT * FROM {_source(now.cases, parquet_mirror.CASES)};
     """)
 
 
 def _source(locations: list[str], layout: parquet.Layout) -> str:
     if locations:
-        return duck.read_parquet(locations)
+        return duckdb_engine.read_parquet(locations)
     return "(SELECT " + ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in layout.items()) + " WHERE false)"

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from collector.faults import describe
+from collector.common.logs import describe
 from collector.feedback.fields import derived_id
 from collector.feedback.polarity import decide
-from collector.store import conversations, marks, parquet
+from collector.store import conversations, parquet, state
 from collector.store.database import chunks
-from collector.store.matching import Matcher, Turn
-from collector.store.publishing import touch
-from schemas.catalog.feedback import feedback
+from collector.store.publisher import touch
+from collector.store.tables.feedback import feedback
+from collector.store.vote_matcher import Matcher, Turn
 from schemas.feedback import Feedback
-from schemas.settings.feedback import FeedbackSettings
+from schemas.settings.collector import FeedbackSettings
 from schemas.trajectory import Anchor, Trajectory
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def apply_rules(store: Store) -> None:
     settings = store.settings.feedback
     rules = hashlib.sha256(settings.model_dump_json().encode()).hexdigest()
     with store.catalog.read() as db:
-        if marks.read(db, "feedback_rules") == rules:
+        if state.read(db, "feedback_rules") == rules:
             return
         ids = list(db.scalars(select(feedback.c.id)))
     for chunk in chunks(ids):
@@ -120,7 +120,7 @@ def apply_rules(store: Store) -> None:
                 db.execute(update(feedback).where(feedback.c.id == bindparam("key")), changes)
                 touch(db, "feedback")
     with store.catalog.write() as db:
-        marks.write(db, "feedback_rules", rules)
+        state.write(db, "feedback_rules", rules)
 
 
 def mark_stale(db: Connection, trace_ids: Collection[str], runs: Sequence[Trajectory]) -> None:

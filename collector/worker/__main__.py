@@ -7,8 +7,7 @@ import signal
 import sys
 import threading
 
-from collector.faults import describe
-from collector.logs import log_to_stderr
+from collector.common.logs import describe, log_to_stderr
 
 
 def main() -> None:

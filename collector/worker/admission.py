@@ -8,12 +8,12 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
+from collector.maintenance.erasure import id_search
+from collector.maintenance.erasure.conversations import heard
+from collector.maintenance.erasure.mentions import MentionReader, Mentions, start_of
 from collector.otlp.records import Log, RawTrace, Span
 from collector.store import Store, parquet, tombstones
 from collector.store.tombstones import Claims, Stones, digest
-from collector.upkeep import id_search
-from collector.upkeep.erased_conversations import heard
-from collector.upkeep.mentions import MentionReader, Mentions, start_of
 from schemas.trajectory import Trajectory
 
 _Name = tuple[str, str]  # a service and a conversation id

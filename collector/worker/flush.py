@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from sqlalchemy import Connection
 
-from collector.store import Store, marks, tombstones
+from collector.store import Store, state, tombstones
 from collector.store.catalog import LockedError
 from collector.worker.progress import FAILING_SINCE
 from schemas.errors import UnavailableError
@@ -16,9 +16,9 @@ ASKED, DONE, FAILED, FAULT = "flush:asked", "flush:done", "flush:failed", "worke
 def flush(store: Store) -> None:
     _drain(store)
     with store.catalog.read() as db:
-        erasing = marks.read(db, tombstones.PENDING)
+        erasing = state.read(db, tombstones.PENDING)
     if erasing:
-        from collector.upkeep.purging import purge
+        from collector.maintenance.erasure.purge import purge
 
         with store.catalog.lock("upkeep"):
             purge(store)
@@ -26,7 +26,7 @@ def flush(store: Store) -> None:
 
 def clear_fault(db: Connection) -> None:
     for name in (FAULT, FAILING_SINCE):
-        marks.write(db, name, "")
+        state.write(db, name, "")
 
 
 def _drain(store: Store) -> None:
@@ -35,10 +35,10 @@ def _drain(store: Store) -> None:
         # The server's worker does it, with the server's settings.
         if ticket is None:
             with store.catalog.write() as db:
-                ticket = marks.advance(db, ASKED)
+                ticket = state.advance(db, ASKED)
         time.sleep(min(1, 0.05 + (time.monotonic() - began) / 50))
         with store.catalog.read() as db:
-            marked = marks.read_all(db)
+            marked = state.read_all(db)
         if int(marked.get(DONE, 0)) >= ticket:
             return
         if int(marked.get(FAILED, 0)) >= ticket:
@@ -52,7 +52,7 @@ def _drain_here(store: Store) -> bool:
 
         Pipeline(store).drain()
         with store.catalog.read() as db:
-            failed = marks.read(db, FAULT)
+            failed = state.read(db, FAULT)
         if failed:  # it was a server's, which has stopped
             with store.catalog.write() as db:
                 clear_fault(db)

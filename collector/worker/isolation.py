@@ -4,13 +4,13 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from collector.faults import describe
+from collector.common.logs import describe
 from collector.otlp import codec
 from collector.store import Store, inbox, quarantine
 from collector.store.inbox import Entry
 from collector.store.quarantine import Held
-from collector.worker.sealing import Sealed, seal
-from schemas.errors import FailmineError, TooLargeError
+from collector.worker.seal import Sealed, seal
+from schemas.errors import FailmineError, MalformedError, TooLargeError
 
 # What protobuf calls the three levels of a request.
 _LEVELS = {"traces": ("resource_spans", "scope_spans", "spans"), "logs": ("resource_logs", "scope_logs", "log_records")}
@@ -18,7 +18,7 @@ _LEVELS = {"traces": ("resource_spans", "scope_spans", "spans"), "logs": ("resou
 
 def is_outage(fault: BaseException) -> bool:
     """Whether it says nothing about the data in hand, which must then stay where it is."""
-    own = isinstance(fault, codec.MalformedError | TooLargeError)
+    own = isinstance(fault, MalformedError | TooLargeError)
     return isinstance(fault, FailmineError | OSError | KeyboardInterrupt) and not own
 
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from collector.faults import describe
-from collector.store import Store, integrity, marks, votes
+from collector.common.logs import describe
+from collector.maintenance import routine
+from collector.store import Store, integrity, state, votes
 from collector.store.catalog import LockedError
 from collector.store.inbox import Waiting
-from collector.store.publishing import is_in_place, publish, unpublished
-from collector.upkeep import routine
+from collector.store.publisher import is_in_place, publish, unpublished
 from collector.worker import flush
 from collector.worker.pipeline import Pipeline
 from collector.worker.progress import FAILING_SINCE
@@ -58,12 +58,12 @@ class Worker:
 
     def _step(self) -> bool:
         with self._store.catalog.read() as db:
-            marked = marks.read_all(db)
+            marked = state.read_all(db)
         self._ticket = int(marked.get(flush.ASKED, 0))
         if self._ticket > int(marked.get(flush.DONE, 0)) or marked.get(flush.FAULT):
             self._pipeline.drain()
             with self._store.catalog.write() as db:
-                marks.write(db, flush.DONE, max(self._ticket, int(marks.read(db, flush.DONE) or 0)))
+                state.write(db, flush.DONE, max(self._ticket, int(state.read(db, flush.DONE) or 0)))
                 flush.clear_fault(db)
             return True
         with self._store.catalog.lock("pipeline", together=True):
@@ -113,6 +113,6 @@ class Worker:
     def _report(self, fault: str) -> None:
         log.error("the worker will try again: %s", fault)
         with suppress(UnavailableError), self._store.catalog.write() as db:
-            marks.write(db, flush.FAULT, fault)
-            marks.write(db, flush.FAILED, self._ticket)
-            marks.write(db, FAILING_SINCE, marks.read(db, FAILING_SINCE) or datetime.now(UTC).isoformat())
+            state.write(db, flush.FAULT, fault)
+            state.write(db, flush.FAILED, self._ticket)
+            state.write(db, FAILING_SINCE, state.read(db, FAILING_SINCE) or datetime.now(UTC).isoformat())

@@ -8,18 +8,18 @@ from itertools import accumulate, groupby
 
 from sqlalchemy import Row, select, update
 
-from collector.faults import describe
-from collector.store import Store, integrity, marks, quarantine, votes
+from collector.common.logs import describe
+from collector.store import Store, integrity, quarantine, state, votes
 from collector.store.inbox import Entry, Waiting
-from collector.store.publishing import publish
-from collector.worker.assembling import Assembler
+from collector.store.publisher import publish
+from collector.store.tables.store import traces
+from collector.worker.assembler import Assembler
 from collector.worker.deaths import Deaths
 from collector.worker.isolation import is_outage, sift
 from collector.worker.progress import PROGRESSED
-from collector.worker.sealing import Sealed, seal
-from collector.worker.sharing import own_share
+from collector.worker.seal import Sealed, seal
+from collector.worker.shards import own_share
 from collector.worker.versions import mark_dirty
-from schemas.catalog.store import traces
 from schemas.errors import ConflictError, UnavailableError
 
 BATCH_BYTES = 24 << 20
@@ -183,4 +183,4 @@ class Pipeline:
     def _change(self, trace_ids: list[str], **values: object) -> None:
         with self.store.catalog.write() as db:
             db.execute(update(traces).where(traces.c.trace_id.in_(trace_ids)).values(values))
-            marks.write(db, PROGRESSED, datetime.now(UTC).isoformat())
+            state.write(db, PROGRESSED, datetime.now(UTC).isoformat())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
-from schemas.settings.collecting import WorkerSettings
+from schemas.settings.collector import WorkerSettings
 
 PROGRESSED = "worker:progressed"  # marks, each an ISO time
 FAILING_SINCE = "worker:failing_since"

@@ -7,16 +7,16 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection, bindparam, case, literal, select, update
 
-from collector.assemble.normalizer import Draft
+from collector.normalize.normalizer import Draft
 from collector.store import Store, files, votes
 from collector.store.database import chunks
-from collector.store.publishing import touch
-from collector.worker import linking
+from collector.store.publisher import touch
+from collector.store.tables.base import Moment
+from collector.store.tables.queue import cases
+from collector.store.tables.store import superseded, traces
+from collector.worker import links
 from collector.worker.admission import Admission
-from collector.worker.loading import Known
-from schemas.catalog.base import Moment
-from schemas.catalog.queue import cases
-from schemas.catalog.store import superseded, traces
+from collector.worker.loader import Known
 from schemas.errors import ConflictError
 from schemas.trajectory import Trajectory
 
@@ -34,7 +34,7 @@ class Version:
     batch: int
     known: Mapping[str, Known]
     faults: Mapping[str, str]
-    neighbours: linking.Neighbours
+    neighbours: links.Neighbours
     admission: Admission
     drafts: list[Draft] = field(default_factory=list)
     runs: list[Trajectory] = field(default_factory=list)
@@ -50,7 +50,7 @@ def commit(store: Store, version: Version, written: files.Written | None) -> Non
         keys = {trace_id: draft.links for trace_id, draft in redone.items()}
         if store.shared:
             mark_dirty(db, version.neighbours.overtaken(db, keys))
-        linking.save(db, redone.keys() & version.neighbours.stored, keys, version.runs)
+        links.save(db, redone.keys() & version.neighbours.stored, keys, version.runs)
         if written:
             files.register(db, written, version.batch)
         # Only now is it known whose these spans are. They are hidden at once, and purged by the next upkeep.

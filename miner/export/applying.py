@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from collector.store import Store
+from collector.store.tables.queue import cases
 from miner.export import git
 from miner.export.changes import Change
 from miner.export.planning import Plan, read
 from miner.labelling.records import changing_cases
-from schemas.catalog.queue import cases
 from schemas.errors import ConflictError, FailmineError
 
 

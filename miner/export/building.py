@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from collector.redaction.redactor import Replacement
+from collector.common.redaction.redactor import Replacement
 from miner.export import naming, recording, redacting
 from miner.export.yamltext import scenario_text
 from miner.grading.proof import prove
@@ -17,7 +17,7 @@ from schemas.case import Case, Label, Transcript
 from schemas.errors import FailmineError, explain
 from schemas.results import Proved
 from schemas.scenario import Provenance, Scenario
-from schemas.settings.exporting import RedactionSettings
+from schemas.settings.miner import RedactionSettings
 from schemas.trajectory import ToolDefinition, Trajectory, exchanges
 
 # A reason may quote a text up to a limit. Half an email or a number would get past redaction.

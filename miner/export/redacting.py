@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from collector.redaction.redactor import Redactor
+from collector.common.redaction.redactor import Redactor
 from schemas.case import Label
 from schemas.jsontext import Json
 from schemas.rules import Invariant
 from schemas.scenario import Scenario
-from schemas.settings.exporting import RedactionSettings
+from schemas.settings.miner import RedactionSettings
 from schemas.trajectory import Message, Trajectory
 
 M = TypeVar("M", bound=BaseModel)

@@ -7,7 +7,7 @@ from typing import Any
 from miner.export.building import Preview
 from miner.export.changes import Change
 from miner.export.planning import Plan
-from schemas.settings.exporting import RedactionSettings
+from schemas.settings.miner import RedactionSettings
 
 _KINDS = {
     "name": "name",

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from tabulate import tabulate
 
-from collector.commandline import printable
+from collector.common.text import printable
 from miner.grading.aggregation import by_scenario, counted
 from miner.grading.transcript import spelt
 from schemas.results import Metrics, Summary, TrialResult

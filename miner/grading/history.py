@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, select
 
 from collector.store import Store, tombstones
+from collector.store.tables.results import evaluation_trials, evaluations
 from miner.grading.aggregation import measure, summarize
-from schemas.catalog.results import evaluation_trials, evaluations
 from schemas.errors import NotFoundError
 from schemas.jsontext import Json, dumps, loads
 from schemas.results import Evaluation, Graded, KeptTrial, Metrics, Summary, TrendPoint, TrialResult

@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from collector.dialects.shapes.definitions import read_definitions
-from collector.dialects.shapes.messages import name_calls, read_messages
-from collector.dialects.values import mapping, sequence
+from collector.messages.definitions import read_definitions
+from collector.messages.reader import name_calls, read_messages
+from collector.messages.values import mapping, sequence
 from miner.grading.documents import parse_documents, read_text
 from miner.grading.nodes import Node, suggestion
 from schemas.errors import FailmineError

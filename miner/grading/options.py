@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from collector.commandline import json_option, settings_options
+from collector.cli.options import json_option, settings_options
 
 F = TypeVar("F", bound=Callable[..., Any])
 

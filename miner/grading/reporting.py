@@ -5,7 +5,8 @@ from contextlib import nullcontext
 
 import click
 
-from collector.commandline import open_store, print_json_lines
+from collector.cli.options import open_store
+from collector.cli.streams import print_json_lines
 from miner.grading import formats
 from miner.grading.aggregation import summarize
 from miner.grading.files import replacing

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from collector.assemble.chat import steps_of
-from collector.dialects.shapes.definitions import read_definitions
-from collector.dialects.shapes.messages import read_messages
+from collector.messages.definitions import read_definitions
+from collector.messages.reader import read_messages
+from collector.messages.steps import steps_of
 from schemas.errors import FailmineError, TooLargeError, explain
 from schemas.jsontext import Json, dumps
 from schemas.trajectory import LlmStep, ToolDefinition, Trajectory

@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 
 from collector.store import Store
+from collector.store.tables.results import judgements, verdicts
 from miner.grading.aggregation import counted
 from miner.grading.estimates import rate_interval
-from schemas.catalog.results import judgements, verdicts
 from schemas.judging import Calibration, Disagreement
-from schemas.settings.grading import JudgeSettings
+from schemas.settings.miner import JudgeSettings
 
 FEW_PAIRS = 20
 MOST_DISAGREEMENTS = 50

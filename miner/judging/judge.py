@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from collector.store import Store, reading
+from collector.store import Store, queries
 from miner.grading.grader import source_of
 from miner.grading.transcript import transcribe
 from miner.judging import records
@@ -29,9 +29,9 @@ def trial_subjects(scenarios: Mapping[str, Scenario], trials: Iterable[Trial], m
 def production_subjects(store: Store, selection: Selection, limit: int) -> list[Subject]:
     """A sample that is the same each time it is drawn, so that a second run is answered from the cache."""
     settings = store.settings.judge
-    found = reading.trajectories(store, selection, without=("history", "tools", "system_prompt"))
+    found = queries.trajectories(store, selection, without=("history", "tools", "system_prompt"))
     ids = (each.id for each in found if each.user_message is not None or each.final_response is not None)
-    sample = reading.by_ids(store, heapq.nsmallest(limit, ids, key=records.digest))
+    sample = queries.by_ids(store, heapq.nsmallest(limit, ids, key=records.digest))
     return [of_trajectory(each, settings.rubric, settings.max_transcript_characters) for each in sample]
 
 

@@ -10,7 +10,7 @@ import httpx
 from schemas.errors import FailmineError, UnavailableError
 from schemas.jsontext import Json, dumps, loads
 from schemas.judging import Ruling
-from schemas.settings.grading import JudgeSettings
+from schemas.settings.miner import JudgeSettings
 
 ATTEMPTS = 4
 LONGEST_WAIT_SECONDS = 60

@@ -6,10 +6,10 @@ from typing import cast, get_args
 
 from sqlalchemy import Connection, Table, exists, select
 
-from collector.store import Store, reading
+from collector.store import Store, queries
+from collector.store.tables.results import judgements, subjects, verdicts
 from miner.grading.history import erased, kept_trial
 from miner.judging.subjects import of_trajectory, of_trial
-from schemas.catalog.results import judgements, subjects, verdicts
 from schemas.errors import FailmineError, NotFoundError, TooLargeError
 from schemas.jsontext import Json, dumps
 from schemas.judging import Judgement, PersonVerdict, Ruling, Subject
@@ -56,7 +56,7 @@ def find_subject(store: Store, subject_id: str) -> Subject:
         kept = kept_trial(store, subject_id)
         assert kept.trial is not None
         return of_trial(kept.trial, kept.source or Source(), settings.max_transcript_characters)
-    trajectory = reading.find(store, subject_id)
+    trajectory = queries.find(store, subject_id)
     if trajectory is None:
         raise NotFoundError(f"no trial or trajectory has the id {subject_id!r}. `miner judge --json` prints the ids.")
     return of_trajectory(trajectory, settings.rubric, settings.max_transcript_characters)

@@ -7,7 +7,7 @@ from statistics import fmean
 import click
 from tqdm import tqdm
 
-from collector.commandline import print_json_lines
+from collector.cli.streams import print_json_lines
 from collector.store import Store
 from miner.grading.aggregation import counted
 from miner.grading.formats import figure, one_line, terminal_table

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from collector.redaction.redactor import Redactor
+from collector.common.redaction.redactor import Redactor
 from miner.grading.history import subject_id_of
 from miner.grading.trials import from_trajectories
 from schemas.jsontext import Json, dumps, loads
 from schemas.judging import Subject
 from schemas.results import Source
-from schemas.settings.exporting import RedactionSettings
+from schemas.settings.miner import RedactionSettings
 from schemas.trajectory import LlmStep, Message, Trajectory
 from schemas.trial import Trial, Turn
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import Connection, or_, select
 
 from collector.store import Store
+from collector.store.tables.queue import case_claims, cases
 from miner.labelling.queue import QUEUE_ORDER, matching
 from miner.labelling.records import read_case
 from schemas.case import Case, Claim
-from schemas.catalog.queue import case_claims, cases
 
 CLAIM_LASTS = timedelta(minutes=15)
 

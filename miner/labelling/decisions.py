@@ -13,13 +13,13 @@ from typing import Any
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import IntegrityError
 
-from collector.store import Store, reading
+from collector.store import Store, queries
+from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases, unfinished_labels
 from miner.export.building import Preview, build
 from miner.export.naming import file_stem
 from miner.labelling import queue, transcripts
 from miner.labelling.records import as_revision, changing_cases, read_case, read_revision, standing_of, write_revision
 from schemas.case import Action, Case, Label, Revision, Standing
-from schemas.catalog.queue import case_claims, case_revisions, case_transcripts, cases, unfinished_labels
 from schemas.errors import ConflictError, FailmineError, TooLargeError
 from schemas.trajectory import Anchor
 
@@ -163,7 +163,7 @@ def _focus_columns(store: Store, case_id: str, anchor: Anchor) -> dict[str, Any]
     if at is None:
         raise FailmineError(f"{anchor} is not a turn of case {case_id}. `miner show {case_id}` lists its turns.")
     turn = frozen.turns[at]
-    live = reading.find(store, turn.id) or turn  # a merge may have retired the frozen id
+    live = queries.find(store, turn.id) or turn  # a merge may have retired the frozen id
     return {
         "anchor": turn.anchor,
         "trajectory_id": live.id,

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, get_origin
 
 from pydantic import BaseModel
 
-from collector.redaction.credentials import Secret, replace_credentials
+from collector.common.redaction.credentials import Secret, replace_credentials
 from schemas.jsontext import Json
 
 HIDDEN = "••••••"

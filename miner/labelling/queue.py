@@ -8,15 +8,15 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
-from collector.store import Store, conversations, reading, tombstones
+from collector.store import Store, conversations, queries, tombstones
+from collector.store.tables.queue import case_claims, case_revisions, case_transcripts
+from collector.store.tables.queue import cases as case_rows
+from collector.store.transcripts import pack, unpack
 from miner.labelling import transcripts
 from miner.labelling.records import as_label, changing_cases, read_case, standing_of, write_revision
 from schemas.case import Case, CaseStatus, Entry, Label, Pick, Revision, Transcript, holds
-from schemas.catalog.queue import case_claims, case_revisions, case_transcripts
-from schemas.catalog.queue import cases as case_rows
 from schemas.errors import FailmineError, NotFoundError
 from schemas.trajectory import Anchor, Trajectory
-from schemas.transcripts import pack, unpack
 
 SHORTEST_PREFIX = 4
 _BATCH = 50  # conversations in memory at once
@@ -72,12 +72,12 @@ def enqueue(store: Store, picks: Sequence[Pick], *, by: str | None = None) -> li
 
 
 def _freeze(store: Store, picks: Sequence[Pick]) -> list[_Frozen]:
-    known = {turn.id: turn for turn in reading.by_ids(store, [pick.trajectory_id for pick in picks])}
+    known = {turn.id: turn for turn in queries.by_ids(store, [pick.trajectory_id for pick in picks])}
     # A merge may have retired an id since it was picked.
-    sought = [(pick, known.get(pick.trajectory_id) or reading.find(store, pick.trajectory_id)) for pick in picks]
+    sought = [(pick, known.get(pick.trajectory_id) or queries.find(store, pick.trajectory_id)) for pick in picks]
     found = [(pick, focus) for pick, focus in sought if focus]
     focuses = [focus for _, focus in found]
-    outlines = reading.outlines(store, focuses)
+    outlines = queries.outlines(store, focuses)
     copies = zip(found, outlines, transcripts.freeze(store, focuses, outlines), strict=True)
     return [_Frozen.of(pick, focus, outline.key, copy) for (pick, focus), outline, copy in copies]
 
@@ -136,7 +136,7 @@ def _add(store: Store, db: Connection, frozen: _Frozen, by: str | None) -> Case 
 
 def enqueue_by_hand(store: Store, reference: str, *, by: str, reason: str | None = None) -> tuple[Case, bool]:
     """Queue any trajectory. Returns its case and whether that is new: it may be its conversation's open case."""
-    focus = reading.find(store, reference)
+    focus = queries.find(store, reference)
     if focus is None:
         raise NotFoundError(f"no trajectory or trace has the id {reference!r}. `miner dump` lists them.")
     pick = Pick(service=focus.service, trajectory_id=focus.id, reason=reason or "queued by hand", origin="manual")

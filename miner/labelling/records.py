@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection, Row, select
 
-from collector.store import Store, publishing
+from collector.store import Store, publisher
+from collector.store.tables.queue import case_revisions, cases
 from schemas.case import Case, Label, Revision, Standing
-from schemas.catalog.queue import case_revisions, cases
 from schemas.errors import NotFoundError
 from schemas.jsontext import dumps, loads
 
@@ -17,8 +17,8 @@ def changing_cases(store: Store) -> Iterator[Connection]:
     """A transaction that changes `cases`, followed by a new copy for the published view."""
     with store.catalog.write() as db:
         yield db
-        publishing.touch(db, "cases")
-    publishing.publish(store)
+        publisher.touch(db, "cases")
+    publisher.publish(store)
 
 
 def read_case(db: Connection, case_id: str, *, for_update: bool = False) -> Case:

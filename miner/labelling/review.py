@@ -5,15 +5,15 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
-from collector.store import Store, conversations, reading, tombstones
+from collector.store import Store, conversations, queries, tombstones
+from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases
+from collector.store.transcripts import pack, unpack
 from miner.export.building import Preview, build
 from miner.labelling import transcripts, unfinished
 from miner.labelling.records import changing_cases, read_case, read_revision
 from schemas.case import Case, Claim, Label, Transcript, UnfinishedLabel, holds
-from schemas.catalog.queue import case_claims, case_revisions, case_transcripts, cases
 from schemas.mining import Draft
 from schemas.trajectory import Trajectory
-from schemas.transcripts import pack, unpack
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def refresh(store: Store, case_id: str, *, by: str | None = None) -> bool:
         if seen.case.status != "open" or (seen.claim and seen.claim.labeller != by) or db.scalar(labelled):
             return False
         stored = transcripts.read_packed(db, case_id)
-    focus = reading.find(store, str(seen.case.anchor))
+    focus = queries.find(store, str(seen.case.anchor))
     if focus is None:
         return False
     fresh = _with_dropped_turns(store, transcripts.freeze(store, [focus])[0], seen.transcript)
@@ -96,7 +96,7 @@ def _with_dropped_turns(store: Store, fresh: Transcript, frozen: Transcript) -> 
     """Retention may have taken the older turns from the store since they were frozen."""
     dropped = [old for old in frozen.turns if not any(holds(turn, old.anchor) for turn in fresh.turns)]
     if dropped:  # one that the store still has turned out to be in another conversation, or is far from the focus
-        stored = {turn.id for turn in reading.by_ids(store, (old.id for old in dropped), ("steps", "history", "tools"))}
+        stored = {turn.id for turn in queries.by_ids(store, (old.id for old in dropped), ("steps", "history", "tools"))}
         dropped = [old for old in dropped if old.id not in stored]
     dropped_ids = {turn.id for turn in dropped}
     return Transcript(

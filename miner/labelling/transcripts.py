@@ -4,27 +4,27 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from collector.store import Store, conversations, reading, tombstones
+from collector.store import Store, conversations, queries, tombstones
+from collector.store.tables.queue import case_transcripts
+from collector.store.transcripts import unpack
 from miner.labelling.records import read_case
 from schemas.case import Transcript
-from schemas.catalog.queue import case_transcripts
 from schemas.errors import NotFoundError
 from schemas.trajectory import Trajectory
-from schemas.transcripts import unpack
 
 TURNS_EACH_SIDE = 100
 EXCERPT = 300
 
 
 def freeze(
-    store: Store, focuses: Sequence[Trajectory], outlines: Sequence[reading.Outline] | None = None
+    store: Store, focuses: Sequence[Trajectory], outlines: Sequence[queries.Outline] | None = None
 ) -> list[Transcript]:
     """The conversation around each turn, with its standing votes, as the store has it now."""
-    around = list(map(_ids_around, focuses, outlines or reading.outlines(store, focuses)))
+    around = list(map(_ids_around, focuses, outlines or queries.outlines(store, focuses)))
     turns = {focus.id: focus for focus in focuses}
     if others := {turn_id for ids in around for turn_id in ids} - turns.keys():
-        turns |= {turn.id: turn for turn in reading.by_ids(store, others)}
-    votes = [vote for vote in reading.feedback_on(store, turns) if vote.standing]
+        turns |= {turn.id: turn for turn in queries.by_ids(store, others)}
+    votes = [vote for vote in queries.feedback_on(store, turns) if vote.standing]
     return [
         Transcript(
             turns=[turns[turn_id] for turn_id in ids if turn_id in turns],
@@ -34,7 +34,7 @@ def freeze(
     ]
 
 
-def _ids_around(focus: Trajectory, outline: reading.Outline) -> list[str]:
+def _ids_around(focus: Trajectory, outline: queries.Outline) -> list[str]:
     at = outline.ids.index(focus.id)
     return outline.ids[max(0, at - TURNS_EACH_SIDE) : at + TURNS_EACH_SIDE + 1]
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, select
 
 from collector.store import Store
+from collector.store.tables.queue import unfinished_labels
 from miner.labelling.decisions import MAX_LABEL_BYTES
 from miner.labelling.records import read_case
 from schemas.case import UnfinishedLabel
-from schemas.catalog.queue import unfinished_labels
 from schemas.errors import TooLargeError
 from schemas.jsontext import Json, dumps, loads
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 from sqlalchemy import bindparam, select, update
 
-from collector.store import Store, marks
+from collector.store import Store, state
+from collector.store.tables.feedback import feedback
+from collector.store.tables.queue import cases
 from miner.labelling import queue
-from schemas.catalog.feedback import feedback
-from schemas.catalog.queue import cases
 from schemas.selection import Selection
 
 SAMPLED = "sample:windows"  # a mark in the catalog
@@ -20,7 +20,7 @@ _SELECTIONS = TypeAdapter(list[Selection])
 def sampled_before(store: Store, selection: Selection) -> list[Selection]:
     """The windows whose complaints carry over into this one. A window with an end stands alone."""
     with store.catalog.read() as db:
-        return [] if selection.until else _SELECTIONS.validate_json(marks.read(db, SAMPLED) or "[]")
+        return [] if selection.until else _SELECTIONS.validate_json(state.read(db, SAMPLED) or "[]")
 
 
 def record(store: Store, selection: Selection) -> None:
@@ -33,7 +33,7 @@ def record(store: Store, selection: Selection) -> None:
     if known.since and (selection.since is None or selection.since < known.since):
         earliest[scope] = selection
     with store.catalog.write() as db:
-        marks.write(db, SAMPLED, _SELECTIONS.dump_json(list(earliest.values())).decode())
+        state.write(db, SAMPLED, _SELECTIONS.dump_json(list(earliest.values())).decode())
 
 
 def cover(store: Store, case_by_turn: Mapping[str, str]) -> None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from miner.mining.text import name_parts
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 from schemas.trajectory import ToolDefinition, Trajectory
 
 _READS = """analyze browse calc calculate check compare compute convert count describe download estimate explain

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from collector.spark import mapped
 from collector.store import Store, integrity, views
+from collector.store.cluster.spark import mapped
 from collector.store.database import chunks
 from miner.mining.conversation import Conversation
 from miner.mining.effects import Effects
@@ -23,7 +23,7 @@ from miner.mining.signals.builtin import detect
 from miner.mining.survey import Subject
 from miner.mining.toolbox import Toolbox
 from schemas.mining import Strength
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 
 MEMORY_LIMIT = "400MB"  # DuckDB's share; past it, it spills to disk
 TASK_SIZE = 500  # conversations

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select
 
 from collector.store import Store
+from collector.store.tables.mining import findings
+from collector.store.tables.queue import cases
 from schemas.case import Case
-from schemas.catalog.mining import findings
-from schemas.catalog.queue import cases
 from schemas.jsontext import dumps
 from schemas.mining import Findings, Signal
 from schemas.trajectory import Trajectory

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from duckdb import DuckDBPyConnection
 
-from collector.store import parquet, reading, rows
+from collector.store import parquet, queries, rows
 from miner.mining.survey import FEW_TURNS, Subject
 from schemas.trajectory import Trajectory
 
@@ -38,7 +38,7 @@ def load(connection: DuckDBPyConnection, subjects: Sequence[Subject]) -> Iterato
     first, last = min(it.began for it in subjects) - 1, max(it.ended for it in subjects) + 1
     where = f"started_at BETWEEN to_timestamp({first}) AND to_timestamp({last})"
     if len(wanted) <= FEW_TURNS:
-        where = reading.only(connection, (turn for turn, _, _ in wanted))
+        where = queries.only(connection, (turn for turn, _, _ in wanted))
     connection.execute(f"""
         SELECT owner, place, {", ".join(_SPELT.get(name, name) for name in _COLUMNS)}
         FROM internal.trajectories JOIN wanted USING (id) WHERE {where}

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from sqlalchemy import case, func, select
 
-from collector.spark import Engine
 from collector.store import Store
+from collector.store.cluster.spark import Engine
+from collector.store.tables.mining import modes as mode_rows
+from collector.store.tables.queue import cases
 from miner.mining.diagnosis import Diagnosis, diagnose
 from miner.mining.examining import Examined
 from miner.mining.progress import Progress, counting, quiet
 from miner.mining.study import Service, Study, study
-from schemas.catalog.mining import modes as mode_rows
-from schemas.catalog.queue import cases
 from schemas.mining import Mode, Strength, Trend
 from schemas.selection import Selection
 

@@ -4,8 +4,8 @@ from itertools import chain
 
 from pydantic import BaseModel
 
-from collector.spark import Engine
 from collector.store import Store
+from collector.store.cluster.spark import Engine
 from miner.mining.examining import Examined
 from miner.mining.progress import Progress, counting, quiet
 from miner.mining.study import Service, study

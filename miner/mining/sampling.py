@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from collector.spark import Engine
-from collector.store import Store, marks
+from collector.store import Store, state
+from collector.store.cluster.spark import Engine
 from collector.store.database import chunks
 from collector.worker.flush import flush
 from miner.labelling import decisions, queue
@@ -168,7 +168,7 @@ def sample(
             store, {case.case_id: worked[case.picked_id] for case in sampled.cases if case.picked_id in worked}
         )
         with store.catalog.write() as db:
-            marks.write(db, LAST_SAMPLE, datetime.now(UTC).isoformat())
+            state.write(db, LAST_SAMPLE, datetime.now(UTC).isoformat())
     return sampled
 
 

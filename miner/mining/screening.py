@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
-from collector.store import duck, parquet
+from collector.store import duckdb_engine, parquet
 from miner.mining.effects import Effects
 from miner.mining.signals import phrases
 from miner.mining.signals.calls import LOOP_CALLS
@@ -24,7 +24,7 @@ _SIGN = f"""
         WHEN NOT regexp_matches(coalesce(final_response, ''), '\\S') THEN 'empty'
         WHEN total_steps >= {2 * LOOP_CALLS} AND {_REPEATS} >= {LOOP_CALLS - 1} THEN 'loop'
         WHEN contains(steps, '"error":"') THEN 'error'
-        WHEN regexp_matches(final_response, {duck.literal("(?i)" + phrases.CLAIM)}) THEN 'claim'
+        WHEN regexp_matches(final_response, {duckdb_engine.literal("(?i)" + phrases.CLAIM)}) THEN 'claim'
     END"""
 # Modes are told apart by a tool: as a rule the last that failed, or else the last that was called.
 _STEPS = """from_json(steps, '[{"name": "VARCHAR", "error": "VARCHAR"}]')"""

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from collector.store import Store, duck, reading
+from collector.store import Store, duckdb_engine, queries
 from miner.mining.study import Study
 from miner.mining.text import counted, listed
 from schemas.selection import Selection
@@ -31,7 +31,7 @@ def no_conversations(store: Store, selection: Selection) -> str:
 
 
 def no_failures(store: Store, selection: Selection) -> str:
-    where, parameters = reading.condition(selection)
+    where, parameters = queries.condition(selection)
     with store.query(public=False) as connection:
         if connection.execute(f"SELECT 1 FROM internal.trajectories WHERE {where} LIMIT 1", parameters).fetchall():
             return "No conversation in this window has negative feedback or clear evidence of failure."
@@ -39,8 +39,8 @@ def no_failures(store: Store, selection: Selection) -> str:
 
 
 def _votes(store: Store, selection: Selection, where: str) -> int:
-    since = f"received_at >= {duck.literal(selection.since.isoformat())}" if selection.since else "true"
-    service = f"coalesce(service = {duck.literal(selection.service)}, true)" if selection.service else "true"
+    since = f"received_at >= {duckdb_engine.literal(selection.since.isoformat())}" if selection.since else "true"
+    service = f"coalesce(service = {duckdb_engine.literal(selection.service)}, true)" if selection.service else "true"
     with store.query(public=False) as connection:
         query = f"SELECT count(*) FROM internal.feedback WHERE standing AND {since} AND {service} AND {where}"
         return int(connection.execute(query).fetchall()[0][0])

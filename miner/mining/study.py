@@ -8,8 +8,8 @@ from itertools import chain
 
 from duckdb import DuckDBPyConnection
 
-from collector.spark import Engine
 from collector.store import Store, views
+from collector.store.cluster.spark import Engine
 from miner.labelling import queue
 from miner.mining import complaints
 from miner.mining.conversation import Conversation
@@ -26,7 +26,7 @@ from miner.mining.toolbox import Toolbox
 from miner.mining.window import Window
 from schemas.mining import Signal
 from schemas.selection import Selection
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 
 BATCH = 4000  # conversations in memory at once, beyond those that were drawn
 

@@ -6,13 +6,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from duckdb import DuckDBPyConnection
 
-from collector.store import reading
+from collector.store import queries
 from miner.mining.complaints import TURNS_AFTER, TURNS_BEFORE
 from miner.mining.effects import Effects
 from miner.mining.screening import screen
 from miner.mining.signals.custom import Matches
 from miner.mining.window import Window
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 from schemas.trajectory import Verdict
 
 Period: TypeAlias = Literal["current", "previous", "earlier"]
@@ -134,7 +134,7 @@ def _older_turns(connection: DuckDBPyConnection, window: Window) -> str:
     older = f"SELECT id FROM turns SEMI JOIN complaints USING (thread) WHERE started_at < {window.previous}"
     ids = [id_ for (id_,) in connection.execute(f"{older} LIMIT {FEW_TURNS + 1}").fetchall()]
     if len(ids) <= FEW_TURNS:
-        return reading.only(connection, ids)
+        return queries.only(connection, ids)
     return f"started_at >= (SELECT min(started_at) FROM complaints) - {LEAD_IN} AND id IN ({older})"
 
 

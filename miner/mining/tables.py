@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from collector.commandline import printable
+from collector.common.text import printable
 
 NARROWEST = 30
 

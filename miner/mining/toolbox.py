@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from miner.mining.conversation import Conversation
 from miner.mining.effects import Effects
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 from schemas.trajectory import ToolDefinition
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, TypeAdapter
 
-from collector.store import Store, reading
+from collector.store import Store, queries
 from miner.mining.effects import Effects
 from schemas.selection import Selection
 from schemas.trajectory import ToolDefinition
@@ -19,7 +19,7 @@ class Tool(BaseModel):
 
 
 def tools(store: Store, selection: Selection) -> list[Tool]:
-    where, parameters = reading.condition(selection)
+    where, parameters = queries.condition(selection)
     offered: dict[str, dict[str, ToolDefinition]] = {}
     with store.query() as connection:
         counting = f"SELECT service, name, count(*) FROM tool_calls WHERE {where} GROUP BY ALL"

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from collector.store import duck
+from collector.store import duckdb_engine
 from schemas.selection import Selection
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 
 
 def _moment(moment: datetime | None, otherwise: str) -> str:
-    return f"{duck.literal(moment.isoformat() if moment else otherwise)}::TIMESTAMPTZ"
+    return f"{duckdb_engine.literal(moment.isoformat() if moment else otherwise)}::TIMESTAMPTZ"
 
 
 def _scope(selection: Selection) -> str:
     stated = {"service": selection.service, "environment": selection.environment}
-    tests = (f"{name} = {duck.literal(value)}" for name, value in stated.items() if value is not None)
+    tests = (f"{name} = {duckdb_engine.literal(value)}" for name, value in stated.items() if value is not None)
     return " AND ".join(tests) or "true"
 
 

@@ -21,7 +21,7 @@ from miner.running.replay import Replay
 from miner.running.stage import Stage
 from schemas.jsontext import Json, dumps, loads
 from schemas.scenario import Scenario
-from schemas.settings.normalizing import NormalizeSettings
+from schemas.settings.collector import NormalizeSettings
 from schemas.trial import Trial
 
 

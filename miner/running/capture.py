@@ -2,13 +2,13 @@
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from collector.assemble.normalizer import Normalizer
+from collector.normalize.normalizer import Normalizer
 from collector.otlp.codec import ExportRequest
 from collector.otlp.records import Log, Span, by_trace, logs_of, spans_of
-from collector.receive.screening import Receipt, screen_logs, screen_spans
-from collector.worker.sealing import TRIAL_ATTRIBUTE
+from collector.receiver.validation import Receipt, screen_logs, screen_spans
+from collector.worker.seal import TRIAL_ATTRIBUTE
 from schemas.errors import TooLargeError
-from schemas.settings.normalizing import NormalizeSettings
+from schemas.settings.collector import NormalizeSettings
 from schemas.trajectory import Trajectory
 
 MAX_CAPTURE_MIB = 256

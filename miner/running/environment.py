@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from collector.worker.sealing import TRIAL_ATTRIBUTE
+from collector.worker.seal import TRIAL_ATTRIBUTE
 from miner.running.plan import Plan
 from miner.running.stage import HOST, Session
 

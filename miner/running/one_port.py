@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
-from collector.listening import Address
+from collector.common.http.server import Address
 
 _HTTP2_PREFACE = b"PRI "
 

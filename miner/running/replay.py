@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from collector.assemble.chat import steps_of
+from collector.messages.steps import steps_of
 from miner.grading.comparing import agree
 from schemas.jsontext import Json
 from schemas.replay import Fault, RecordedReply, RecordedResult

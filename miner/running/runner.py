@@ -13,7 +13,7 @@ from miner.running.process import StoppedError
 from miner.running.stage import Stage
 from schemas.results import Graded
 from schemas.scenario import Scenario
-from schemas.settings.normalizing import NormalizeSettings
+from schemas.settings.collector import NormalizeSettings
 
 
 def run(

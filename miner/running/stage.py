@@ -13,12 +13,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from collector.listening import Address, serve_http
+from collector.common.http.server import Address, serve_http
 from collector.otlp.codec import Signal, from_protobuf
-from collector.otlp.survey import survey
-from collector.receive.grpc import serve_grpc
-from collector.receive.http import Refusing, otlp_routes
-from collector.receive.screening import Receipt
+from collector.otlp.scanner import survey
+from collector.receiver.grpc import serve_grpc
+from collector.receiver.http import Refusing, otlp_routes
+from collector.receiver.validation import Receipt
 from miner.running.capture import Capture
 from miner.running.endpoints import mcp, model, tools
 from miner.running.endpoints.exchange import Endpoint, json_response

@@ -12,7 +12,7 @@ from miner.grading.loading import Located, scenario_nodes
 from miner.mining.effects import Effects
 from miner.running.variations import NotApplicableError, vary
 from schemas.scenario import Scenario
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 
 
 class Varied(NamedTuple):

@@ -7,7 +7,7 @@ from starlette.middleware import Middleware
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
-from collector.receive.guards import Bodies
+from collector.common.http.body import Bodies
 from collector.store import Store
 from miner.labelling.masks import HIDDEN, hidden
 from miner.web import outlines, wording

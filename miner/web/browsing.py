@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from collector.store import Store, reading
+from collector.store import Store, queries
 from miner.grading.estimates import rate_interval
 from miner.mining.modes import failures
 from miner.mining.progress import quiet
@@ -67,7 +67,7 @@ class ModeTrend(BaseModel):
 
 def runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[Run], bool]:
     """A page of runs, newest first, and whether there is another."""
-    where, parameters = reading.condition(wanted.selection)
+    where, parameters = queries.condition(wanted.selection)
     tests = [where, _SHOWN[wanted.show]]
     for word in (wanted.search or "").lower().split():
         tests.append(f"contains({_SEARCHED}, ?)")
@@ -118,7 +118,7 @@ def _heading(wanted: Grouping, key: Any) -> dict[str, Any]:
 
 
 def production(store: Store, wanted: Grouping) -> list[Point]:
-    where, parameters = reading.condition(wanted.selection)
+    where, parameters = queries.condition(wanted.selection)
     query = f"""
         SELECT {_key(wanted)}, count(*), count(user_feedback), count(*) FILTER (user_feedback = 'negative')
         FROM internal.rated WHERE {where} AND started_at < now() + INTERVAL 1 DAY

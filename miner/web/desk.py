@@ -6,8 +6,8 @@ from functools import cached_property, partial
 
 from pydantic import ValidationError
 
-from collector.receive.scrubbing import marking_key
 from collector.store import Store
+from collector.store.state import marking_key
 from miner.labelling import unfinished
 from miner.labelling.masks import Mask
 from miner.labelling.review import Review, accepted, review

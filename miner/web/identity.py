@@ -11,11 +11,10 @@ from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.requests import Request
 from starlette.responses import Response
 
-from collector.access import carries, is_loopback
-from collector.receive.guards import Rate
-from collector.receive.refusals import ForbiddenError, TooFrequentError, UnauthorizedError
+from collector.common.http.auth import carries, is_loopback
+from collector.common.http.rate_limit import Rate
 from miner.web import sessions
-from schemas.errors import FailmineError
+from schemas.errors import FailmineError, ForbiddenError, TooFrequentError, UnauthorizedError
 from schemas.settings import Settings
 
 COOKIE = "failmine"

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from collector.store import Store, reading
+from collector.store import Store, queries
+from collector.store.tables.queue import cases
 from miner.labelling import queue
 from miner.mining.complaints import count_waiting_conversations
 from miner.mining.shortfall import no_conversations
 from miner.web.filters import QueueFilter, Scope, Window
 from miner.web.wording import counted
 from schemas.case import Entry
-from schemas.catalog.queue import cases
 
 PAGE_SIZE = 200
 
@@ -52,7 +52,7 @@ def unexported(store: Store) -> int:
 
 def why_empty(store: Store, window: Window) -> str:
     """Why no case is open, and what would bring some."""
-    where, parameters = reading.condition(window.selection)
+    where, parameters = queries.condition(window.selection)
     query = f"SELECT count(*), count(user_feedback) FROM internal.rated WHERE {where}"
     with store.query(public=False) as duck:
         runs, rated = duck.execute(query, parameters).fetchall()[0]

@@ -14,16 +14,16 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from collector.faults import describe
+from collector.common.http.body import read_body
+from collector.common.http.errors import refusal
+from collector.common.logs import describe
 from collector.otlp.cost import check_json
-from collector.receive.body import read_body
-from collector.receive.refusals import UnauthorizedError, refusal
 from collector.store import Store
 from miner.web.identity import Door, Person
 from miner.web.slow import SlowAnswers
 from miner.web.wording import sentence
 from schemas.case import Case
-from schemas.errors import ConflictError, FailmineError, NotFoundError, explain
+from schemas.errors import ConflictError, FailmineError, NotFoundError, UnauthorizedError, explain
 from schemas.jsontext import dumps, loads
 
 MAX_BODY_BYTES = 32 << 20  # a label at its limit, once a form has escaped it

@@ -5,17 +5,26 @@ from pathlib import Path
 from platformdirs import user_data_path
 from pydantic import Field
 
-from schemas.settings.access import AccessSettings
-from schemas.settings.collecting import ReceiverSettings, WorkerSettings
-from schemas.settings.exporting import ExportSettings, RedactionSettings
-from schemas.settings.feedback import FeedbackSettings
-from schemas.settings.grading import GateSettings, JudgeSettings
-from schemas.settings.mining import MiningSettings, ScheduleSettings
-from schemas.settings.normalizing import NormalizeSettings
+from schemas.settings.collector import (
+    AccessSettings,
+    FeedbackSettings,
+    NormalizeSettings,
+    ReceiverSettings,
+    RetentionSettings,
+    ScrubSettings,
+    StorageSettings,
+    WorkerSettings,
+)
+from schemas.settings.miner import (
+    ExportSettings,
+    GateSettings,
+    JudgeSettings,
+    MiningSettings,
+    RedactionSettings,
+    ScheduleSettings,
+    WebSettings,
+)
 from schemas.settings.section import Location, Section
-from schemas.settings.storage import StorageSettings
-from schemas.settings.upkeep import RetentionSettings, ScrubSettings
-from schemas.settings.web import WebSettings
 
 
 def default_data() -> Path:

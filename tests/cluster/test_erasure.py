@@ -1,6 +1,6 @@
 """What PostgreSQL leaves on its disk. `tests/upkeep` searches the rows and the bucket."""
 
-from collector.upkeep.erasing import Subject, erase, plan
+from collector.admin.erase import Subject, erase, plan
 from tests.support.stored import files_with
 from tests.support.traffic import ingest, trace_id, turn, vote
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from collector.admin.backups import back_up
+from collector.admin.move import move
+from collector.admin.restore import restore
 from collector.store import Store
-from collector.upkeep.backups import back_up
-from collector.upkeep.moving import move
-from collector.upkeep.restoring import restore
 from miner.labelling import queue, transcripts
 from schemas.case import Pick
 from schemas.errors import FailmineError

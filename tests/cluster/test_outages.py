@@ -6,9 +6,9 @@ import httpx
 import pytest
 from sqlalchemy import select
 
-from collector.receive.receiver import Receiver
+from collector.receiver.receiver import Receiver
+from collector.store.tables.store import traces
 from collector.worker.flush import flush
-from schemas.catalog.store import traces
 from schemas.errors import UnavailableError
 from tests.cluster.fleet import Load, embedded_runs, node
 from tests.support.server import eventually, run

@@ -2,8 +2,8 @@
 
 import pytest
 
+from collector.admin.rebuild import rebuild
 from collector.store import Store
-from collector.upkeep.rebuilding import rebuild
 from schemas.settings import Settings
 from tests.support.captures import captures
 from tests.support.server import lines, run

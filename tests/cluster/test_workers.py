@@ -9,9 +9,9 @@ import pytest
 from sqlalchemy import func, select, text
 
 from collector.otlp import codec
-from collector.receive.receiver import Receiver
+from collector.receiver.receiver import Receiver
 from collector.store import Store
-from schemas.catalog.store import traces
+from collector.store.tables.store import traces
 from schemas.errors import UnavailableError
 from schemas.settings import Settings
 from tests.cluster.fleet import Load, embedded_runs, node

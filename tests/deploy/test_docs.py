@@ -4,7 +4,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from collector.configuration import load_settings
+from collector.common.configuration import load_settings
 from tests.deploy import settings_doc
 from tests.support.cases import refund_case
 

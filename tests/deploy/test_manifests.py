@@ -12,11 +12,11 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from collector.commandline import Commands
-from collector.configuration import load_settings
-from collector.health import LAST_SAMPLE
-from collector.store import Store, marks
-from collector.zstd import zstd
+from collector.cli.group import Commands
+from collector.common.configuration import load_settings
+from collector.common.zstd import zstd
+from collector.server.health import LAST_SAMPLE
+from collector.store import Store, state
 from miner.serving import up
 from schemas.settings import Settings
 from tests.support import traffic
@@ -47,7 +47,7 @@ def served(tmp_path_factory):
     ports = {"receiver": {"grpc_port": 0, "http_port": 0}, "web": {"port": 0}}
     with Store(Settings(data=tmp_path_factory.mktemp("data"), access=TOKENS, **ports)) as store, up(store) as at:
         with store.catalog.write() as db:
-            marks.write(db, LAST_SAMPLE, "2026-01-05T09:00:00+00:00")
+            state.write(db, LAST_SAMPLE, "2026-01-05T09:00:00+00:00")
         yield {Settings().receiver.http_port: at.http, Settings().web.port: at.page}
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from collector.dialects.shapes.reprs import revived
-from collector.dialects.values import MAX_REPR_CHARS
+from collector.messages.reprs import revived
+from collector.messages.values import MAX_REPR_CHARS
 from tests.support.spans import calls_of, only, span
 
 

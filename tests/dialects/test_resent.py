@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector.dialects.shapes.flat import unflatten
-from collector.dialects.shapes.messages import read_messages
-from collector.dialects.shapes.resent import flat_prompt, json_prompt
+from collector.messages.flattened import unflatten
+from collector.messages.prompt_cache import flat_prompt, json_prompt
+from collector.messages.reader import read_messages
 from tests.support.spans import asks, chat, only, returns, says, span
 
 WORDS = st.sampled_from(["hi", '{"role": "user"}', '}, {"role"', "]", "x" * 20_000])

@@ -13,17 +13,17 @@ from itertools import count
 
 from sqlalchemy import Engine, event
 
-from collector.commandline import Commands
+from collector.cli.group import Commands
 from collector.store.sqlite import Sqlite
 
 # Forked from a process that has done the imports, a child starts in milliseconds.
 _PRELOADED = [
     "pytest",
-    "collector.serving",
-    "collector.upkeep.erasing",
-    "collector.upkeep.purging",
-    "collector.upkeep.rebuilding",
-    "collector.upkeep.restoring",
+    "collector.server.app",
+    "collector.admin.erase",
+    "collector.maintenance.erasure.purge",
+    "collector.admin.rebuild",
+    "collector.admin.restore",
     "collector.worker.pipeline",
     "miner.export.applying",
     "miner.mining.sampling",

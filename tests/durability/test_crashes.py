@@ -10,13 +10,13 @@ import grpc
 import httpx
 import pytest
 
-from collector.receive.receiver import Receiver
-from collector.serving import serve_collector
+from collector.admin.backups import back_up
+from collector.admin.erase import Subject, erase, plan
+from collector.maintenance import compaction
+from collector.maintenance.gc import collect
+from collector.receiver.receiver import Receiver
+from collector.server.app import serve_collector
 from collector.store import Store, files, tombstones
-from collector.upkeep import compaction
-from collector.upkeep.backups import back_up
-from collector.upkeep.collecting import collect
-from collector.upkeep.erasing import Subject, erase, plan
 from collector.worker.flush import flush
 from miner.labelling import queue
 from schemas.settings import Settings

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from collector.receive.receiver import Receiver
+from collector.admin.backups import back_up
+from collector.admin.restore import restore
+from collector.admin.snapshot import snapshot
+from collector.maintenance import compaction, routine
+from collector.receiver.receiver import Receiver
 from collector.store import Store, files, quarantine
-from collector.upkeep import compaction, routine
-from collector.upkeep.backups import back_up
-from collector.upkeep.restoring import restore
-from collector.upkeep.snapshots import snapshot
 from collector.worker.flush import flush
 from schemas.errors import UnavailableError
 from schemas.selection import Selection

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
-from collector.zstd import zstd
+from collector.common.zstd import zstd
 from tests.support.server import Server, run
 from tests.support.traffic import request, span, trace_id, turn
 

@@ -12,14 +12,14 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
+from collector.admin.backups import back_up
+from collector.admin.erase import Subject, erase, plan
+from collector.admin.rebuild import rebuild
+from collector.admin.restore import restore
+from collector.maintenance import compaction, routine
 from collector.otlp.records import spans_of
-from collector.receive.receiver import Receiver
-from collector.store import Store, reading
-from collector.upkeep import compaction, routine
-from collector.upkeep.backups import back_up
-from collector.upkeep.erasing import Subject, erase, plan
-from collector.upkeep.rebuilding import rebuild
-from collector.upkeep.restoring import restore
+from collector.receiver.receiver import Receiver
+from collector.store import Store, queries
 from collector.worker.flush import flush
 from miner.labelling import queue
 from schemas.feedback import Feedback
@@ -73,7 +73,7 @@ class Histories(RuleBasedStateMachine):
             for name, places in model.shown.items()
             for run in normalize(spans_of(request(spans(name, places))))
         }
-        assert {run.id: run for run in reading.trajectories(store, Selection())} == expected
+        assert {run.id: run for run in queries.trajectories(store, Selection())} == expected
         listed = "SELECT id FROM trajectories UNION ALL SELECT id FROM feedback UNION ALL SELECT trace_id FROM cases"
         assert sorted(id_ for (id_,) in sql(store, listed)) == sorted(
             [*expected, *model.votes, *map(trace_id, model.cases)]

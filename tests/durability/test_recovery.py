@@ -27,7 +27,7 @@ HURRIED = {"FAILMINE_WORKER__SEAL_SECONDS": "0", "FAILMINE_WORKER__QUIET_SECONDS
 FATAL_TRACE = f"""
 import os, sys
 if sys.orig_argv[-1] == "collector.worker":
-    from collector.assemble.normalizer import Normalizer
+    from collector.normalize.normalizer import Normalizer
     read = Normalizer.read
     Normalizer.read = lambda self, t: os.kill(os.getpid(), 9) if t.trace_id == "{trace_id("fatal")}" else read(self, t)
 """

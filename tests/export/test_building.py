@@ -9,7 +9,7 @@ from schemas.case import Case, Label, Transcript
 from schemas.errors import FailmineError
 from schemas.feedback import StoredFeedback
 from schemas.scenario import Scenario
-from schemas.settings.exporting import RedactionSettings
+from schemas.settings.miner import RedactionSettings
 from schemas.trajectory import LlmStep, ToolCall, ToolDefinition, ToolResultStep, Trajectory
 
 NOW = datetime(2026, 1, 2, tzinfo=UTC)

@@ -5,10 +5,10 @@ import pytest
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
-from collector.feedback.routes import feedback_routes
-from collector.receive.http import Refusing, otlp_routes
-from collector.receive.receiver import Receiver
-from schemas.settings.feedback import FeedbackSettings
+from collector.receiver.feedback import feedback_routes
+from collector.receiver.http import Refusing, otlp_routes
+from collector.receiver.receiver import Receiver
+from schemas.settings.collector import FeedbackSettings
 
 
 class Client:

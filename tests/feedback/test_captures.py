@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from collector.feedback import carriers
+from collector.feedback import from_otlp
 from collector.feedback.polarity import decide
 from collector.otlp import codec
 from collector.otlp.records import logs_of, spans_of
-from collector.store import Store, reading
+from collector.store import Store, queries
 from collector.worker.flush import flush
 from schemas.selection import Selection
-from schemas.settings.feedback import FeedbackRule, FeedbackSettings
+from schemas.settings.collector import FeedbackRule, FeedbackSettings
 
 HERE = Path(__file__).parent
 SOURCES = sorted(path.name for path in (HERE / "captures").iterdir())
@@ -41,8 +41,8 @@ def carried(request, body):
     signal, now = request["path"].rpartition("/")[2], datetime.now(UTC)
     export = (codec.from_json if request["file"].endswith(".json") else codec.from_protobuf)(signal, body)
     if signal == "logs":
-        return [vote for log in logs_of(export) for vote in carriers.from_log(log, now)]
-    return [vote for span in spans_of(export) for vote in carriers.from_span(span, now)]
+        return [vote for log in logs_of(export) for vote in from_otlp.from_log(log, now)]
+    return [vote for span in spans_of(export) for vote in from_otlp.from_span(span, now)]
 
 
 def rules_for(expected):
@@ -82,8 +82,8 @@ def test_each_vote_finds_its_turn_though_sent_twice_and_first(source, store, col
     expected = load(source, "expected.json")["feedback"]
     with Store(store.settings.model_copy(update={"feedback": rules_for(expected)})) as ruled:
         flush(ruled)
-    first, second = reading.trajectories(store, Selection())
-    votes = [vote for vote in reading.feedback_on(store, [first.id, second.id]) if vote.standing]
+    first, second = queries.trajectories(store, Selection())
+    votes = [vote for vote in queries.feedback_on(store, [first.id, second.id]) if vote.standing]
     turn_of = [first.id if FIRST_TURN & set(vote["target"].values()) else second.id for vote in expected]
     assert sorted((vote.name, meaning(vote), vote.trajectory_id) for vote in votes) == sorted(
         (vote["name"], vote["polarity"], turn) for vote, turn in zip(expected, turn_of, strict=True)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from collector.feedback import carriers
-from collector.importing.building import key_values
+from collector.feedback import from_otlp
+from collector.importers.otlp_builder import key_values
 from collector.otlp.records import Emitter, Log, Span
 
 NOW, EMITTER = datetime.now(UTC), Emitter(b"", b"")
@@ -17,11 +17,11 @@ EVENT = "gen_ai.evaluation.result"
 def from_span(attributes, event=None, **fields):
     events = [trace_pb2.Span.Event(name=EVENT, attributes=key_values(event))] if event else []
     proto = trace_pb2.Span(**IDS, parent_span_id=b"p" * 8, attributes=key_values(attributes), events=events, **fields)
-    return carriers.from_span(Span(proto, EMITTER), NOW)
+    return from_otlp.from_span(Span(proto, EMITTER), NOW)
 
 
 def from_log(attributes, **fields):
-    return carriers.from_log(Log(LogRecord(attributes=key_values(attributes), **fields), EMITTER), NOW)
+    return from_otlp.from_log(Log(LogRecord(attributes=key_values(attributes), **fields), EMITTER), NOW)
 
 
 def test_ordinary_records_carry_nothing():

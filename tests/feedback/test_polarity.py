@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import pytest
 from pydantic import ValidationError
 
-from collector.feedback.advice import unsettled
 from collector.feedback.polarity import decide
+from collector.feedback.suggested_rules import unsettled
 from schemas.feedback import Feedback
-from schemas.settings.feedback import FeedbackRule, FeedbackSettings
+from schemas.settings.collector import FeedbackRule, FeedbackSettings
 
 
 def read(name, verdict, rules=None, **fields):

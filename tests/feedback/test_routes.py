@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from collector.store import reading
+from collector.store import queries
 from collector.worker.flush import flush
 from schemas.selection import Selection
 from tests.support.traffic import ingest, trace_id, turn
@@ -14,7 +14,7 @@ DOWN = {"trace_id": TRACE, "rating": "negative"}
 
 def verdict(store):
     flush(store)
-    [run] = reading.trajectories(store, Selection())
+    [run] = queries.trajectories(store, Selection())
     return run.user_feedback
 
 
@@ -109,7 +109,7 @@ def test_a_judge_makes_no_complaint(store, collector):
     result = {"trace_id": TRACE, "name": "quality", "annotator_kind": "LLM", "result": {"label": "bad"}}
     collector.post("/v1/trace_annotations", json={"data": [result]})
     assert verdict(store) is None
-    assert len(reading.feedback_on(store, [run.id for run in reading.trajectories(store, Selection())])) == 3
+    assert len(queries.feedback_on(store, [run.id for run in queries.trajectories(store, Selection())])) == 3
 
 
 def test_a_bad_score_in_a_langfuse_batch_costs_no_other(client, accepted):
@@ -157,7 +157,7 @@ def test_a_phoenix_annotation_on_a_session_replaces_none_on_an_earlier_turn(stor
         vote = {"session_id": "c", "name": "feedback", "identifier": "x", "result": {"label": label}}
         collector.post("/v1/session_annotations", json={"data": [vote]})
     flush(store)
-    assert [run.user_feedback for run in reading.trajectories(store, Selection())] == ["negative", "positive"]
+    assert [run.user_feedback for run in queries.trajectories(store, Selection())] == ["negative", "positive"]
 
 
 def test_phoenix_replaces_by_identifier(store, collector):

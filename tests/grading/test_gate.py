@@ -6,7 +6,7 @@ from miner.grading.gate.baseline import entries
 from miner.grading.gate.deciding import decide
 from miner.grading.loading import load_scenarios
 from schemas.results import ToolScores, TrialResult
-from schemas.settings.grading import GateSettings
+from schemas.settings.miner import GateSettings
 from tests.support.trials import lines_of, miner, record, write_lines
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from collector.commandline import Commands
+from collector.cli.group import Commands
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import json
 import os
 from datetime import UTC, datetime
 
-from collector.importing.chats import ChatOptions, read_chat
-from collector.importing.turns import MAX_HISTORY_MESSAGES, traces_of
-from collector.store import reading
+from collector.importers.chat_spans import MAX_HISTORY_MESSAGES, traces_of
+from collector.importers.chats import ChatOptions, read_chat
+from collector.store import queries
 from schemas.selection import Selection
 from schemas.trajectory import exchanges
 
@@ -36,7 +36,7 @@ TOOLS = [{"type": "function", "function": {"name": "refund", "parameters": {"typ
 
 
 def runs(store):
-    return list(reading.trajectories(store, Selection()))
+    return list(queries.trajectories(store, Selection()))
 
 
 def test_a_chat_becomes_a_trajectory_for_each_answered_turn(store, write, collector):

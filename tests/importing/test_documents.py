@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from collector.importing import cursor
-from collector.importing.documents import documents
-from collector.importing.problems import BadRow
+from collector.importers import cursor
+from collector.importers.documents import documents
+from collector.importers.report import BadRow
 from schemas.errors import FailmineError
 
 FILLER = "x" * 100_000

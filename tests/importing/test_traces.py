@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from google.protobuf.json_format import MessageToDict
 
-from collector.importing.chats import ChatOptions
-from collector.importing.traces import import_traces
+from collector.common.zstd import zstd
+from collector.importers.chats import ChatOptions
+from collector.importers.traces import import_traces
 from collector.otlp.records import decode_attributes
-from collector.store import Store, reading
-from collector.zstd import zstd
+from collector.store import Store, queries
 from schemas.selection import Selection
 from schemas.settings import Settings
 from tests.support.traffic import ingest, request, trace_id, turn
@@ -50,7 +50,7 @@ def framed(messages):
 
 
 def runs(store):
-    return list(reading.trajectories(store, Selection()))
+    return list(queries.trajectories(store, Selection()))
 
 
 def load(store, *paths):

@@ -6,12 +6,12 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from collector.feedback.polarity import decide
-from collector.importing.dates import read_moment
-from collector.importing.votes.cells import VoteOptions
-from collector.importing.votes.loading import VotesReport, read_votes
-from collector.store import reading
+from collector.importers.dates import read_moment
+from collector.importers.votes.cells import VoteOptions
+from collector.importers.votes.importer import VotesReport, read_votes
+from collector.store import queries
 from schemas.selection import Selection
-from schemas.settings.feedback import FeedbackSettings
+from schemas.settings.collector import FeedbackSettings
 from tests.support.traffic import ingest, turn
 
 SETTINGS = FeedbackSettings()
@@ -182,7 +182,7 @@ def test_importing_twice_changes_nothing_and_the_last_row_stands(store, write, c
     collector("feedback", "-", input=write(rows).read_bytes())
     assert stored(store) == before
     assert sum(standing for _, standing, _ in before) == 2
-    assert [run.user_feedback for run in reading.trajectories(store, Selection())] == ["negative"]
+    assert [run.user_feedback for run in queries.trajectories(store, Selection())] == ["negative"]
 
 
 def test_flags_name_the_columns_and_a_scale_given_later_corrects_the_votes(store, write, collector):

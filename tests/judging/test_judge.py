@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from collector.store import reading
+from collector.store import queries
 from miner.grading import history
 from miner.judging import protocol, records
 from miner.judging.calibration import calibrate, kappa
@@ -108,7 +108,7 @@ def test_stored_trajectories_are_judged_and_reviewed(store, endpoint):
     traffic.ingest(store, *(traffic.turn(name, ask=f"About {name}") for name in "abc"))
     *judged, _ = lines_of(miner("judge", "production", "--rubric", "Helps", "--limit", 2, "--json"))
     assert len(judged) == len(endpoint.requests) == 2
-    assert all(reading.find(store, each["subject_id"]) for each in judged)
+    assert all(queries.find(store, each["subject_id"]) for each in judged)
     review = miner("judge", "review", "--by", "ana", stdin="pass\nfail\n")
     assert 'user: "About ' in review.stdout
     assert "Fine." not in review.stdout

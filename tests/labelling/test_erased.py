@@ -1,6 +1,6 @@
 """What was erased does not come back through a case, a kept trial or the judge."""
 
-from collector.upkeep.erasing import Subject, erase, plan
+from collector.admin.erase import Subject, erase, plan
 from miner.grading import history
 from miner.judging import records
 from miner.judging.subjects import of_trial

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from collector.store import files, publishing, reading
+from collector.store import files, publisher, queries
 from miner.labelling import decisions, queue, review, transcripts
 from schemas.errors import FailmineError, NotFoundError
 from tests.support.cases import label, pick, refund_case, refund_turns
@@ -13,7 +13,7 @@ from tests.support.traffic import ingest, trace_id, turn, vote
 def test_a_case_freezes_its_conversation_and_is_published(store):
     case = refund_case(store)
     frozen = transcripts.transcript(store, case.case_id)
-    assert frozen.turns == reading.conversation(store, reading.find(store, case.trajectory_id))
+    assert frozen.turns == queries.conversation(store, queries.find(store, case.trajectory_id))
     assert (len(frozen.turns), frozen.position(case.anchor)) == (3, 1)
     assert frozen.complaint(1).startswith("Wrong order.")
     assert sql(store, "SELECT case_id, conversation_id, status FROM cases") == [(case.case_id, "chat-a", "open")]
@@ -59,7 +59,7 @@ def test_a_label_survives_a_late_root(store):
     [case] = queue.enqueue(store, [pick(store, "a2")])
     before = label(store, case)[1].text
     ingest(store, [*children[:2], root])
-    live = reading.find(store, trace_id("a2"))
+    live = queries.find(store, trace_id("a2"))
     assert (case.conversation_id, live.conversation_id) == (None, "chat-a")
     assert queue.enqueue(store, [pick(store, "a2")]) == []
     assert not review.refresh(store, case.case_id)
@@ -76,7 +76,7 @@ def test_a_label_survives_a_merge_of_two_traces(store):
     [case] = queue.enqueue(store, [pick(store, "n")])
     label(store, case)
     ingest(store, [asking])
-    merged = reading.find(store, trace_id("m"))
+    merged = queries.find(store, trace_id("m"))
     assert merged.trace_ids == [trace_id("m"), trace_id("n")]
     assert queue.enqueue(store, [pick(store, "m")]) == []
     [(kept, _)] = queue.labels(store)
@@ -97,9 +97,9 @@ def test_a_case_outlives_its_trajectories(store):
     case = refund_case(store)
     with store.catalog.write() as db:
         files.retire(db, files.live(db, "trajectories"))
-        publishing.touch(db, "trajectories")
-    publishing.publish(store)
-    assert reading.find(store, case.trajectory_id) is None
+        publisher.touch(db, "trajectories")
+    publisher.publish(store)
+    assert queries.find(store, case.trajectory_id) is None
     assert not review.refresh(store, case.case_id)
     first = review.review(store, case.case_id).transcript.turns[0]
     decisions.move_focus(store, case.case_id, first.id, by="ana", version=1)

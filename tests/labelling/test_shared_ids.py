@@ -2,12 +2,12 @@
 
 from sqlalchemy import update
 
-from collector.status.survey import survey
-from collector.store import reading
+from collector.admin.status.report import survey
+from collector.store import queries
+from collector.store.tables.queue import case_transcripts, cases
+from collector.store.transcripts import pack
 from miner.labelling import queue, review, transcripts
 from schemas.case import Transcript
-from schemas.catalog.queue import case_transcripts, cases
-from schemas.transcripts import pack
 from tests.support.cases import label, miner, pick
 from tests.support.stored import runs, sql
 from tests.support.traffic import ingest, trace_id, turn, vote
@@ -39,7 +39,7 @@ def test_each_user_has_a_conversation_and_a_case_of_their_own(store):
         ("main", 2),
         ("main", 1),
     ]
-    assert [one.user_id for one in reading.conversation(store, runs(store)[0])] == ["ann", "ann"]
+    assert [one.user_id for one in queries.conversation(store, runs(store)[0])] == ["ann", "ann"]
     assert "bob" not in miner("show", trace_id("ann")).stdout
     [service] = survey(store).services
     [finding] = [found for found in service.findings if found.code == "shared_conversation_id"]
@@ -73,7 +73,7 @@ def test_a_copy_that_holds_strangers_is_shown_and_exported_without_them(store, t
     vote(store, trace_id=trace_id("cy"), comment="the parcel of cy is lost")
     [case] = queue.enqueue(store, [pick(store, "ann")])
     everyone = runs(store)
-    whole = Transcript(turns=everyone, feedback=reading.feedback_on(store, [one.id for one in everyone]))
+    whole = Transcript(turns=everyone, feedback=queries.feedback_on(store, [one.id for one in everyone]))
     with store.catalog.write() as db:
         db.execute(update(case_transcripts).values(body=pack(whole)))
     seen = review.review(store, case.case_id)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from collector.receive.receiver import Receiver
+from collector.receiver.receiver import Receiver
 from collector.worker.flush import flush
 from schemas.feedback import Feedback
 from tests.support.cases import miner

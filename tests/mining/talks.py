@@ -9,7 +9,7 @@ from miner.mining.profile import profile
 from miner.mining.progress import quiet
 from miner.mining.signals.builtin import detect
 from miner.mining.study import Service
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 from schemas.trajectory import LlmStep, ToolCall, ToolResultStep, Trajectory
 
 SETTINGS = MiningSettings()

@@ -2,8 +2,8 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from collector.configuration import load_settings
-from schemas.settings.mining import BuiltInSignal
+from collector.common.configuration import load_settings
+from schemas.settings.miner import BuiltInSignal
 from tests.mining import shop
 from tests.support.traffic import turn
 

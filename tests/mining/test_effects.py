@@ -1,7 +1,7 @@
 import pytest
 
 from miner.mining.effects import Effects
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 from schemas.trajectory import ToolDefinition
 from tests.mining import shop
 from tests.support.cases import miner

@@ -6,11 +6,11 @@ from functools import partial
 
 import pytest
 
-from collector import spark
+from collector.store.cluster import spark
+from collector.store.tables.queue import cases
 from miner.mining import examining
 from miner.mining.findings import findings_of
 from miner.mining.sampling import sample
-from schemas.catalog.queue import cases
 from schemas.selection import Selection
 from tests.mining import shop
 

@@ -3,7 +3,7 @@ import pytest
 from collector.store import views
 from miner.mining.signals import custom
 from schemas.errors import FailmineError
-from schemas.settings.mining import MiningSettings
+from schemas.settings.miner import MiningSettings
 from tests.mining import shop
 from tests.support.cases import miner
 

@@ -12,7 +12,7 @@ from miner import schedule
 from miner.labelling import queue
 from miner.mining import sampling
 from miner.schedule import due_after, run_due, status, weekly
-from schemas.settings.mining import MiningSettings, ScheduleSettings
+from schemas.settings.miner import MiningSettings, ScheduleSettings
 from tests.mining import shop
 
 WEEK = timedelta(days=7)

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from miner.mining.signals.builtin import MOST_OF_A_KIND, detect
 from miner.mining.signals.outliers import outliers
 from schemas.mining import Strength
-from schemas.settings.mining import BuiltInSignal, MiningSettings
+from schemas.settings.miner import BuiltInSignal, MiningSettings
 from schemas.trajectory import Message, ToolCall, ToolDefinition
 from tests.mining.talks import NO_REPLY, PENDING, profiled, run, talk
 

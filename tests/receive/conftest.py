@@ -5,11 +5,11 @@ import grpc
 import httpx
 import pytest
 
-from collector.health import Monitor
-from collector.listening import Address, serve_http
-from collector.receive.grpc import serve_grpc
-from collector.receive.receiver import Receiver
-from collector.serving import application
+from collector.common.http.server import Address, serve_http
+from collector.receiver.grpc import serve_grpc
+from collector.receiver.receiver import Receiver
+from collector.server.app import application
+from collector.server.health import Monitor
 from collector.store import Store
 from schemas.settings import Settings
 

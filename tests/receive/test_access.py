@@ -6,8 +6,8 @@ import httpx
 import pytest
 import trustme
 
-from collector.receive.guards import Rate
-from collector.receive.refusals import TooFrequentError
+from collector.common.http.rate_limit import Rate
+from schemas.errors import TooFrequentError
 from tests.support.server import Server, run
 from tests.support.traffic import request, turn
 

@@ -6,12 +6,12 @@ import grpc
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from collector.dialects import values
-from collector.importing.chats import ChatOptions
-from collector.importing.traces import import_traces
-from collector.otlp import codec, survey
+from collector.importers.chats import ChatOptions
+from collector.importers.traces import import_traces
+from collector.messages import values
+from collector.otlp import scanner
 from collector.otlp.cost import check_json
-from schemas.errors import TooLargeError
+from schemas.errors import MalformedError, TooLargeError
 from tests.support.captures import captures
 from tests.support.stored import runs
 from tests.support.traffic import request, turn
@@ -52,14 +52,14 @@ def empties(route, count):
 def test_any_repeated_thing_is_counted_however_it_is_spread(name):
     signal, *route = ROUTES[name]
     with pytest.raises(TooLargeError):
-        survey.survey(signal, empties(route, 1000) * (MANY // 1000))
+        scanner.survey(signal, empties(route, 1000) * (MANY // 1000))
 
 
 def test_one_span_has_a_limit_of_its_own_that_padding_does_not_lift():
     padding = field(3, bytes(4 << 20))
-    survey.survey("traces", empties((1, 2, 2, 9), 150_000) * 2 + padding)
+    scanner.survey("traces", empties((1, 2, 2, 9), 150_000) * 2 + padding)
     with pytest.raises(TooLargeError, match="one span"):
-        survey.survey("traces", empties((1, 2, 2, 9), 300_000) + padding)
+        scanner.survey("traces", empties((1, 2, 2, 9), 300_000) + padding)
 
 
 def test_costly_json_inside_an_attribute_stays_text():
@@ -69,14 +69,14 @@ def test_costly_json_inside_an_attribute_stays_text():
 
 @pytest.mark.parametrize("step", [40, 700, 1 << 20])
 def test_the_count_is_the_same_wherever_a_request_is_cut(monkeypatch, step):
-    monkeypatch.setattr(survey, "_STEP", step)
+    monkeypatch.setattr(scanner, "_STEP", step)
     sent = ExportTraceServiceRequest()
     spans = sent.resource_spans.add().scope_spans.add().spans
     for number in range(30):
         span = spans.add(name="x" * number, start_time_unix_nano=1, kind=2, flags=1)
         span.attributes.add(key="wanted").value.string_value = "y" * number * 3
         span.events.add().attributes.add(key="other").value.array_value.values.add(int_value=number)
-    found = survey.survey("traces", sent.SerializeToString(), "wanted".__eq__)
+    found = scanner.survey("traces", sent.SerializeToString(), "wanted".__eq__)
     assert found.picked == {span.attributes[0].SerializeToString() for span in spans}
     least = 256 * (2 + 30 * 5) + 64 * 30
     assert least <= found.cost <= (least if step > 40 else 1.5 * least)  # a long field counts, list or not
@@ -86,8 +86,8 @@ def test_the_count_is_the_same_wherever_a_request_is_cut(monkeypatch, step):
     "body", [b"\x0a\xff\xff\xff\x7f" + bytes(200_000), b"\xff" * 200_000, b"\x0a\x05a", b"\x78\x00" * 200_000], ids=len
 )
 def test_garbage_is_malformed(body):
-    with pytest.raises(codec.MalformedError):
-        survey.survey("traces", body)
+    with pytest.raises(MalformedError):
+        scanner.survey("traces", body)
 
 
 def test_punctuation_costs_nothing_inside_strings():
@@ -133,8 +133,8 @@ def test_real_traffic_passes_at_the_largest_size():
         b for one in captures().values() for name, b in one.bodies if name.endswith(".pb") and ".logs." not in name
     ]
     joined = b"".join(bodies)
-    assert survey.survey("traces", joined * ((64 << 20) // len(joined))).cost > 0
+    assert scanner.survey("traces", joined * ((64 << 20) // len(joined))).cost > 0
     spans = turn("a")[:1]
     for number in range(128):
         spans[0].attributes.add(key=f"app.count.{number}").value.int_value = number
-    assert survey.survey("traces", request(spans * 8192).SerializeToString()).cost > 0
+    assert scanner.survey("traces", request(spans * 8192).SerializeToString()).cost > 0

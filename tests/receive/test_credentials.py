@@ -6,15 +6,15 @@ import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
-from collector.importing.sending import Sender
+from collector.importers.sender import Sender
 from collector.otlp import codec
 from collector.otlp.records import decode_attributes
-from collector.otlp.survey import survey
-from collector.receive.credentials import CredentialFilter
-from collector.receive.receiver import Receiver
+from collector.otlp.scanner import survey
+from collector.receiver.credentials import CredentialFilter
+from collector.receiver.receiver import Receiver
 from collector.store import Store
 from schemas.settings import Settings
-from schemas.settings.normalizing import NormalizeSettings
+from schemas.settings.collector import NormalizeSettings
 from schemas.trajectory import exchanges
 from tests.support.captures import captures
 from tests.support.stored import runs

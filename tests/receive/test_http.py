@@ -14,10 +14,10 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from collector import connections
-from collector.receive import guards
+from collector.common.http import protocol
+from collector.common.zstd import zstd
+from collector.receiver import guards
 from collector.store.inbox import Inbox
-from collector.zstd import zstd
 from schemas.jsontext import dumps
 from tests.support.stored import files_with, runs
 from tests.support.traffic import request, trace_id, turn
@@ -185,7 +185,7 @@ def test_simultaneous_requests_for_one_trace_are_all_kept(listen):
     [b"", b"POST /v1/tra", b"POST /v1/traces HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: 9\r\n\r\n{"],
 )
 def test_stalled_clients_hold_nobody_up_and_are_let_go(listen, monkeypatch, sent):
-    monkeypatch.setattr(connections, "HEADER_SECONDS", 1)
+    monkeypatch.setattr(protocol, "HEADER_SECONDS", 1)
     monkeypatch.setattr(guards, "SILENCE_SECONDS", 1)
     collector = listen()
     stalled = [socket.create_connection(("127.0.0.1", collector.port), 60) for _ in range(100)]

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from collector.receive.receiver import Receiver
-from collector.store import reading
+from collector.receiver.receiver import Receiver
+from collector.store import queries
 from collector.worker.pipeline import BATCH_BYTES
 from miner.labelling import queue, transcripts
 from tests.support.cases import pick
@@ -26,7 +26,7 @@ def test_a_vote_nested_as_deep_as_json_may_be_is_kept_as_text(listen, carrier):
         stated.value.string_value = f'{{"gen_ai.evaluation.score.value": {DEEPEST}}}'
     Receiver(collector.store).export("traces", request(spans))
     (run,) = runs(collector.store)
-    assert [vote.value for vote in reading.feedback_on(collector.store, [run.id])] == [DEEPEST]
+    assert [vote.value for vote in queries.feedback_on(collector.store, [run.id])] == [DEEPEST]
     (case,) = queue.enqueue(collector.store, [pick(collector.store, "a")])
     assert transcripts.transcript(collector.store, case.case_id).feedback[0].value == DEEPEST
 

@@ -1,10 +1,10 @@
 import pytest
 
-from collector.receive.scrubbing import Scrubber
-from collector.store import Store, reading
-from collector.upkeep.erasing import Subject, erase, plan
+from collector.admin.erase import Subject, erase, plan
+from collector.receiver.scrubber import Scrubber
+from collector.store import Store, queries
 from schemas.settings import Settings
-from schemas.settings.upkeep import ScrubSettings
+from schemas.settings.collector import ScrubSettings
 from schemas.trajectory import exchanges
 from tests.support.stored import files_with, runs
 from tests.support.traffic import ingest, trace_id, turn, vote
@@ -24,7 +24,7 @@ def test_chosen_values_never_reach_the_disk_and_still_agree(tmp_path):
         found = exchanges(run.steps)[0]
         assert run.user_message == f"I am {found.call.args['email']}" == f"I am {run.user_id}"
         assert found.result.output["order"] == 7
-        assert reading.feedback_on(store, [run.id])[0].user_id == run.user_id
+        assert queries.feedback_on(store, [run.id])[0].user_id == run.user_id
         erase(store, plan(store, Subject(user="kim@example.org")))
         assert runs(store) == []
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from collector.redaction.credentials import find_credentials, is_credential, list_credentials
+from collector.common.redaction.credentials import find_credentials, is_credential, list_credentials
 
 KEY = "9c1f04be77a2d6e35b80c4f1a9d27e63"
 WRITINGS = [str, lambda text: json.dumps({"out": f"first\n{text}\nlast"}), lambda text: repr([json.dumps(text)])]

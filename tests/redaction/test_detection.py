@@ -1,6 +1,6 @@
 import pytest
 
-from collector.redaction.detection import find
+from collector.common.redaction.detection import find
 
 # Built from parts, so that no scanner takes this file for a leak.
 API_KEY = "sk-" + "proj-" + "Ab3dEf6hIj9lMn2pQr5tUv8x"

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector.redaction import lexicon
-from collector.redaction.birthdates import age
-from collector.redaction.id_numbers import is_iban
-from collector.redaction.redactor import Redactor
-from schemas.settings.exporting import RedactionSettings
+from collector.common.redaction import lexicon
+from collector.common.redaction.birthdates import age
+from collector.common.redaction.id_numbers import is_iban
+from collector.common.redaction.redactor import Redactor
+from schemas.settings.miner import RedactionSettings
 
 TODAY = date(2026, 6, 1)
 ROSE = {

@@ -4,10 +4,10 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector.redaction.detection import passes_luhn
-from collector.redaction.redactor import Redactor
-from collector.redaction.wording import as_typed
-from schemas.settings.exporting import RedactionSettings
+from collector.common.redaction.context import as_typed
+from collector.common.redaction.detection import passes_luhn
+from collector.common.redaction.redactor import Redactor
+from schemas.settings.miner import RedactionSettings
 
 
 def redact(value, marked=(), **stated):

@@ -3,10 +3,10 @@ import tomllib
 
 from click.testing import CliRunner
 
+from collector.admin.status.findings import GAPS
+from collector.admin.status.report import survey
 from collector.cli.commands.status import command
-from collector.status.findings import GAPS
-from collector.status.survey import survey
-from collector.store import Store, marks
+from collector.store import Store, state
 from collector.worker.flush import FAULT, flush
 from schemas.selection import Selection
 from schemas.settings import Settings
@@ -89,7 +89,7 @@ def test_a_trace_set_aside_is_shown_with_its_reason(tmp_path):
 def test_old_traffic_a_failing_worker_and_a_filter_that_hides_all_are_named(store):
     ingest(store, turn("a", hours_ago=24 * 30))
     with store.catalog.write() as db:
-        marks.write(db, FAULT, "the disk is full")
+        state.write(db, FAULT, "the disk is full")
     found = problems(survey(store).findings)
     assert "the disk is full" in found["worker_fault"].message
     assert "--days 37" in found["no_recent_traces"].fix

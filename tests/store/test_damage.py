@@ -8,16 +8,17 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import update
 
+from collector.admin import repair
+from collector.admin.backups import back_up
+from collector.admin.rebuild import rebuild
+from collector.admin.restore import restore, staged
+from collector.admin.status.report import survey
 from collector.cli.commands.rebuild import command
-from collector.status.survey import survey
+from collector.maintenance import compaction, routine
 from collector.store import Store, files, integrity
-from collector.upkeep import compaction, mending, routine
-from collector.upkeep.backups import back_up
-from collector.upkeep.rebuilding import rebuild
-from collector.upkeep.restoring import restore, staged
+from collector.store.tables import store as tables
 from collector.worker.flush import flush
 from miner.labelling import queue
-from schemas.catalog import store as tables
 from schemas.errors import FailmineError
 from schemas.settings import Settings
 from tests.support.cases import pick
@@ -155,7 +156,7 @@ def test_retention_reaches_a_damaged_file(filled):
     for days, left in ((1, 1), (1e-9, 0)):
         with reopened(filled, retention={"raw_days": days}) as limited:
             flush(limited)
-            mending.expire(limited)
+            repair.expire(limited)
         assert (len(integrity.check(filled)), asked(filled)) == (left, ["a", "b"])
 
 
@@ -193,7 +194,7 @@ def test_a_backup_of_a_damaged_store_does_not_pass_as_whole_nor_replace_one_that
     restore(new, rest, replace=False, allow_damaged=True)
     with Store(new) as restored:
         list(rebuild(restored))
-        assert (mending.mend(restored), asked(restored)) == ([], ["a", "b"])
+        assert (repair.mend(restored), asked(restored)) == ([], ["a", "b"])
 
 
 @pytest.mark.parametrize("kind", ["raw", "trajectories"])

@@ -7,18 +7,18 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import update
 
+from collector.admin import repair
+from collector.admin.backups import back_up
+from collector.admin.restore import restore
+from collector.admin.retry import retry
+from collector.admin.status.report import survey
 from collector.cli.commands.rebuild import command
-from collector.receive.receiver import Receiver
-from collector.status.survey import survey
+from collector.receiver.receiver import Receiver
 from collector.store import Store, quarantine, raw, votes
-from collector.upkeep import mending
-from collector.upkeep.backups import back_up
-from collector.upkeep.restoring import restore
-from collector.upkeep.retries import retry
-from collector.worker import assembling
+from collector.store.tables.inbox import inbox
+from collector.worker import assembler
 from collector.worker.flush import flush
 from collector.worker.progress import FAILING_SINCE, PROGRESSED, stuck_since
-from schemas.catalog.inbox import inbox
 from schemas.errors import UnavailableError
 from schemas.feedback import Feedback
 from schemas.settings import Settings
@@ -107,7 +107,7 @@ def test_corrupt_entries_are_kept_until_retention_takes_them(store, kind):
     assert asked(store) == ["a"]
     for days, left in ((1, 2), (1e-9, 0)):
         with reopened(store, retention={"raw_days": days, "trajectory_days": days}) as limited:
-            mending.expire(limited)
+            repair.expire(limited)
         assert len(list(quarantine.entries(store))) == left
 
 
@@ -119,7 +119,7 @@ def test_rebuild_names_what_stays_set_aside_and_drops_it_only_when_told(store):
 
 
 @pytest.mark.parametrize("fault", [UnavailableError("S3 is down"), OSError(28, "No space"), KeyboardInterrupt()])
-@pytest.mark.parametrize(("owner", "step"), [(raw, "write"), (assembling, "commit")])
+@pytest.mark.parametrize(("owner", "step"), [(raw, "write"), (assembler, "commit")])
 @pytest.mark.slow
 def test_an_outage_sets_nothing_aside_however_long_it_lasts(store, monkeypatch, fault, owner, step):
     def fail(*_):
@@ -136,8 +136,8 @@ def test_an_outage_sets_nothing_aside_however_long_it_lasts(store, monkeypatch, 
 
 
 def test_a_trace_whose_commit_always_fails_stops_no_flush(store, monkeypatch):
-    commit = assembling.commit
-    monkeypatch.setattr(assembling, "commit", lambda s, v, w: {}[0] if trace_id("bad") in v.known else commit(s, v, w))
+    commit = assembler.commit
+    monkeypatch.setattr(assembler, "commit", lambda s, v, w: {}[0] if trace_id("bad") in v.known else commit(s, v, w))
     ingest(store, said("a", "bad", "b"))
     assert asked(store) == ["a", "b"]
 

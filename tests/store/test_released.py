@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from collector.configuration import load_settings
+from collector.common.configuration import load_settings
 from collector.store import Store
 from collector.store.catalog import known_versions
 from miner.grading import history

@@ -3,13 +3,13 @@
 import pytest
 from sqlalchemy import select
 
-from collector.assemble.normalizer import Normalizer
-from collector.receive.receiver import Receiver
-from collector.store import Store, reading
-from collector.worker import linking
+from collector.normalize.normalizer import Normalizer
+from collector.receiver.receiver import Receiver
+from collector.store import Store, queries
+from collector.store.tables.store import traces
+from collector.worker import links
 from collector.worker.flush import flush
 from collector.worker.pipeline import BATCH_BYTES, Pipeline
-from schemas.catalog.store import traces
 from schemas.settings import Settings
 from tests.support.stored import runs, sql
 from tests.support.traffic import ingest, request, trace_id, turn, vote
@@ -40,7 +40,7 @@ def test_spans_flushed_one_by_one_give_the_run_that_one_batch_gives(store, tmp_p
     with Store(Settings(data=tmp_path / "other")) as other:
         ingest(other, spans)
         assert runs(store) == runs(other)
-    assert {reading.find(store, earlier).id for earlier in seen} == {runs(store)[0].id}
+    assert {queries.find(store, earlier).id for earlier in seen} == {runs(store)[0].id}
     assert sql(store, "SELECT count(*) FROM trajectories") == [(1,)]
 
 
@@ -71,13 +71,13 @@ def test_a_late_trace_merges_two_runs_and_their_ids_and_votes_follow(store):
     ingest(store, [middle])
     (merged,) = runs(store)
     assert (merged.llm_calls, merged.user_feedback) == (3, "negative")
-    assert [reading.find(store, retired).id for retired in earlier] == [merged.id] * 2
+    assert [queries.find(store, retired).id for retired in earlier] == [merged.id] * 2
 
 
 def test_a_joined_run_is_neither_lost_nor_doubled_when_its_key_gets_crowded(store, monkeypatch):
     chats = bare_calls("a", CALLS[:1])
     ingest(store, chats)
-    monkeypatch.setattr(linking, "CROWDED", 1)
+    monkeypatch.setattr(links, "CROWDED", 1)
     for resent in chats:
         ingest(store, [resent])
         assert [run.llm_calls for run in runs(store)] == [2]

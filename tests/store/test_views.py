@@ -6,8 +6,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from collector.store import Store, reading, rows
-from schemas.catalog import all_tables
+from collector.store import Store, queries, rows
+from collector.store.tables import all_tables
 from schemas.errors import FailmineError
 from schemas.selection import Selection
 from schemas.settings import Settings
@@ -64,12 +64,12 @@ def test_selection_and_order(store):
     ingest(store, turn("other", hours_ago=2), service="o'clock")
 
     def selected(*filters):
-        return [run.trace_ids[0] for run in reading.trajectories(store, Selection.last(*filters))]
+        return [run.trace_ids[0] for run in queries.trajectories(store, Selection.last(*filters))]
 
     assert selected(None) == [trace_id("old"), trace_id("other"), trace_id("new")]
     assert selected(1, None, "prod") == [trace_id("new")]
     assert selected(None, "o'clock") == [trace_id("other")]
-    assert reading.find(store, trace_id("absent")) is None
+    assert queries.find(store, trace_id("absent")) is None
 
 
 def test_text_comes_back_as_it_was_sent(store):

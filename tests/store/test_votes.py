@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from collector.configuration import load_settings
+from collector.common.configuration import load_settings
 from collector.store import Store
+from collector.store.tables.feedback import feedback
 from miner.labelling import queue
 from miner.mining import backlog
 from schemas.case import Pick
-from schemas.catalog.feedback import feedback
 from schemas.feedback import Feedback
 from schemas.selection import Selection
 from tests.support.stored import runs, sql

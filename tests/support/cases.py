@@ -2,8 +2,8 @@
 
 from click.testing import CliRunner
 
-from collector.commandline import Commands
-from collector.store import reading
+from collector.cli.group import Commands
+from collector.store import queries
 from miner.labelling import decisions, queue
 from schemas.case import Label, Pick
 from tests.support.traffic import ingest, trace_id, turn, vote
@@ -12,7 +12,7 @@ REFUND = {"name": "create_refund", "args": {"order_id": "4521", "email": "jane@a
 
 
 def pick(store, name):
-    found = reading.find(store, trace_id(name))
+    found = queries.find(store, trace_id(name))
     return Pick(service=found.service, trajectory_id=found.id, reason="thumbs-down")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from collector.commandline import Commands
+from collector.cli.group import Commands
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SUPPORT_AGENT = (sys.executable, str(EXAMPLES / "support_agent"))

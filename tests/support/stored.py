@@ -7,16 +7,16 @@ from contextlib import closing, suppress
 import duckdb
 from sqlalchemy import inspect
 
-from collector.store import Store, reading
+from collector.common.zstd import zstd
+from collector.store import Store, queries
 from collector.worker.flush import flush
-from collector.zstd import zstd
 from schemas.selection import Selection
 from schemas.settings import Settings
 
 
 def runs(store):
     flush(store)
-    return list(reading.trajectories(store, Selection()))
+    return list(queries.trajectories(store, Selection()))
 
 
 def sql(store, query):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from collector.receive.receiver import Receiver
+from collector.receiver.receiver import Receiver
 from collector.worker.flush import flush
 from schemas.feedback import Feedback
 

@@ -4,7 +4,7 @@ import json
 
 from click.testing import CliRunner
 
-from collector.commandline import Commands
+from collector.cli.group import Commands
 from miner.grading.grader import grade
 from miner.grading.trials import from_record
 from schemas.scenario import Scenario

@@ -3,9 +3,9 @@ import shutil
 import duckdb
 import pytest
 
+from collector.admin.backups import back_up
+from collector.admin.restore import restore
 from collector.store import Store
-from collector.upkeep.backups import back_up
-from collector.upkeep.restoring import restore
 from schemas.errors import FailmineError
 from schemas.settings import Settings
 from tests.support.server import Server, run

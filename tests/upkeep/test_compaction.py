@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import func, select
 
+from collector.maintenance import routine
+from collector.maintenance.compaction import FAN_IN, FULL_PLAIN_BYTES, to_merge
+from collector.maintenance.rewrite import Listed, listed
 from collector.store import Store, files, raw
-from collector.upkeep import routine
-from collector.upkeep.compaction import FAN_IN, FULL_PLAIN_BYTES, to_merge
-from collector.upkeep.rewriting import Listed, listed
-from schemas.catalog.store import superseded
+from collector.store.tables.store import superseded
 from schemas.settings import Settings
 from tests.support.stored import runs, sql
 from tests.support.traffic import ingest, trace_id, turn, vote
@@ -80,9 +80,9 @@ def test_a_rewrite_holds_little_of_a_file_however_far_that_decompresses(store):
         with store.catalog.write() as db:
             files.register(db, written, batch)
     script = f"""
-from collector.configuration import load_settings
+from collector.common.configuration import load_settings
 from collector.store import Store
-from collector.upkeep.rewriting import listed, rewrite
+from collector.maintenance.rewrite import listed, rewrite
 with Store(load_settings()) as store:
     for erased in ([], ["{trace_id("7")}"]):
         rewrite(store, "raw", [file.name for file in listed(store, "raw")], without=erased)

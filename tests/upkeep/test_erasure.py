@@ -1,10 +1,10 @@
 import pytest
 
-from collector.receive.receiver import Receiver
-from collector.upkeep import routine
-from collector.upkeep.backups import back_up
-from collector.upkeep.erasing import Subject, erase, plan
-from collector.upkeep.restoring import restore
+from collector.admin.backups import back_up
+from collector.admin.erase import Subject, erase, plan
+from collector.admin.restore import restore
+from collector.maintenance import routine
+from collector.receiver.receiver import Receiver
 from miner.labelling import queue
 from schemas.case import Pick
 from tests.support.server import Server, lines, run

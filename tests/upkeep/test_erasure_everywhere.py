@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
-from collector.receive.receiver import Receiver
-from collector.store import reading
-from collector.upkeep import compaction, routine
-from collector.upkeep.backups import back_up
-from collector.upkeep.erasing import Subject, erase, plan
-from collector.upkeep.restoring import restore
+from collector.admin.backups import back_up
+from collector.admin.erase import Subject, erase, plan
+from collector.admin.restore import restore
+from collector.maintenance import compaction, routine
+from collector.receiver.receiver import Receiver
+from collector.store import queries
 from miner import schedule
 from miner.grading.loading import load_scenarios
 from miner.judging import records
@@ -50,7 +50,7 @@ def erase_user(store):
 
 
 def judge(store, name):
-    subject = of_trajectory(reading.find(store, trace_id(name)), ["Polite"], 10_000)
+    subject = of_trajectory(queries.find(store, trace_id(name)), ["Polite"], 10_000)
     return subject, Judgement(item="Polite", verdict="fail", reason=f"It said {SECRET}.", judge_model="m")
 
 

@@ -8,19 +8,20 @@ from click.testing import CliRunner
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from sqlalchemy import func, select, update
 
-from collector.commandline import Commands
-from collector.importing.building import key_values
-from collector.receive.receiver import Receiver
-from collector.status import erasures
+from collector.admin.erase import Subject, erase, plan
+from collector.admin.status import erasures
+from collector.cli.group import Commands
+from collector.importers.otlp_builder import key_values
+from collector.maintenance import routine
+from collector.maintenance.erasure import expired_owners
+from collector.receiver.receiver import Receiver
 from collector.store import quarantine, tombstones
-from collector.upkeep import expired_owners, routine
-from collector.upkeep.erasing import Subject, erase, plan
+from collector.store.tables.queue import case_transcripts
+from collector.store.tables.upkeep import owners
+from collector.store.transcripts import pack
 from collector.worker.pipeline import Pipeline
 from miner.labelling import queue
 from schemas.case import Transcript
-from schemas.catalog.queue import case_transcripts
-from schemas.catalog.upkeep import owners
-from schemas.transcripts import pack
 from tests.support.cases import label, pick
 from tests.support.stored import holders, reopened, runs, sql
 from tests.support.traffic import SECOND, ingest, request, span, trace_id, turn, vote

@@ -1,7 +1,7 @@
 import pytest
 
-from collector.upkeep.mentions import MentionReader, Mentions
-from schemas.settings.normalizing import NormalizeSettings
+from collector.maintenance.erasure.mentions import MentionReader, Mentions
+from schemas.settings.collector import NormalizeSettings
 
 
 def read(attributes):

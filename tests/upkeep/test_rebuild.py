@@ -1,7 +1,7 @@
 from itertools import islice
 
+from collector.admin.rebuild import interrupted, rebuild
 from collector.store import Store
-from collector.upkeep.rebuilding import interrupted, rebuild
 from miner.labelling import queue
 from schemas.case import Pick
 from schemas.settings import Settings

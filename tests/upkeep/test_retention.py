@@ -2,14 +2,14 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import select
 
-from collector.receive.receiver import Receiver
-from collector.upkeep import routine
-from collector.upkeep.rebuilding import rebuild
-from collector.upkeep.rewriting import listed
+from collector.admin.rebuild import rebuild
+from collector.maintenance import routine
+from collector.maintenance.rewrite import listed
+from collector.receiver.receiver import Receiver
+from collector.store.tables.store import traces
 from collector.worker.pipeline import BATCH_BYTES, Pipeline
 from miner.labelling import queue, transcripts
 from schemas.case import Pick
-from schemas.catalog.store import traces
 from tests.support.stored import holders, reopened, runs, sql
 from tests.support.traffic import ingest, request, trace_id, turn, vote
 

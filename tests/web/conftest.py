@@ -5,7 +5,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from collector.listening import Address, serve_http
+from collector.common.http.server import Address, serve_http
 from collector.store import Store
 from miner.mining.sampling import sample
 from miner.web.app import application

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from collector.receive.receiver import Receiver
+from collector.receiver.receiver import Receiver
 from miner.grading import history
 from miner.labelling import queue
 from schemas.feedback import Feedback

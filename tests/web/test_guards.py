@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from collector.hosts import is_own_host
+from collector.common.http.auth import is_own_host
 from miner.web.app import application
 from miner.web.visit import MAX_SIGN_IN_BYTES
 from tests.web import shop

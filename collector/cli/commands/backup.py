@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from collector.commandline import open_store, settings_options
+from collector.cli.options import open_store, settings_options
 
 
 @click.command("backup")
@@ -11,7 +11,7 @@ from collector.commandline import open_store, settings_options
 @settings_options
 def command(file: Path, force: bool) -> None:
     """Write the whole store to one tar file, also while serving."""
-    from collector.upkeep.backups import back_up
+    from collector.admin.backups import back_up
 
     if file.exists() and not force:
         raise click.UsageError(f"{file} exists. Choose another name, or pass --force.")

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from collector.commandline import json_option, open_store, print_json_lines, printable, settings_options
+from collector.cli.options import json_option, open_store, settings_options
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
 from schemas.errors import FailmineError
 
 if TYPE_CHECKING:
-    from collector.upkeep.erasing import Erasure
+    from collector.admin.erase import Erasure
 
 _LISTED = 20  # --json has them all
 
@@ -30,8 +32,8 @@ def command(
 
     Without --yes it shows what would go, and asks if it is run at a terminal.
     """
+    from collector.admin.erase import Subject, erase, plan
     from collector.store import integrity
-    from collector.upkeep.erasing import Subject, erase, plan
 
     if sum(map(bool, (user, conversation, trace))) != 1 or (service and not conversation):
         raise click.UsageError("Give one of --user, --conversation and --trace. --service goes with --conversation.")

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.commandline import current_settings, json_option, open_store, settings_options
-from collector.importing.commandline import conclude, counted, date_options, progress_through
+from collector.cli.import_options import conclude, counted, date_options, progress_through
+from collector.cli.options import current_settings, json_option, open_store, settings_options
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from collector.importing.votes.loading import VotesReport
+    from collector.importers.votes.importer import VotesReport
 
 
 def _columns(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    from collector.importing.votes.columns import FIELDS
+    from collector.importers.votes.columns import FIELDS
 
     for pair in pairs:
         if "=" not in pair or pair.partition("=")[0] not in FIELDS:
@@ -62,8 +62,8 @@ def command(file: Path, dry_run: bool, as_json: bool, **stated: Any) -> None:
 
     A bad row is reported and the rest is kept. Importing a file twice changes nothing.
     """
-    from collector.importing.votes.cells import VoteOptions
-    from collector.importing.votes.loading import VotesReport, import_votes, read_votes
+    from collector.importers.votes.cells import VoteOptions
+    from collector.importers.votes.importer import VotesReport, import_votes, read_votes
 
     options = VoteOptions(**stated)
     with progress_through([file]) as progress:

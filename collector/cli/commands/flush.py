@@ -1,6 +1,6 @@
 import click
 
-from collector.commandline import open_store, settings_options
+from collector.cli.options import open_store, settings_options
 
 
 @click.command("flush")

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.commandline import json_option, open_store, settings_options
-from collector.importing.commandline import conclude, counted, date_options, progress_through
-from collector.spark import Engine, engine_option
+from collector.cli.import_options import conclude, counted, date_options, progress_through
+from collector.cli.options import engine_option, json_option, open_store, settings_options
+from collector.store.cluster.spark import Engine
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from collector.importing.traces import TracesReport
+    from collector.importers.traces import TracesReport
 
 
 @click.command("import")
@@ -29,9 +29,9 @@ def command(files: tuple[Path, ...], as_json: bool, engine: Engine, **options: A
     Files may be compressed. A folder stands for the files in it, and - for standard input.
     A bad row is reported and the rest is kept. Importing a file twice changes nothing.
     """
-    from collector.importing.chats import ChatOptions
-    from collector.importing.spreading import import_on_spark
-    from collector.importing.traces import files_in, import_traces
+    from collector.importers.chats import ChatOptions
+    from collector.importers.spark import import_on_spark
+    from collector.importers.traces import files_in, import_traces
 
     paths, load = files_in(files), import_on_spark if engine == "spark" else import_traces
     with progress_through(paths) as progress:

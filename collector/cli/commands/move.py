@@ -1,6 +1,6 @@
 import click
 
-from collector.commandline import current_settings, settings_options
+from collector.cli.options import current_settings, settings_options
 
 
 @click.command("move")
@@ -12,7 +12,7 @@ def command() -> None:
     """
     from tqdm import tqdm
 
-    from collector.upkeep.moving import move
+    from collector.admin.move import move
 
     settings = current_settings()
     with tqdm(desc="Copying", unit=" files", disable=None) as bar:

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from collector.commandline import open_store, settings_options
-from collector.spark import Engine, engine_option
+from collector.cli.options import engine_option, open_store, settings_options
+from collector.store.cluster.spark import Engine
 
 if TYPE_CHECKING:
     from collector.store import Store
@@ -25,7 +25,7 @@ def command(restart: bool, drop_damaged: bool, drop_set_aside: bool, engine: Eng
     """
     from tqdm import tqdm
 
-    from collector.upkeep.rebuilding import interrupted, rebuild
+    from collector.admin.rebuild import interrupted, rebuild
 
     store = open_store()
     if interrupted(store) and not restart:
@@ -41,13 +41,13 @@ def command(restart: bool, drop_damaged: bool, drop_set_aside: bool, engine: Eng
 
 
 def _mend(store: Store, drop: bool) -> list[str]:
+    from collector.admin import repair
+    from collector.maintenance.gc import collect
     from collector.store import integrity
-    from collector.upkeep import mending
-    from collector.upkeep.collecting import collect
     from collector.worker.flush import flush
 
     before = integrity.check(store)
-    losses = mending.mend(store)
+    losses = repair.mend(store)
     # A file that cannot be read may be whole.
     dropped = {loss.name for loss in losses if drop and loss.damage != "unreadable"}
     lines = [f"Mended from raw spans: {name}." for name in sorted(before.keys() - {loss.name for loss in losses})]
@@ -60,7 +60,7 @@ def _mend(store: Store, drop: bool) -> list[str]:
         lines.append("Put each back or make it readable, or restore a backup. `--drop-damaged` gives up what is lost.")
     if before:
         with store.catalog.lock("upkeep"):
-            mending.discard(store, dropped)
+            repair.discard(store, dropped)
             collect(store)
         flush(store)
     return lines

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from collector.commandline import current_settings, settings_options
+from collector.cli.options import current_settings, settings_options
 
 
 @click.command("restore")
@@ -13,7 +13,7 @@ from collector.commandline import current_settings, settings_options
 @settings_options
 def command(file: Path, check: bool, yes: bool, allow_damaged: bool) -> None:
     """Verify a backup and put it in the data folder, or the cluster."""
-    from collector.upkeep.restoring import restore, staged
+    from collector.admin.restore import restore, staged
 
     settings = current_settings()
     if check:

@@ -1,6 +1,6 @@
 import click
 
-from collector.commandline import open_store, server_options, settings_options
+from collector.cli.options import open_store, server_options, settings_options
 
 
 @click.command("serve")
@@ -9,9 +9,9 @@ from collector.commandline import open_store, server_options, settings_options
 @settings_options
 def command(allow_open: bool | None, **receiver: str | int | None) -> None:
     """Receive spans and feedback until stopped."""
-    from collector.listening import stop_signal
-    from collector.logs import log_to_stderr
-    from collector.serving import serve_collector
+    from collector.common.http.server import stop_signal
+    from collector.common.logs import log_to_stderr
+    from collector.server.app import serve_collector
 
     log_to_stderr()
     store = open_store(receiver=receiver, access={"allow_open": allow_open})

@@ -2,7 +2,9 @@ from contextlib import suppress
 
 import click
 
-from collector.commandline import json_option, open_store, print_json_lines, printable, settings_options
+from collector.cli.options import json_option, open_store, settings_options
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
 from schemas.errors import UnavailableError
 
 
@@ -14,8 +16,8 @@ from schemas.errors import UnavailableError
 @settings_options
 def command(days: float | None, service: str | None, no_wait: bool, as_json: bool) -> None:
     """Show what arrived, what is missing, and how to fix it."""
-    from collector.status.survey import survey
-    from collector.status.text import describe
+    from collector.admin.status.report import survey
+    from collector.admin.status.text import describe
     from collector.worker.flush import flush
     from schemas.selection import Selection
 

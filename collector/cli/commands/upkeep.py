@@ -1,14 +1,14 @@
 import click
 
-from collector.commandline import open_store, settings_options
+from collector.cli.options import open_store, settings_options
 
 
 @click.command("upkeep")
 @settings_options
 def command() -> None:
     """Apply retention and compact files now, as a server does every minute."""
+    from collector.maintenance import routine
     from collector.store import integrity
-    from collector.upkeep import routine
     from collector.worker.flush import flush
 
     store = open_store()

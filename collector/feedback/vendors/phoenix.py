@@ -5,9 +5,9 @@ from typing import Self
 
 from pydantic import model_validator
 
-from collector.feedback.carriers import annotator_rater
 from collector.feedback.endpoint import Answer, Call, Endpoint
 from collector.feedback.fields import Body, Comment, Name, Number, SpanId, TraceId, derived_id, parse
+from collector.feedback.from_otlp import annotator_rater
 from schemas.feedback import Feedback
 
 _VERSION_WITH_SESSIONS = "12.0.0"  # the client asks before it annotates a session

@@ -1,6 +1,6 @@
 """Traceloop's annotations, whose tags and target are the application's own."""
 
-from collector.feedback import words
+from collector.feedback import vocabulary
 from collector.feedback.endpoint import Answer, Call, Endpoint
 from collector.feedback.fields import MAX_NAME_CHARS, Body, Name, Verdict, derived_id, hex_id, parse, value_and_label
 from schemas.errors import FailmineError
@@ -20,7 +20,7 @@ def _create(call: Call) -> Answer:
     given = parse(_Annotation, call.body)
     if not (entity := given.entity_instance_id):
         raise FailmineError("entity_instance_id: give the id of a conversation or a trace")
-    tags = {words.plain(key): value for key, value in given.tags.items() if value is not None}
+    tags = {vocabulary.plain(key): value for key, value in given.tags.items() if value is not None}
     comments = [str(tags.pop(key)) for key in _COMMENT_TAGS if key in tags]
     users = [str(tags.pop(key)) for key in _USER_TAGS if key in tags]
     verdicts = [value_and_label(value) for value in tags.values()]
@@ -33,7 +33,7 @@ def _create(call: Call) -> Answer:
         conversation_id=entity,
         name=call.path["task"][:MAX_NAME_CHARS],
         value=min(values, key=lambda value: not isinstance(value, int | float), default=None),
-        label=min(labels, key=lambda label: words.polarity_of(label) is None, default=None),
+        label=min(labels, key=lambda label: vocabulary.polarity_of(label) is None, default=None),
         comment="\n".join(comments) or None,
         user_id=users[0] if users else None,
         stated_rater="user" if given.flow == "user_feedback" else None,

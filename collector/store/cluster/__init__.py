@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
-from collector.store import marks
-from collector.store.publishing import PLACE
-from schemas.catalog.store import files
+from collector.store import state
+from collector.store.publisher import PLACE
+from collector.store.tables.store import files
 from schemas.errors import FailmineError
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collector.store.catalog import Catalog
     from collector.store.files import Files
     from collector.store.inbox import Inbox
-    from schemas.settings.storage import StorageSettings
+    from schemas.settings.collector import StorageSettings
 
 
 def parts(storage: StorageSettings, folder: Path) -> tuple[Catalog, Inbox, Files]:
@@ -41,7 +41,7 @@ def check_pairing(store: Store) -> None:
         there = store.files.listing().keys()
         with store.catalog.read() as db:
             retired_at = {row.name: row.retired_at for row in db.execute(select(files.c.name, files.c.retired_at))}
-            if marks.read(db, PLACE) == store.place:  # another process has just begun the store
+            if state.read(db, PLACE) == store.place:  # another process has just begun the store
                 return
     if missing := [name for name, retired in retired_at.items() if not retired and name not in there]:
         raise FailmineError(f"{store.place} lacks this catalog's files, such as {missing[0]}. Check storage.files.")

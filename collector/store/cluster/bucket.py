@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
     from obstore import ObjectMeta
 
-    from collector.store.cluster.ranges import Ranges
+    from collector.store.cluster.s3_filesystem import Ranges
 
 PROTOCOL = "bucket"  # as `s3`, DuckDB would look for its httpfs extension
 
@@ -43,7 +43,7 @@ class Bucket(Files):
 
     @contextmanager
     def connect(self, threads: int | None = None, reuse: bool = True) -> Iterator["DuckDBPyConnection"]:
-        from collector.store.cluster.ranges import Ranges
+        from collector.store.cluster.s3_filesystem import Ranges
 
         ranges = self._ranges = self._ranges or Ranges(self._objects)
         earlier = ranges.fault

@@ -9,10 +9,10 @@ from sqlalchemy import Connection, LargeBinary, Text
 from collector.store.catalog import Catalog, LockedError
 from collector.store.cluster.postgres import Postgres, translated
 from collector.store.cluster.session import Session, advisory
-from schemas.catalog import all_tables
-from schemas.catalog.base import UserText
-from schemas.catalog.inbox import inbox
-from schemas.catalog.store import links, traces
+from collector.store.tables import all_tables
+from collector.store.tables.base import UserText
+from collector.store.tables.inbox import inbox
+from collector.store.tables.store import links, traces
 from schemas.errors import UnavailableError
 
 

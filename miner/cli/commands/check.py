@@ -2,7 +2,9 @@ from pathlib import Path
 
 import click
 
-from collector.commandline import json_option, print_json_lines, printable
+from collector.cli.options import json_option
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
 
 
 @click.command()

@@ -12,7 +12,7 @@ def command(data: Path | None, no_serve: bool) -> None:
     This is `miner up` on a scratch folder. Your own data and settings are not touched.
     """
     click.echo("Running the example agent...", err=True)
-    from collector.listening import stop_signal
+    from collector.common.http.server import stop_signal
     from collector.store import Store
     from miner.demo.filling import fill, scratch_settings
     from miner.demo.guide import guide

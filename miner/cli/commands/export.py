@@ -3,7 +3,9 @@ from pathlib import Path
 
 import click
 
-from collector.commandline import json_option, open_store, print_json_lines, printable, settings_options
+from collector.cli.options import json_option, open_store, settings_options
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
 from miner.export.formats import NAMES, NATIVE
 from miner.labelling.options import service_option
 

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from collector.commandline import current_settings, json_option, print_json_lines
+from collector.cli.options import current_settings, json_option
+from collector.cli.streams import print_json_lines
 from miner.grading.options import OutputFile, keep_options
 
 

@@ -5,14 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
-from collector.commandline import (
-    json_option,
-    open_store,
-    print_json_lines,
-    printable,
-    selection_options,
-    settings_options,
-)
+from collector.cli.options import json_option, open_store, selection_options, settings_options
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
 from miner.grading.options import scenario_options
 from schemas.errors import FailmineError
 

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from collector.commandline import json_option, open_store, print_json_lines, printable, settings_options
+from collector.cli.options import json_option, open_store, settings_options
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
 from miner.labelling.options import by_option, environment_option, service_option
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@ from typing import Literal
 
 import click
 
-from collector.commandline import json_option, open_store, print_json_lines, selection_options, settings_options
+from collector.cli.options import json_option, open_store, selection_options, settings_options
+from collector.cli.streams import print_json_lines
 
 Form = Literal["text", "markdown", "html"]
 

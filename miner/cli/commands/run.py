@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.commandline import current_settings, print_json_lines, printable
+from collector.cli.options import current_settings
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
 from miner.grading.options import Outputs, report_options, scenario_options
 
 if TYPE_CHECKING:
@@ -85,7 +87,7 @@ def command(
 def _run(scenarios: list["Scenario"], outputs: Outputs, **how: Any) -> None:
     from tqdm import tqdm
 
-    from collector.listening import stop_signal
+    from collector.common.http.server import stop_signal
     from miner.grading.reporting import report
     from miner.running.plan import Plan
     from miner.running.runner import run

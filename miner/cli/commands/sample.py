@@ -1,14 +1,9 @@
 import click
 
-from collector.commandline import (
-    json_option,
-    open_store,
-    print_json_lines,
-    printable,
-    selection_options,
-    settings_options,
-)
-from collector.spark import Engine, engine_option
+from collector.cli.options import engine_option, json_option, open_store, selection_options, settings_options
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
+from collector.store.cluster.spark import Engine
 
 
 @click.command("sample")

@@ -4,14 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from collector.commandline import (
-    json_option,
-    let_reader_leave,
-    open_store,
-    print_json_lines,
-    printable,
-    settings_options,
-)
+from collector.cli.options import json_option, open_store, settings_options
+from collector.cli.streams import let_reader_leave, print_json_lines
+from collector.common.text import printable
 
 if TYPE_CHECKING:
     from collector.store import Store
@@ -63,13 +58,13 @@ def _show_case(store: Store, case_id: str, full: bool, as_json: bool) -> None:
 
 
 def _show_trajectory(store: Store, reference: str, full: bool, as_json: bool) -> None:
-    from collector.store import reading
+    from collector.store import queries
     from miner.labelling import transcripts
     from miner.labelling.terminal import showing
     from miner.mining.findings import signals_of
     from schemas.errors import NotFoundError
 
-    focus = reading.find(store, reference)
+    focus = queries.find(store, reference)
     if focus is None:
         raise NotFoundError(
             f"no case or trajectory has the id {reference!r}. `miner queue` and `miner dump` list them."

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from collector.commandline import open_store, selection_options, settings_options
+from collector.cli.options import open_store, selection_options, settings_options
 
 
 @click.command("snapshot")
@@ -12,7 +12,7 @@ from collector.commandline import open_store, selection_options, settings_option
 @settings_options
 def command(file: Path, days: float | None, service: str | None, environment: str | None, force: bool) -> None:
     """Write the views to a self-contained DuckDB file."""
-    from collector.upkeep.snapshots import snapshot
+    from collector.admin.snapshot import snapshot
     from schemas.selection import Selection
 
     if file.exists() and not force:

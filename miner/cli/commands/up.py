@@ -1,6 +1,6 @@
 import click
 
-from collector.commandline import open_store, server_options, settings_options
+from collector.cli.options import open_store, server_options, settings_options
 
 
 @click.command("up")
@@ -8,8 +8,8 @@ from collector.commandline import open_store, server_options, settings_options
 @settings_options
 def command(allow_open: bool | None, host: str | None, port: int | None, **ports: int | None) -> None:
     """Run `collector serve` and `miner serve` together."""
-    from collector.listening import stop_signal
-    from collector.logs import log_to_stderr
+    from collector.common.http.server import stop_signal
+    from collector.common.logs import log_to_stderr
     from miner.serving import up
 
     log_to_stderr()

@@ -3,7 +3,9 @@ from typing import Any
 
 import click
 
-from collector.commandline import current_settings, json_option, print_json_lines, printable, settings_options
+from collector.cli.options import current_settings, json_option, settings_options
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
 from miner.grading.options import scenario_options
 
 KINDS = ("ambiguous_reference", "injected_input", "injected_result", "empty_results", "rate_limit")

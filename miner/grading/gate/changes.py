@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from schemas.baseline import Change, Entry, Sample, Status
 from schemas.scenario import Suite
-from schemas.settings.grading import GateSettings
+from schemas.settings.miner import GateSettings
 
 SHUFFLES = 1000
 SIGNIFICANCE = 0.05

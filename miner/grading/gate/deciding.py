@@ -8,7 +8,7 @@ from miner.grading.gate.baseline import entries
 from miner.grading.gate.changes import changes
 from schemas.baseline import Change, Decision, Entry
 from schemas.results import TrialResult
-from schemas.settings.grading import GateSettings
+from schemas.settings.miner import GateSettings
 
 
 def decide(baseline: Mapping[str, Entry], results: Sequence[TrialResult], settings: GateSettings) -> Decision:

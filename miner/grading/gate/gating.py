@@ -11,7 +11,7 @@ from miner.grading.loading import locate
 from schemas.baseline import Decision
 from schemas.errors import FailmineError
 from schemas.results import TrialResult
-from schemas.settings.grading import GateSettings
+from schemas.settings.miner import GateSettings
 
 
 def gate(

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import click
 
-from collector.commandline import printable
+from collector.common.text import printable
 from miner.labelling.masks import hidden
 from miner.labelling.terminal.showing import value_text
 from schemas.jsontext import Json, loads

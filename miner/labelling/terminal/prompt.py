@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import click
 from pydantic import ValidationError
 
-from collector.commandline import printable
+from collector.common.text import printable
 from collector.store import Store
 from miner.labelling import claims, decisions, queue, review, unfinished
 from miner.labelling.masks import HIDDEN, Mask, hidden

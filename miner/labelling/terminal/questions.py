@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from collector.commandline import printable
+from collector.common.text import printable
 from miner.export import recording
 from miner.export.building import known_tools
 from miner.labelling.review import Review

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from collector.commandline import printable
+from collector.common.text import printable
 from miner.export.building import Preview
 from miner.labelling.masks import Mask, hidden
 from miner.labelling.review import Review

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from collector.store import Store, reading
+from collector.store import Store, queries
 from miner.mining.conversation import Conversation
 from miner.mining.effects import Effects
 from miner.mining.findings import keep_for, kept_for
@@ -28,10 +28,10 @@ def suggest(store: Store, conversation: Sequence[Trajectory], focus: Trajectory)
         return found.draft
     from miner.mining.drafting.composing import compose
 
-    turn = reading.find(store, kept.similar.trajectory_id)
+    turn = queries.find(store, kept.similar.trajectory_id)
     if turn is None:  # it has expired or been erased
         return None
-    turns = reading.conversation(store, turn)
+    turns = queries.conversation(store, turn)
     good = Conversation(turns, Effects.of(settings, turns))
     return compose(failed, position, good, kept.similar, kept)
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from duckdb import DuckDBPyConnection
 from pydantic import BaseModel
 
-from collector.redaction.redactor import redact
-from collector.store import Store, conversations, reading
+from collector.common.redaction.redactor import redact
+from collector.store import Store, conversations, queries
 from miner.labelling import queue
 from miner.mining.modes import modes
 from miner.mining.progress import Progress, quiet
@@ -62,7 +62,7 @@ class Digest(BaseModel):
 
 
 def _count(connection: DuckDBPyConnection, selection: Selection, *group: str) -> dict[tuple[str, ...], Traffic]:
-    where, parameters = reading.condition(selection)
+    where, parameters = queries.condition(selection)
     query = _COUNTS.format(group=", ".join(group), where=where, turns=conversations.keyed("internal.rated", "splits"))
     rows = connection.execute(query, parameters).fetchall()
     return {

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from jinja2 import Environment, PackageLoader
 from tabulate import tabulate
 
-from collector.commandline import printable
+from collector.common.text import printable
 from miner.mining.report.digest import Digest
 from miner.mining.report.sections import Section, sections, title
 

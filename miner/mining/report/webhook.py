@@ -5,7 +5,7 @@ import logging
 import httpx
 
 from schemas.errors import FailmineError, UnavailableError
-from schemas.settings.mining import ScheduleSettings
+from schemas.settings.miner import ScheduleSettings
 
 TIMEOUT_SECONDS = 10
 

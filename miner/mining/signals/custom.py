@@ -10,7 +10,7 @@ import duckdb
 from collector.store import Store, views
 from schemas.errors import FailmineError
 from schemas.mining import Signal, Strength
-from schemas.settings.mining import SqlSignal
+from schemas.settings.miner import SqlSignal
 
 EVIDENCE_LENGTH = 200
 

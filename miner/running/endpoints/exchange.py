@@ -8,7 +8,7 @@ from typing import TypeAlias
 from starlette.requests import Request
 from starlette.responses import Response
 
-from collector.receive.body import read_body
+from collector.common.http.body import read_body
 from miner.running.replay import Replay, Served
 from schemas.errors import FailmineError
 from schemas.jsontext import Json, dumps, loads

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from collector.status.survey import survey
-from collector.store import reading
+from collector.admin.status.report import survey
+from collector.store import queries
 from miner import schedule
 from miner.grading import history
 from miner.judging import records
@@ -25,12 +25,12 @@ def trajectories(visit: Visit) -> Response:
 
 def trajectory(visit: Visit) -> Response:
     run = trajectory_of(visit)
-    turns = reading.conversation(visit.store, run)
+    turns = queries.conversation(visit.store, run)
     return as_json(
         {
             "trajectory": run,
             "conversation": [turn.id for turn in turns],
-            "feedback": reading.feedback_on(visit.store, [run.id]),
+            "feedback": queries.feedback_on(visit.store, [run.id]),
             "signals": [signal for signal in signals_of(visit.store, turns) if signal.trajectory_id == run.id],
         }
     )

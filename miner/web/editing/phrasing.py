@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from collector.redaction.redactor import Replacement
+from collector.common.redaction.redactor import Replacement
 from miner.web.outlines import gist
 from miner.web.wording import counted, sentence
 from schemas.case import Label

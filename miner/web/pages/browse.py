@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 from starlette.responses import Response
 
-from collector.store import reading
+from collector.store import queries
 from miner.labelling import queue
 from miner.labelling.transcripts import TURNS_EACH_SIDE
 from miner.mining.findings import signals_of
@@ -22,7 +22,7 @@ class Why(BaseModel):
 
 
 def trajectory_of(visit: Visit) -> Trajectory:
-    found = reading.find(visit.store, visit["trajectory_id"])
+    found = queries.find(visit.store, visit["trajectory_id"])
     if found is None:
         raise NotFoundError("no run has this id. It may have expired or been erased.")
     return found
@@ -36,7 +36,7 @@ def listing(visit: Visit) -> Response:
 
 def _around(visit: Visit, run: Trajectory) -> tuple[list[Trajectory], int]:
     """The turns that are shown with a run, and its place among them."""
-    turns = reading.conversation(visit.store, run)
+    turns = queries.conversation(visit.store, run)
     at = next((index for index, turn in enumerate(turns) if turn.id == run.id), 0)
     first = max(0, at - TURNS_EACH_SIDE)
     return turns[first : at + TURNS_EACH_SIDE + 1], at - first
@@ -45,7 +45,7 @@ def _around(visit: Visit, run: Trajectory) -> tuple[list[Trajectory], int]:
 def show(visit: Visit) -> Response:
     run = trajectory_of(visit)
     turns, at = _around(visit, run)
-    votes = reading.feedback_on(visit.store, [turn.id for turn in turns])
+    votes = queries.feedback_on(visit.store, [turn.id for turn in turns])
     laid_out = passages(turns, signals_of(visit.store, turns), votes, at)
     context = {"run": run, "passages": laid_out, "focus": at}
     if visit.is_scripted:

@@ -4,7 +4,7 @@ import re
 
 from starlette.responses import RedirectResponse, Response
 
-from collector.receive.refusals import refusal
+from collector.common.http.errors import refusal
 from miner.web.identity import COOKIE
 from miner.web.visit import Visit, route
 from schemas.errors import FailmineError

@@ -2,8 +2,8 @@
 
 from starlette.responses import PlainTextResponse, Response
 
-from collector.status.findings import Finding
-from collector.status.survey import survey
+from collector.admin.status.findings import Finding
+from collector.admin.status.report import survey
 from miner import schedule
 from miner.web.visit import Visit, route
 

@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from collector.receive.receiver import Receiver
+from collector.receiver.receiver import Receiver
 from collector.store import Store
 from collector.store.catalog import known_versions
 from collector.worker.pipeline import Pipeline

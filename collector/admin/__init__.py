@@ -1,0 +1,1 @@
+"""What an operator runs: status, erase, backup, restore, move, rebuild and snapshot."""

@@ -1,0 +1,114 @@
+"""Works out all that erasing a user, a conversation or a trace must take, and lays its tombstones."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+
+from collector.maintenance.erasure import scope as erasure_scope
+from collector.maintenance.erasure.id_search import Search
+from collector.maintenance.erasure.scope import Scope
+from collector.receiver.scrubber import scrubber
+from collector.store import Store, files, integrity, queries, tombstones
+from collector.store.database import chunks
+from collector.store.tables.queue import cases
+from collector.store.tables.upkeep import outside_copies
+from collector.store.tombstones import digest
+from collector.worker.flush import flush
+
+_IN_A_CLUSTER = "PostgreSQL's log and backups, and any old versions that the bucket keeps"
+_CLOCKS_APART = 60 * 10**9  # batches are numbered by the clock of whichever worker makes them
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One of `user`, `conversation` and `trace`. `service` narrows a conversation."""
+
+    user: str | None = None
+    conversation: str | None = None
+    trace: str | None = None
+    service: str | None = None
+
+
+@dataclass(frozen=True)
+class Erasure:
+    scope: Scope
+    began: int  # later batches were not searched
+    trajectories: int  # not counting versions that were replaced
+    other_users: int  # whose runs share a trace or a conversation with the subject, and go too
+    scenarios: list[str]  # exported from its cases, as SERVICE/ID
+    copies: list[str]  # backups and snapshots that may hold it
+
+    @property
+    def counts(self) -> dict[str, int]:
+        runs = self.scope.runs.values()
+        return {
+            "conversations": len({(run.service, run.conversation_id or run.id) for run in runs}),
+            "trajectories": self.trajectories,
+            "traces": len(self.scope.trace_ids),
+            "votes": len(self.scope.vote_ids),
+            "cases": len(self.scope.case_ids),
+            "set_aside": len(self.scope.request_ids),
+        }
+
+
+def plan(store: Store, subject: Subject) -> Erasure:
+    """Changes nothing but to finish what was acknowledged."""
+    flush(store)
+    now, began = datetime.now(UTC), files.new_batch() - _CLOCKS_APART
+    forms = [subject]
+    if scrub := scrubber(store):  # an id may be stored as its mark
+        user, conversation = (
+            scrub.json(subject.user, "user.id"),
+            scrub.json(subject.conversation, "gen_ai.conversation.id"),
+        )
+        forms.append(replace(subject, user=user, conversation=conversation))
+    named = [key for form in forms for key in _digests(form)]
+    search = Search(ids={id_ for form in forms if (id_ := form.user or form.conversation or form.trace)})
+    with store.catalog.lock("upkeep"):  # so that no file is replaced meanwhile
+        damaged = integrity.check(store, thorough=True)
+        scope = erasure_scope.find(store, dict.fromkeys(named, now), now, search, onward_from=subject.trace)
+    users = {run.user_id for run in scope.runs.values() if run.user_id}
+    if subject.conversation:
+        # Only now, as it takes every user's turns. Whoever else comes to use the id is not refused.
+        scope.stones |= {stone: now for key in named for stone in tombstones.closing(key, tombstones.users(*users))}
+    others = len(users - {form.user for form in forms}) if subject.user else max(0, len(users) - 1)
+    current = queries.by_ids(store, scope.runs, without=("steps", "history", "tools"))
+    return Erasure(scope, began, len(current), others, _scenarios(store, scope), _copies(store, damaged))
+
+
+def erase(store: Store, erasure: Erasure) -> dict[str, integrity.Damage]:
+    """Returns the damaged files that are still there, which could be neither searched nor rewritten.
+
+    Any flush or upkeep purges what the tombstones cover, so an interrupted erasure finishes by itself.
+    """
+    flush(store)  # what has come since the plan is in the store before the erasure, whatever its clock says
+    with store.catalog.write() as db:
+        tombstones.adopt(db, dict.fromkeys(erasure.scope.stones, datetime.now(UTC)), erasure.began)
+    flush(store)
+    return {name: damage for name, damage in integrity.check(store).items() if damage != "missing"}
+
+
+def _digests(subject: Subject) -> Iterator[str]:
+    if subject.user:
+        yield digest("user", subject.user)
+    if subject.conversation:
+        yield digest("conversation", subject.conversation, subject.service)
+    if subject.trace:
+        yield digest("trace", subject.trace)
+
+
+def _scenarios(store: Store, scope: Scope) -> list[str]:
+    exported = select(cases.c.service, cases.c.scenario_id).where(cases.c.scenario_id.is_not(None))
+    with store.catalog.read() as db:
+        queries = (exported.where(cases.c.case_id.in_(chunk)) for chunk in chunks({*scope.case_ids, *scope.trimmed}))
+        return sorted(f"{service}/{scenario_id}" for query in queries for service, scenario_id in db.execute(query))
+
+
+def _copies(store: Store, damaged: Mapping[str, integrity.Damage]) -> list[str]:
+    """All of them: a run's date cannot rule one out, as its clock may be fast and its earlier turns expired."""
+    with store.catalog.read() as db:
+        places = [f"{c.kind} {c.path}" for c in db.execute(select(outside_copies).order_by(outside_copies.c.made_at))]
+    places += [f"missing file {name}, wherever it is" for name, damage in damaged.items() if damage == "missing"]
+    return [*places, _IN_A_CLUSTER] if store.shared else places

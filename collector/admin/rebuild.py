@@ -1,0 +1,128 @@
+"""A rebuild: stored traces are assembled again, a stretch of history at a time, by the worker or on Spark."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, func, select, update
+
+from collector.admin.retry import retry
+from collector.maintenance import routine
+from collector.store import Store, files, integrity, state
+from collector.store.cluster.spark import Engine, mapped
+from collector.store.database import chunks
+from collector.store.tables.store import batches, traces
+from collector.worker.flush import flush
+
+PLACE = "rebuild:place"  # the last raw batch redone, and the batch number at which the rebuild began
+
+_STEP_FILES = 2
+_RAW = batches.c.file.startswith("raw/")
+
+
+class _Stretch(NamedTuple):
+    """Raw batches, named by number because compaction may move them to other files meanwhile."""
+
+    first: int
+    last: int
+    began: int
+
+    @property
+    def outdated(self) -> tuple[ColumnElement[bool], ...]:
+        return traces.c.batch.is_(None) | (traces.c.batch < self.began), traces.c.state != "expired"
+
+    def ends(self, raw_batches: str) -> bool:
+        return not any(self.last < int(batch) < self.began for batch in raw_batches.split())
+
+
+class Progress(NamedTuple):
+    done: int  # raw batches
+    total: int
+
+
+def interrupted(store: Store) -> bool:
+    with store.catalog.read() as db:
+        return bool(state.read(db, PLACE))
+
+
+def rebuild(store: Store, restart: bool = False, engine: Engine = "local") -> Iterator[Progress]:
+    """Goes on from where an interrupted rebuild stopped, unless told to restart."""
+    store.memory.left_out.update(integrity.check(store, thorough=True))  # so that no reader advises a rebuild
+    retry(store)
+    flush(store)
+    with store.catalog.read() as db:
+        place = None if restart else state.read(db, PLACE)
+    last, began = map(int, place.split()) if place else (0, files.new_batch())
+    stretches = list(_stretches(store, last, began))
+    yield _progress(store, last, began)
+    redone = mapped(store, _redo, stretches) if engine == "spark" else (_hand_over(store, each) for each in stretches)
+    for last in redone:
+        with store.catalog.write() as db:
+            state.write(db, PLACE, f"{last} {began}")
+        yield _progress(store, last, began)
+    flush(store)
+    routine.run(store)
+    with store.catalog.write() as db:
+        state.write(db, PLACE, "")
+
+
+def _progress(store: Store, last: int, began: int) -> Progress:
+    counts = select(func.count().filter(batches.c.batch <= last), func.count()).where(_RAW, batches.c.batch < began)
+    with store.catalog.read() as db:
+        return Progress(*db.execute(counts).one())
+
+
+def _stretches(store: Store, last: int, began: int) -> Iterator[_Stretch]:
+    """The batches after `last`, as far as a few files hold them at a time."""
+    first, names = 0, set[str]()
+    for page in store.catalog.pages(select(batches).where(_RAW, batches.c.batch > last, batches.c.batch < began)):
+        for batch, name in page:
+            if name not in names and len(names) == _STEP_FILES:
+                yield _Stretch(first, last, began)
+                first, names = 0, set()
+            first, last = first or batch, batch
+            names.add(name)
+    if names:
+        yield _Stretch(first, last, began)
+
+
+def _hand_over(store: Store, stretch: _Stretch) -> int:
+    """Marks the traces dirty, for a serving worker to redo with its own settings if there is one."""
+    with store.catalog.lock("upkeep"):
+        trace_ids = _traces_in(store, stretch)
+    dirty = update(traces).where(traces.c.trace_id == bindparam("key"), *stretch.outdated).values(attempts=0)
+    # Times a tick apart have them assembled in the files' order, so that each row group is read once.
+    now = datetime.now(UTC)
+    if ticks := [{"key": id_, "dirty_at": now + i * timedelta.resolution} for i, id_ in enumerate(trace_ids)]:
+        with store.catalog.write() as db:
+            db.execute(dirty, ticks)
+    flush(store)
+    routine.run(store)
+    return stretch.last
+
+
+def _redo(store: Store, stretch: _Stretch) -> int:
+    """One executor's task. What it cannot finish is left dirty, for the flush at the end."""
+    from collector.worker.pipeline import Pipeline
+
+    pipeline = Pipeline(store)
+    for chunk in chunks(_traces_in(store, stretch)):
+        query = select(traces.c.trace_id, traces.c.raw_bytes, traces.c.raw_batches).where(*stretch.outdated)
+        with store.catalog.read() as db:
+            rows = {row.trace_id: row for row in db.execute(query.where(traces.c.trace_id.in_(chunk)))}
+        # A trace that lies in two stretches is the later one's.
+        own = (rows[id_] for id_ in chunk if id_ in rows)
+        pipeline.redo({t.trace_id: t.raw_bytes for t in own if stretch.ends(t.raw_batches)})
+    return stretch.last
+
+
+def _traces_in(store: Store, stretch: _Stretch) -> list[str]:
+    inside = select(batches.c.file).where(_RAW, batches.c.batch.between(stretch.first, stretch.last))
+    with store.catalog.read() as db:
+        names = list(dict.fromkeys(db.scalars(inside.order_by(batches.c.batch))))
+        damaged = integrity.recorded(db)
+    if not (names := [name for name in names if name not in damaged]):  # or retention has taken them
+        return []
+    query = f"SELECT trace_id FROM {store.files.source(names)} WHERE batch BETWEEN {stretch.first} AND {stretch.last}"
+    with integrity.reading(store, names), store.files.connect(threads=1) as connection:
+        return list(dict.fromkeys(trace_id for (trace_id,) in connection.execute(query).fetchall()))

@@ -1,0 +1,87 @@
+"""The whole status, as data for the command and the page."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from pydantic import BaseModel
+
+from collector.admin.status import erasures, votes
+from collector.admin.status.findings import Finding
+from collector.admin.status.services import ServiceStatus, services
+from collector.store import Store, integrity, quarantine, state
+from collector.store.publisher import MENDED
+from collector.worker.flush import FAULT
+from schemas.selection import Selection
+
+_BEHIND = timedelta(minutes=1)
+_DAY = timedelta(days=1)
+_WEEK = timedelta(days=7)
+
+
+class Status(BaseModel):
+    data: str
+    services: list[ServiceStatus]
+    feedback: list[votes.NameStatus]
+    findings: list[Finding]  # those that concern no one service
+
+
+def survey(store: Store, selection: Selection | None = None) -> Status:
+    """What is published now; it does not flush. Of the selection, `since` and `service` count."""
+    selection = Selection(since=selection.since, service=selection.service) if selection else Selection()
+    with store.query() as duck:
+        found, named = services(store, duck, selection), votes.names(duck, selection)
+        findings = [*_about_worker(store), *_about_store(store), *_about_traffic(store, found, selection)]
+        if found or named:
+            findings += votes.findings(duck, selection, named)
+    findings += erasures.findings(store)
+    return Status(data=str(store.folder), services=found, feedback=named, findings=findings)
+
+
+def _about_worker(store: Store) -> Iterator[Finding]:
+    with store.catalog.read() as db:
+        fault = state.read(db, FAULT)
+    if fault:
+        fix = "See the collector's log. What was acknowledged is kept, and the worker tries again."
+        yield Finding(code="worker_fault", severity="problem", message=f"The worker is failing: {fault}", fix=fix)
+    if (oldest := store.inbox.oldest()) and datetime.now(UTC) - oldest > _BEHIND:
+        message = f"Requests have been waiting since {oldest:%Y-%m-%d %H:%M} UTC, and are not counted here."
+        yield Finding(code="backlog", severity="problem", message=message, fix="Run `collector flush`.")
+
+
+def _about_store(store: Store) -> Iterator[Finding]:
+    with store.catalog.read() as db:
+        held, damaged, mended = quarantine.summary(db), integrity.recorded(db), state.read(db, MENDED)
+    if held:
+        yield Finding(
+            code="requests_set_aside", severity="problem", message=f"{held}.", fix=quarantine.FIX, count=held.entries
+        )
+    if damaged := damaged | integrity.damaged(store, integrity.VIEWED):
+        message = f"Left out of the store: {integrity.describe(damaged)}."
+        yield Finding(code="damaged_file", severity="problem", message=message, fix=integrity.FIX, count=len(damaged))
+    moment, _, name = (mended or "").partition(" ")
+    if mended and datetime.now(UTC) - (at := datetime.fromisoformat(moment)) < _DAY:
+        message = f"{name} was damaged or missing, and has been written again. Nothing was lost."
+        fix = "Check the disk, unless you changed the file yourself."
+        yield Finding(code="file_mended", severity="note", message=message, fix=fix, last_seen=at)
+
+
+def _about_traffic(store: Store, found: list[ServiceStatus], selection: Selection) -> Iterator[Finding]:
+    if not found:
+        receiver = store.settings.receiver
+        narrowed = "Widen --days or --service. " if selection.since or selection.service else ""
+        yield Finding(
+            code="no_traces",
+            severity="problem",
+            message="No spans match the filters." if narrowed else "No spans have arrived in this data folder.",
+            fix=f"{narrowed}Run `collector serve` on this folder, and set OTEL_EXPORTER_OTLP_ENDPOINT in the agent to "
+            f"port {receiver.grpc_port} for gRPC or {receiver.http_port} for HTTP. Or use `collector import FILE`.",
+        )
+    latest = max((status.last_started_at for status in found if status.last_started_at), default=None)
+    if latest and (age := datetime.now(UTC) - latest) > _WEEK:
+        yield Finding(
+            code="no_recent_traces",
+            severity="problem",
+            message=f"The latest trajectory started on {latest:%Y-%m-%d}, more than a week ago.",
+            fix=f"Check the agent's exporter, or look further back: `miner sample --days {age.days + 7}`.",
+            last_seen=latest,
+        )

@@ -1,0 +1,56 @@
+"""The status for a terminal."""
+
+from collections.abc import Iterator
+from textwrap import fill, indent
+
+from tabulate import tabulate
+
+from collector.admin.status.findings import Finding
+from collector.admin.status.report import Status
+
+_WIDTH = 100
+
+
+def describe(status: Status) -> str:
+    blocks = [f"Data folder: {status.data}"]
+    if status.services:
+        headers = "service", "spans", "traces", "no agent work", "trajectories", "negative", "dialects", "last received"
+        rows = [
+            (
+                s.service,
+                *(f"{n:,}" for n in (s.spans, s.traces, s.traces_without_agent_work, s.trajectories, s.negative)),
+                ", ".join(s.dialects) or "none",
+                f"{s.last_received_at:%Y-%m-%d %H:%M} UTC" if s.last_received_at else "",
+            )
+            for s in status.services
+        ]
+        blocks.append(tabulate(rows, headers, disable_numparse=True))
+    if status.feedback:
+        columns = "feedback", "from", "votes", "negative", "positive", "neutral", "unknown", "unmatched"
+        counts = [[f"{v:,}" if isinstance(v, int) else v for v in g.model_dump().values()] for g in status.feedback]
+        blocks.append(tabulate(counts, columns, disable_numparse=True))
+    found = [(f"{s.service}: ", finding) for s in status.services for finding in s.findings]
+    found += [("", finding) for finding in status.findings]
+    for severity, title in (("problem", "Problems"), ("note", "Notes")):
+        lines = [line for place, finding in found if finding.severity == severity for line in _lines(place, finding)]
+        if lines:
+            blocks.append("\n".join([title, *lines]))
+        elif severity == "problem":
+            blocks.append("No problems found. Queue the week's failures with `miner sample --days 7`.")
+    return "\n\n".join(blocks)
+
+
+def _lines(place: str, finding: Finding) -> Iterator[str]:
+    yield _wrapped(place + finding.message, "- ")
+    if finding.example and finding.severity == "problem":
+        seen = f" ({finding.last_seen:%Y-%m-%d %H:%M} UTC, the latest)" if finding.last_seen else ""
+        yield f"  Example: {finding.example}{seen}"
+    yield _wrapped(f"Fix: {finding.fix}", "  ")
+    if finding.rule:
+        yield indent(finding.rule, "      ")
+
+
+def _wrapped(text: str, first: str) -> str:
+    return fill(
+        text, _WIDTH, initial_indent=first, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )

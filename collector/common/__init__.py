@@ -1,0 +1,1 @@
+"""What both commands use, and which knows nothing of spans or the store."""

@@ -1,0 +1,53 @@
+"""Each fault's answer in both transports. A fault with no name is retryable: a 500 would lose the batch."""
+
+import logging
+from typing import NamedTuple
+
+from grpc import StatusCode
+
+from collector.common.logs import describe
+from schemas.errors import (
+    FailmineError,
+    ForbiddenError,
+    TooFrequentError,
+    TooLargeError,
+    UnauthorizedError,
+    UnavailableError,
+    UnsupportedTypeError,
+)
+
+RETRY_SECONDS = 1  # a longer wait than an exporter's budget makes it drop the batch at once
+
+log = logging.getLogger(__name__)
+
+
+class Refusal(NamedTuple):
+    cause: str
+    http: int
+    grpc: StatusCode
+    message: str = ""
+
+    @property
+    def retryable(self) -> bool:
+        return self.grpc is StatusCode.UNAVAILABLE
+
+
+_UNAVAILABLE = Refusal("unavailable", 503, StatusCode.UNAVAILABLE)
+_REFUSALS = (
+    (UnavailableError, _UNAVAILABLE),
+    (TooFrequentError, Refusal("too_frequent", 429, StatusCode.UNAVAILABLE)),
+    (TooLargeError, Refusal("too_large", 413, StatusCode.RESOURCE_EXHAUSTED)),
+    (UnauthorizedError, Refusal("unauthorized", 401, StatusCode.UNAUTHENTICATED)),
+    (ForbiddenError, Refusal("unauthorized", 403, StatusCode.PERMISSION_DENIED)),
+    (UnsupportedTypeError, Refusal("malformed", 415, StatusCode.INVALID_ARGUMENT)),
+    (FailmineError, Refusal("malformed", 400, StatusCode.INVALID_ARGUMENT)),
+)
+CAUSES = tuple(dict.fromkeys(answer.cause for _, answer in _REFUSALS))
+
+
+def refusal(fault: Exception) -> Refusal:
+    for kind, answer in _REFUSALS:
+        if isinstance(fault, kind):
+            return answer._replace(message=str(fault))
+    log.error("a request failed: %s", describe(fault))
+    return _UNAVAILABLE._replace(message="a temporary fault; try again")

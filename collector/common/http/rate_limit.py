@@ -1,0 +1,28 @@
+"""Limits how often one address may ask."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+from schemas.errors import TooFrequentError
+
+_BURST_SECONDS = 20
+_MOST_SENDERS = 10_000
+
+
+class Rate:
+    """A token bucket for each address. A large body is paid for afterwards, by waiting."""
+
+    def __init__(self, per_second: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self._per_second, self._clock = per_second, clock
+        self._paid_until: OrderedDict[str, float] = OrderedDict()
+
+    def admit(self, sender: str) -> None:
+        if self._paid_until.get(sender, 0) - self._clock() > _BURST_SECONDS:
+            raise TooFrequentError("this address is past receiver.feedback_per_second; slow down")
+
+    def charge(self, sender: str, requests: float) -> None:
+        since = max(self._paid_until.pop(sender, 0), self._clock())
+        self._paid_until[sender] = since + requests / self._per_second
+        if len(self._paid_until) > _MOST_SENDERS:
+            self._paid_until.popitem(last=False)

@@ -1,0 +1,153 @@
+"""What a span says, in terms that no dialect owns. A dialect is a subclass, and each fact is read only if asked for."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import ClassVar
+
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
+
+from collector.messages.payloads import Result, tool_result
+from collector.messages.usage import Usage
+from collector.messages.values import identifier, text
+from collector.otlp.records import Attributes, Log, Span, decode_attributes
+from schemas.jsontext import Json
+from schemas.trajectory import Message
+
+
+class Kind(Enum):
+    MODEL = auto()  # one call to a model
+    TOOL = auto()  # one execution of a tool
+    AGENT = auto()  # one invocation of an agent
+    STEP = auto()  # a workflow, a chain or other plumbing of a framework
+    ASIDE = auto()  # work within the run that is not the conversation, such as a guardrail
+    EVALUATION = auto()  # a judgement on the run: nothing under it is part of the run
+    OTHER = auto()
+
+
+# Exceptions that frameworks raise to pause or redirect a run.
+_CONTROL_FLOW = re.compile(
+    r"(?:[\w.]+\.)?(GraphInterrupt|NodeInterrupt|GraphBubbleUp|ParentCommand|InterruptException|ToolInterruptError"
+    r"|CallDeferred|ApprovalRequired|GeneratorExit)\b"
+)
+_STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n\n\w*Error: [^\n]{0,500}\n {2,8}at |\n {2,8}at ")
+_FAILED = Status.STATUS_CODE_ERROR
+
+
+class Facts:
+    """As it stands, this class reads a span that no dialect claims. None always means that the span does not say."""
+
+    dialect: ClassVar[str] = ""
+    # A span is claimed if its scope's name holds `scope`, and it has one of the `markers` or a name that starts so.
+    scope: ClassVar[str] = ""
+    markers: ClassVar[tuple[str, ...]] = ()
+    span_names: ClassVar[tuple[str, ...]] = ()
+    # Where the dialect puts ids, and the prefixes under which it puts an application's own metadata.
+    conversation_keys: ClassVar[tuple[str, ...]] = ()
+    user_keys: ClassVar[tuple[str, ...]] = ()
+    prompt_version_keys: ClassVar[tuple[str, ...]] = ()
+    metadata_prefixes: ClassVar[tuple[str, ...]] = ()
+    answer_is_exact: ClassVar[bool] = False  # whether `answer` outranks the last thing that the model said
+    is_lossy: ClassVar[bool] = False  # whether any other span for the same call tells it better
+    is_transport: ClassVar[bool] = False  # whether a tool span only carries a call that some agent made elsewhere
+
+    was_cut = False  # set on finding JSON that a length limit cut short
+    lost_history = False  # set on finding only placeholders for earlier messages
+
+    def __init__(self, span: Span, logs: Sequence[Log]) -> None:
+        self.span, self.logs = span, logs
+        self.attributes: Attributes = span.attributes
+
+    def kind(self) -> Kind:
+        return Kind.OTHER
+
+    def is_timed(self) -> bool:
+        """Spans made from a chat log have made-up times."""
+        return "failmine.untimed" not in self.attributes
+
+    def error(self) -> str | None:
+        """Why the span failed."""
+        proto = self.span.proto
+        if proto.status.code != _FAILED and not self.flags_error():
+            return None
+        raised = next((decode_attributes(e.attributes) for e in proto.events if e.name == "exception"), {})
+        name = text(raised.get("exception.type")) or identifier(self.attributes.get("error.type"))
+        message = text(raised.get("exception.message")) or text(self.attributes.get("error.message"))
+        message = message or proto.status.message
+        if _CONTROL_FLOW.match(name or "") or _CONTROL_FLOW.match(message):
+            return None
+        return _STACK_TRACE.split(message, maxsplit=1)[0].strip() or name or UNEXPLAINED
+
+    def flags_error(self) -> bool:
+        """Whether the span failed although its status does not say so."""
+        return "error.type" in self.attributes and bool(self.attributes["error.type"])
+
+    # Of a model call or an agent
+
+    def prompt(self) -> list[Message] | None:
+        """All that was sent, instructions and history included."""
+        return None
+
+    def reply(self) -> list[Message] | None:
+        """What came back: the assistant's message, and the results of any tools that the provider ran."""
+        return None
+
+    def instructions(self) -> str | None:
+        """The system prompt, where it is kept apart from the messages."""
+        return None
+
+    def definitions(self) -> Json:
+        """The tools on offer, for `read_definitions`. Text, or a tuple of texts, is parsed once for all spans."""
+        return None
+
+    def usage(self) -> Usage | None:
+        return None
+
+    def cost(self) -> float | None:
+        return None
+
+    def model(self) -> str | None:
+        return None
+
+    def provider(self) -> str | None:
+        return None
+
+    def response_id(self) -> str | None:
+        return None
+
+    def finish_reason(self) -> str | None:
+        return None
+
+    def output_of(self, result: Message) -> Result | None:
+        """What a tool returned, given the message that showed it to this model call."""
+        found = tool_result(result.content)
+        return Result(found and found.output, True) if result.is_error else found
+
+    # Of an agent or a workflow
+
+    def agent(self) -> str | None:
+        return None
+
+    def questions(self) -> list[str]:
+        """Texts among the inputs, one of which may be the user's message."""
+        return []
+
+    def answer(self) -> str | None:
+        return None
+
+    # Of a tool
+
+    def tool(self) -> str | None:
+        return None
+
+    def call_id(self) -> str | None:
+        return None
+
+    def arguments(self) -> Json:
+        return None
+
+    def result(self) -> Result | None:
+        return None
+
+
+UNEXPLAINED = "failed"  # the error of a span that gives no reason

@@ -1,1 +1,0 @@
-"""Shapes of messages and payloads that several dialects share. No reader here raises on any JSON value."""

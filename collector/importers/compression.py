@@ -1,0 +1,90 @@
+"""Opens a file as a stream of its uncompressed bytes, whatever it is called."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from collector.common.zstd import zstd
+from schemas.errors import FailmineError
+
+Progress: TypeAlias = Callable[[int], object]  # told of each further number of the file's own bytes
+
+MAX_ROW_BYTES = 64 * 2**20
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+NOT_TEXT = re.compile("[\udc80-\udcff]")  # what `Content.text` makes of bytes outside the encoding
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    ZSTD_MAGIC: zstd.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_UNSUPPORTED = {
+    b"PK\x03\x04": "is a zip archive or a workbook: unpack it, or save the sheet as CSV UTF-8",
+    b"\xd0\xcf\x11\xe0": "is a workbook: save the sheet as CSV UTF-8",
+    b"PAR1": "is a Parquet file: convert it to JSON Lines",
+}
+
+
+class _Watched(io.RawIOBase):
+    """Reports what is read, and ends at damage, so that all before the damage is kept."""
+
+    def __init__(self, stream: Any, progress: Progress | None = None) -> None:
+        self._stream, self._progress = stream, progress
+        self.damage: str | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = b"" if self.damage else self._stream.read1(len(buffer))
+        except DAMAGE as error:
+            data, self.damage = b"", f"the file is cut short or damaged ({error}); all before that point was read"
+        buffer[: len(data)] = data
+        if self._progress:
+            self._progress(len(data))
+        return len(data)
+
+
+class Content:
+    def __init__(self, source: Any, progress: Progress | None) -> None:
+        self._layers = [_Watched(source, progress)]
+        self.stream = io.BufferedReader(self._layers[0], 2**16)
+        if decompress := next((v for magic, v in _DECOMPRESSORS.items() if self.starts_with(magic)), None):
+            self._layers.append(_Watched(decompress(self.stream)))
+            self.stream = io.BufferedReader(self._layers[1], 2**16)
+        for magic, advice in _UNSUPPORTED.items():
+            if self.starts_with(magic):
+                raise FailmineError(f"the file {advice}")
+
+    @property
+    def head(self) -> bytes:
+        return self.stream.peek(1)
+
+    @property
+    def damage(self) -> str | None:
+        return next((layer.damage for layer in self._layers if layer.damage), None)
+
+    def starts_with(self, magic: bytes) -> bool:
+        return self.head.startswith(magic)
+
+    def text(self, encoding: str = "utf-8-sig") -> io.TextIOWrapper:
+        """A byte outside the encoding spoils only its own row: look for NOT_TEXT there."""
+        return io.TextIOWrapper(self.stream, encoding, errors="surrogateescape")
+
+
+@contextmanager
+def opened(path: Path, progress: Progress | None = None) -> Iterator[Content]:
+    """`-` is standard input."""
+    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as source:
+        yield Content(source, progress)

@@ -1,0 +1,123 @@
+"""OTLP in files: JSON documents, and the messages that the Collector's file exporter writes with their lengths."""
+
+import io
+from collections.abc import Iterator
+from itertools import count
+from typing import BinaryIO, NamedTuple
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from collector.common.zstd import zstd
+from collector.importers.compression import DAMAGE, MAX_ROW_BYTES, ZSTD_MAGIC
+from collector.importers.report import BadRow
+from collector.otlp import codec
+from collector.otlp.codec import ExportRequest, Signal
+from collector.otlp.cost import check_json
+from collector.otlp.scanner import survey
+from schemas.errors import MalformedError, TooLargeError
+from schemas.jsontext import Json, loads
+
+_SIGNALS: dict[str, Signal] = {
+    "resourceSpans": "traces",
+    "resource_spans": "traces",
+    "resourceLogs": "logs",
+    "resource_logs": "logs",
+}
+_METRICS = ("resourceMetrics", "resource_metrics")
+_RECORDS = ("spans", "logRecords", "log_records")
+_LISTS = (*_SIGNALS, "scopeSpans", "scope_spans", "scopeLogs", "scope_logs", *_RECORDS)
+
+
+class Export(NamedTuple):
+    line: int | None
+    signal: Signal
+    request: ExportRequest
+
+
+def is_otlp(document: dict[str, Json]) -> bool:
+    return any(key in document for key in (*_SIGNALS, *_METRICS, "batches"))
+
+
+def from_document(line: int | None, document: dict[str, Json]) -> Iterator[Export | BadRow]:
+    """Metrics are passed over, as the receiver discards them."""
+    if "batches" in document:  # Tempo's name
+        document = {"resourceSpans": document["batches"]}
+    for key, signal in _SIGNALS.items():
+        if key in document:
+            yield from _salvaged(line, signal, {key: document[key]})
+
+
+def _salvaged(line: int | None, signal: Signal, document: dict[str, Json]) -> Iterator[Export | BadRow]:
+    """One malformed record must not cost the rest of its document, which may be the whole file."""
+    try:
+        yield Export(line, signal, codec.from_document(signal, document))
+    except MalformedError as error:
+        halves = _halves(document)
+        if not halves:
+            yield BadRow(line, str(error).removeprefix("the body is "))
+        for half in halves:
+            yield from _salvaged(line, signal, half)
+
+
+def _halves(node: Json) -> list[dict[str, Json]]:
+    key = next((key for key in _LISTS if isinstance(node, dict) and isinstance(node.get(key), list)), None)
+    if not key or not (items := node[key]):
+        return []
+    if len(items) > 1:
+        return [{**node, key: items[: len(items) // 2]}, {**node, key: items[len(items) // 2 :]}]
+    return [{**node, key: [half]} for half in _halves(items[0])]
+
+
+def is_framed(head: bytes) -> bool:
+    """A length under the limit starts with a byte that no text starts with, and a message follows it."""
+    return head[:1] < b"\x05" and head[4:].startswith((b"\n", b"{", ZSTD_MAGIC))
+
+
+def from_frames(stream: BinaryIO) -> Iterator[Export | BadRow]:
+    for number in count(1):
+        if not (prefix := stream.read(4)):
+            return
+        size = int.from_bytes(prefix)
+        if size > MAX_ROW_BYTES or len(message := stream.read(size)) < size or len(prefix) < 4:
+            cause = f"is over the limit of {MAX_ROW_BYTES >> 20} MiB" if size > MAX_ROW_BYTES else "is cut short"
+            yield BadRow(None, f"message {number} {cause}; all before it was read")
+            return
+        for read in from_message(message):
+            yield BadRow(None, f"message {number}: {read.reason}") if isinstance(read, BadRow) else read
+
+
+def from_message(message: bytes) -> Iterator[Export | BadRow]:
+    """JSON or protobuf, compressed with zstd or not."""
+    try:
+        if message.startswith(ZSTD_MAGIC):
+            message = zstd.open(io.BytesIO(message)).read(MAX_ROW_BYTES + 1)
+        if len(message) > MAX_ROW_BYTES:
+            raise ValueError(f"over the limit of {MAX_ROW_BYTES >> 20} MiB")
+        if message.startswith(b"{"):
+            check_json(message)
+            yield from from_document(None, loads(message))
+        elif message:
+            yield _from_protobuf(message)
+    except (ValueError, TooLargeError, *DAMAGE) as error:
+        yield BadRow(None, str(error))
+
+
+def _from_protobuf(message: bytes) -> Export:
+    """Nothing names the signal, but only the right reading finds a time in the first record."""
+    for signal in ("traces", "logs"):
+        try:
+            survey(signal, message)
+            request = codec.from_protobuf(signal, message)
+        except MalformedError:
+            continue
+        if any(_times(request)):
+            return Export(None, signal, request)
+    raise ValueError("not OTLP traces or logs in protobuf")
+
+
+def _times(request: ExportRequest) -> Iterator[int]:
+    if isinstance(request, ExportTraceServiceRequest):
+        spans = (span for group in request.resource_spans for scoped in group.scope_spans for span in scoped.spans)
+        return (span.start_time_unix_nano for span in spans)
+    logs = (log for group in request.resource_logs for scoped in group.scope_logs for log in scoped.log_records)
+    return (log.time_unix_nano or log.observed_time_unix_nano for log in logs)

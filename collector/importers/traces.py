@@ -1,0 +1,160 @@
+"""Imports a file of traces or chats, whose format is told from its content."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from pydantic import Field
+from sqlalchemy import select
+
+from collector.importers import chats, jaeger, otlp
+from collector.importers.chat_spans import traces_of
+from collector.importers.compression import MAX_ROW_BYTES, Content, Progress, opened
+from collector.importers.documents import documents, wrapped_rows
+from collector.importers.otlp import Export
+from collector.importers.report import BadRow, FileReport
+from collector.importers.sender import Sender
+from collector.receiver.validation import screen_logs, screen_spans
+from collector.store import Store
+from collector.store.tables.store import traces
+from schemas.errors import FailmineError, TooLargeError, UnavailableError
+from schemas.jsontext import Json
+
+_PROTOBUF_SUFFIXES = {".pb", ".binpb", ".protobuf", ".proto"}  # a bare message has no mark of its own
+_VOTE_KEYS = {"rating", "score"}
+
+
+class TracesReport(FileReport):
+    formats: list[str] = Field(default_factory=list)
+    spans: int = 0
+    log_records: int = 0
+    chats: int = 0
+    undated_chats: int = 0
+
+
+def import_traces(
+    store: Store, paths: list[Path], options: chats.ChatOptions, progress: Progress | None = None
+) -> list[TracesReport]:
+    """Returns once all that could be read is assembled and published. A bad file does not stop the next."""
+    sender = Sender(store)
+    reports = [TracesFile(store, sender, path, options).load(progress) for path in paths]
+    sender.finish()
+    return reports
+
+
+class TracesFile:
+    def __init__(self, store: Store, sender: Sender, path: Path, options: chats.ChatOptions) -> None:
+        self._store, self._sender, self._path, self._options = store, sender, path, options
+        self._report = TracesReport(file=str(path))
+        self._written_at = datetime.fromtimestamp(path.stat().st_mtime, UTC) if path.is_file() else datetime.now(UTC)
+
+    def load(self, progress: Progress | None) -> TracesReport:
+        try:
+            with opened(self._path, progress) as content:
+                for read in self._exports(content):
+                    if isinstance(read, BadRow):
+                        self._report.refuse(read)
+                        continue
+                    try:
+                        self._send(read)
+                    except TooLargeError as error:
+                        self._report.refuse(BadRow(read.line, str(error)))
+                if content.damage:
+                    self._report.refuse(BadRow(None, content.damage))
+        except UnavailableError:
+            raise
+        except FailmineError as error:
+            self._report.refuse(BadRow(None, str(error)))
+        except (PermissionError, FileNotFoundError) as error:
+            self._report.refuse(BadRow(None, str(error.strerror)))
+        return self._report
+
+    def _send(self, export: Export) -> None:
+        request = export.request
+        receipt = screen_spans(request) if isinstance(request, ExportTraceServiceRequest) else screen_logs(request)
+        if receipt.rejected:
+            self._report.refuse(BadRow(export.line, f"spans refused: {receipt.rejected}, for an {receipt.reason}"))
+        if receipt.accepted:
+            self._sender.export(export.signal, request)
+        if export.signal == "traces":
+            self._report.spans += receipt.accepted
+        else:
+            self._report.log_records += receipt.accepted
+
+    def _exports(self, content: Content) -> Iterator[Export | BadRow]:
+        if otlp.is_framed(content.head):
+            self._found("otlp")
+            yield from otlp.from_frames(content.stream)
+        elif content.starts_with(b"\n") and _PROTOBUF_SUFFIXES & set(self._path.suffixes):
+            self._found("otlp")
+            yield from otlp.from_message(content.stream.read(MAX_ROW_BYTES + 1))
+        else:
+            for document in documents(content.text()):
+                yield from [document] if isinstance(document, BadRow) else self._from_document(*document)
+
+    def _from_document(self, line: int, value: Json) -> Iterator[Export | BadRow]:
+        document = {"messages": value} if isinstance(value, list) else value
+        try:
+            if not isinstance(document, dict):
+                raise FailmineError("expected a JSON object")
+            if otlp.is_otlp(document):
+                self._found("otlp")
+                yield from otlp.from_document(line, document)
+            elif jaeger.is_jaeger(document):
+                self._found("jaeger")
+                yield from jaeger.from_document(line, document)
+            elif chats.is_chat(document):
+                self._found("chat")
+                yield from self._from_chat(line, document)
+            else:
+                for inner in _unwrapped(document):
+                    yield from self._from_document(line, inner)
+        except UnavailableError:
+            raise
+        except FailmineError as error:
+            yield BadRow(line, str(error))
+
+    def _from_chat(self, line: int, document: dict[str, Json]) -> Iterator[Export]:
+        chat = chats.read_chat(document, self._options)
+        self._report.chats += 1
+        self._report.undated_chats += chat.started_at is None
+        for trace_id, request in traces_of(chat, self._written_at):
+            # A copy of the file has another date, which must not move the turns that it gave before.
+            if chat.started_at or not self._is_stored(trace_id):
+                yield Export(line, "traces", request)
+
+    def _is_stored(self, trace_id: str) -> bool:
+        with self._store.catalog.read() as db:
+            return db.scalar(select(traces.c.state).where(traces.c.trace_id == trace_id)) is not None
+
+    def _found(self, kind: str) -> None:
+        if kind not in self._report.formats:
+            self._report.formats.append(kind)
+
+
+def _unwrapped(document: dict[str, Json]) -> list[Json]:
+    """What a query API has put in an envelope."""
+    if isinstance(document.get("result"), dict):
+        return [document["result"]]
+    if (rows := wrapped_rows(document)) is not None:
+        return rows
+    if _VOTE_KEYS & document.keys():
+        raise FailmineError("this looks like feedback: use `collector feedback`")
+    keys = ", ".join(key[:30] for key in list(document)[:8]) or "none"
+    expected = "OTLP (resourceSpans, resourceLogs), a Jaeger trace (spans, processes) or a chat (messages)"
+    raise FailmineError(f"not {expected}; its keys are: {keys}")
+
+
+def files_in(paths: Iterable[Path]) -> list[Path]:
+    """Each path, or for a folder the files under it that are not hidden, in order of name."""
+    found: list[Path] = []
+    for path in paths:
+        if not path.is_dir():
+            found.append(path)
+            continue
+        shown = (p for p in path.rglob("*") if not any(part.startswith(".") for part in p.relative_to(path).parts))
+        if not (inside := sorted(p for p in shown if p.is_file())):
+            raise FailmineError(f"the folder {path} has no files")
+        found += inside
+    return found

@@ -1,0 +1,163 @@
+"""A feedback file as rows whose cells are known by field."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple, TextIO
+
+from collector.feedback.native import TARGETS
+from collector.importers.compression import NOT_TEXT
+from collector.importers.documents import documents, wrapped_rows
+from collector.importers.report import BadRow
+from collector.importers.votes.columns import check_columns, find_columns
+from schemas.errors import FailmineError
+from schemas.jsontext import Json
+
+MAX_LINE_CHARS = 2**20
+MAX_TITLE_LINES = 50
+MAX_COLUMNS = 2000
+
+_SEPARATORS = ",;\t|"
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?(?:(?:```|//|#)[^\n]*\n)*[\s\0]*(?:\{|\[[\s\0]*[{\]])")
+_SUMMARY = re.compile(r"(grand |sub-?)?totals?:?|(sum|average|avg|mean|median|count):?", re.IGNORECASE)
+_ENCODING_ADVICE = "save it as CSV UTF-8, or give --encoding, such as cp1252 or utf-16"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, Json]
+    headers: dict[str, str]  # by field
+    in_table: bool
+
+
+def is_json(head: bytes) -> bool:
+    return bool(_JSON_START.match(head))
+
+
+def json_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[Row | BadRow]:
+    @lru_cache(maxsize=64)
+    def headers_among(keys: tuple[str, ...]) -> dict[str, str]:
+        return {field: keys[index] for field, index in find_columns(keys, named).items()}
+
+    for document in documents(text):
+        if isinstance(document, BadRow):
+            yield document
+            continue
+        own = headers_among(tuple(_flat(document.value)))
+        wrapped = None if any(target in own for target in TARGETS) else wrapped_rows(document.value)
+        for item in [document.value] if wrapped is None else wrapped:
+            if not isinstance(item, dict):
+                yield BadRow(document.line, "expected a JSON object for each vote")
+            elif flat := _flat(item):
+                headers = headers_among(tuple(flat))
+                yield Row(document.line, {field: flat[key] for field, key in headers.items()}, headers, False)
+
+
+def _flat(item: Json, prefix: str = "") -> dict[str, Json]:
+    """`{"user": {"id": 7}}` has the column `user.id`."""
+    flat: dict[str, Json] = {}
+    for key, value in islice(item.items(), MAX_COLUMNS) if isinstance(item, dict) else ():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+class _Lines:
+    """Numbered lines. Those that a broken row swallowed can be read again."""
+
+    def __init__(self, first: list[str], text: TextIO, number: int) -> None:
+        self._waiting, self._text, self.number = deque(first), text, number
+        self.taken: list[str] = []
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        if not (line := self._waiting.popleft() if self._waiting else _read_line(self._text)):
+            raise StopIteration
+        self.number += 1
+        self.taken.append(line)
+        return line
+
+    def keep_only_first(self) -> None:
+        self._waiting.extendleft(reversed(self.taken[1:]))
+        self.number -= len(self.taken) - 1
+
+
+def _read_line(text: TextIO) -> str:
+    line = text.readline(MAX_LINE_CHARS + 1)
+    if len(line) > MAX_LINE_CHARS:
+        raise FailmineError(f"a line is over the limit of {MAX_LINE_CHARS:,} characters; is the file a table?")
+    return line
+
+
+def table_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[Row | BadRow]:
+    top = list(islice(iter(lambda: _read_line(text), ""), MAX_TITLE_LINES))
+    if not any(line.strip() for line in top):
+        raise FailmineError("the file is empty")
+    if "\0" in top[0]:
+        raise FailmineError(f"the file is not UTF-8 text: {_ENCODING_ADVICE}")
+    start, separator = _find_header(top, named)
+    records = _records(_Lines(top[start:], text, start), separator)
+    first = next(records)
+    if isinstance(first, BadRow):
+        raise FailmineError(f"the header on line {first.line} {first.reason}")
+    titles = first[1]
+    if len(titles) > MAX_COLUMNS:
+        raise FailmineError(f"the table is over the limit of {MAX_COLUMNS:,} columns")
+    found = find_columns(titles, named)
+    check_columns(titles, found, named)
+    headers = {field: titles[index].strip() for field, index in found.items()}
+    for record in records:
+        if isinstance(record, BadRow):
+            yield record
+            continue
+        line, cells = record
+        if any(cell.strip() for cell in cells[len(titles) :]):
+            yield BadRow(line, f"has more cells than the header: put quotes around text that contains {separator!r}")
+        elif cells != titles and _is_data(cells):  # joined exports repeat their header
+            yield Row(line, {field: cells[at] for field, at in found.items() if at < len(cells)}, headers, True)
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Neither an empty row nor one that sums up the others."""
+    opening = next(filter(str.strip, cells), None)
+    return opening is not None and not _SUMMARY.fullmatch(opening.strip())
+
+
+def _find_header(top: list[str], named: Mapping[str, str]) -> tuple[int, str]:
+    """The line and the separator that give the most known columns."""
+
+    def merit(choice: tuple[int, str]) -> tuple[bool, int, int]:
+        try:
+            cells = next(csv.reader(top[choice[0] :], delimiter=choice[1], skipinitialspace=True))[:MAX_COLUMNS]
+        except csv.Error:
+            return False, 0, 0
+        found = find_columns(cells, named)
+        return any(target in found for target in TARGETS), len(found), sum(map(bool, cells)) > 1
+
+    return max(((start, separator) for start in range(len(top)) for separator in _SEPARATORS), key=merit)
+
+
+def _records(lines: _Lines, separator: str) -> Iterator[tuple[int, list[str]] | BadRow]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        line, lines.taken = lines.number + 1, []
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            # Text after a closing quote is harmless while the row stays on its line.
+            if len(lines.taken) > 1 or "expected after" not in str(error):
+                lines.keep_only_first()
+                limit = f"{csv.field_size_limit():,} characters"
+                yield BadRow(line, f"has a quote that is never closed, or a cell of over {limit}")
+                continue
+            cells = next(csv.reader(lines.taken, delimiter=separator, skipinitialspace=True))
+        if any(map(NOT_TEXT.search, lines.taken)):
+            yield BadRow(line, f"has bytes that are not UTF-8: {_ENCODING_ADVICE}")
+        else:
+            yield line, cells

@@ -1,0 +1,1 @@
+"""What the worker does to keep the store small and private: compaction, retention and purging."""

@@ -1,0 +1,79 @@
+"""Compaction: merges small files, and drops superseded rows."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from sqlalchemy import func, select, update
+
+from collector.maintenance.rewrite import KINDS, Kind, Listed, listed, measure, rewrite
+from collector.store import Store, integrity
+from collector.store.tables.store import batches, files, superseded
+
+FAN_IN = 8
+FULL_BYTES: dict[Kind, int] = {"raw": 8 << 20, "trajectories": 16 << 20}
+FULL_PLAIN_BYTES = 512 << 20  # resent text can shrink a thousand times, and a merge takes as long as its plain size
+
+_SMALL_BYTES = 64 << 10
+_MOST_FILES = 200
+_MOST_SUPERSEDED = 5000  # every query joins them
+
+
+def to_merge(live: Sequence[Listed], full_bytes: int) -> list[str]:
+    """Files of like size are merged, so that a row is rewritten only a few times however long the store lives."""
+    tiers = defaultdict(list)
+    sizes = {file.name: max(file.bytes, (file.plain_bytes or 0) * full_bytes // FULL_PLAIN_BYTES) for file in live}
+    for file in live:
+        if sizes[file.name] < full_bytes:
+            tiers[math.ceil(math.log(max(1, sizes[file.name] / _SMALL_BYTES), FAN_IN))].append(file)
+    for _, tier in sorted(tiers.items()):
+        if len(tier) >= FAN_IN:
+            chosen: list[Listed] = []
+            for file in tier[:_MOST_FILES]:
+                if sum(sizes[earlier.name] for earlier in chosen) < full_bytes:
+                    chosen.append(file)
+            return [file.name for file in chosen]
+    return []
+
+
+def to_thin(live: Sequence[Listed], replaced: Mapping[str, int]) -> list[str]:
+    worst = max(live, key=lambda file: replaced.get(file.name, 0) / file.rows, default=None)
+    total = sum(replaced.get(file.name, 0) for file in live)  # those of a damaged file cannot be dropped
+    if worst and (replaced.get(worst.name, 0) > worst.rows / 2 or total > _MOST_SUPERSEDED):
+        return [worst.name]
+    return []
+
+
+def compact_once(store: Store) -> bool:
+    """Do one rewrite. False if none is worth doing."""
+    with suppress(integrity.DamagedFileError):  # the next try goes without it
+        return any(_compact(store, kind) for kind in reversed(KINDS))
+    return True
+
+
+def _compact(store: Store, kind: Kind) -> bool:
+    live = listed(store, kind)
+    names = to_merge(live, FULL_BYTES[kind])
+    if unmeasured := [file.name for file in live if file.plain_bytes is None and file.name in names]:
+        _measure(store, unmeasured)
+        return True
+    if not names and kind == "trajectories":
+        names = to_thin(live, _superseded_by_file(store))
+    if names:
+        rewrite(store, kind, names)
+    return bool(names)
+
+
+def _measure(store: Store, names: list[str]) -> None:
+    with integrity.reading(store, names), store.files.connect(threads=1) as connection:
+        sizes = measure(store, connection, names)
+    with store.catalog.write() as db:
+        for name, size in sizes.items():
+            db.execute(update(files).where(files.c.name == name).values(plain_bytes=size.total))
+
+
+def _superseded_by_file(store: Store) -> dict[str, int]:
+    query = select(batches.c.file, func.count()).join(superseded, superseded.c.batch == batches.c.batch)
+    with store.catalog.read() as db:
+        return {row[0]: row[1] for row in db.execute(query.group_by(batches.c.file))}

@@ -1,0 +1,123 @@
+"""Reads the ids out of what is stored: raw spans, trajectories and requests that were set aside."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+from sqlalchemy import ColumnElement, select
+
+from collector.maintenance.erasure.mentions import MentionReader, Mentions
+from collector.maintenance.rewrite import Kind, listed
+from collector.store import Store, duckdb_engine, files, integrity, parquet, raw
+from collector.store.database import chunks
+from collector.store.tables.store import batches, traces
+from schemas.jsontext import Json
+
+CONTENT = ("context", "user_message", "steps", "history")  # a trajectory's fields that may hold an id
+
+_TRACES_AT_ONCE = 2000
+
+
+class Indexed(NamedTuple):
+    trace_id: str
+    service: str
+    raw_batches: str
+    received_at: datetime
+    batch: int | None
+    state: str
+
+    @property
+    def arrived_at(self) -> datetime:
+        return arrival(self.raw_batches, self.received_at)
+
+
+def arrival(raw_batches: str, received_at: datetime) -> datetime:
+    """When a trace's first records were in the store, by the store's own clock."""
+    return min(received_at, batch_time(min(map(int, raw_batches.split()))))
+
+
+def batch_time(batch: int) -> datetime:
+    # The low bits are random. Rounding up never dates new traffic before an erasure.
+    return datetime.fromtimestamp((batch | 0xFFFFFF) / 1e9, UTC)
+
+
+def indexed(store: Store, trace_ids: Iterable[str]) -> list[Indexed]:
+    return [trace for chunk in chunks(trace_ids) for trace in _indexed(store, traces.c.trace_id.in_(chunk))]
+
+
+def without_trajectory(store: Store) -> list[Indexed]:
+    return list(_indexed(store, traces.c.batch.is_(None)))
+
+
+def _indexed(store: Store, which: ColumnElement[bool]) -> Iterator[Indexed]:
+    for page in store.catalog.pages(select(*(traces.c[name] for name in Indexed._fields)).where(which)):
+        yield from map(Indexed._make, page)
+
+
+def mentions(store: Store, wanted: Iterable[Indexed], reads_content: bool = True) -> Iterator[tuple[Indexed, Mentions]]:
+    """Records are read a few at a time, as a trace may have been set aside for its size."""
+    reader = MentionReader(store.settings.normalize, reads_content)
+    readable = {file.name for file in listed(store, "raw")}
+    for chunk in chunks(sorted(wanted, key=lambda trace: trace.raw_batches), _TRACES_AT_ONCE):
+        found = {trace.trace_id: Mentions() for trace in chunk}
+        with store.catalog.read() as db:
+            holders = files.holding(db, (int(batch) for trace in chunk for batch in trace.raw_batches.split()))
+        query = f"SELECT {', '.join(raw.RawRow._fields)} FROM {{}} WHERE trace_id IN (FROM wanted)"
+        for row in map(raw.RawRow._make, stream(store, readable.intersection(holders.values()), query, found)):
+            part = raw.trace_of(row.trace_id, [row])
+            reader.add_records([*part.spans, *part.logs], found[row.trace_id])
+        yield from ((trace, found[trace.trace_id]) for trace in chunk)
+
+
+def stream(store: Store, names: Collection[str], query: str, wanted: Iterable[str] = ()) -> Iterator[Sequence[Any]]:
+    """The rows of a query, in which `{}` stands for the files and `wanted` is a table of these values."""
+    if names:
+        with integrity.reading(store, names), store.files.connect(threads=1) as connection:
+            connection.register("wanted", parquet.table({"key": "VARCHAR"}, [(key,) for key in wanted]))
+            connection.execute(query.replace("{}", store.files.source(sorted(names)), 1))
+            while rows := connection.fetchmany(256):
+                yield from rows
+
+
+class Search(NamedTuple):
+    """Where to look for erased ids. With the ids at hand, most records need not be decoded."""
+
+    from_batch: int = 0
+    ids: Collection[str] = ()
+
+    @property
+    def fragments(self) -> list[str]:
+        """The longest piece of each id that JSON and URLs leave as it is."""
+        return [max(re.findall("[A-Za-z0-9]*", id_), key=len) for id_ in self.ids] or [""]
+
+    def raw_traces(self, store: Store) -> set[str]:
+        needles = [fragment.encode() for fragment in self.fragments]
+        for number in (int(id_) for id_ in self.ids if re.fullmatch("-?[0-9]{1,18}", id_)):
+            needles += [
+                value.SerializeToString() for value in (AnyValue(int_value=number), AnyValue(double_value=number))
+            ]
+        query = f"SELECT trace_id, resource, record FROM {{}} WHERE batch >= {self.from_batch}"
+        return {
+            trace_id
+            for name in self._files(store, "raw")
+            for trace_id, resource, record in stream(store, [name], query)
+            if any(needle in record or needle in resource for needle in needles)
+        }
+
+    def trajectories(self, store: Store) -> Iterator[tuple[str, Json, datetime]]:
+        """Trace ids with content and arrival. Raw spans hold the same, but retention may have taken them."""
+        text = f"CASE WHEN user_id IS NULL THEN concat({', '.join(CONTENT)}) ELSE context END"
+        holds = " OR ".join(f"contains({text}, {duckdb_engine.literal(fragment)})" for fragment in self.fragments)
+        query = (
+            f"SELECT left(id, 32), batch, {', '.join(CONTENT)} FROM {{}} WHERE batch >= {self.from_batch} AND ({holds})"
+        )
+        for name in self._files(store, "trajectories"):
+            for trace_id, batch, *values in stream(store, [name], query):
+                yield trace_id, dict(zip(CONTENT, values, strict=True)), batch_time(batch)
+
+    def _files(self, store: Store, kind: Kind) -> list[str]:
+        with store.catalog.read() as db:
+            recent = set(db.scalars(select(batches.c.file).where(batches.c.batch >= self.from_batch).distinct()))
+        return [file.name for file in listed(store, kind) if file.name in recent]

@@ -1,0 +1,119 @@
+"""Retention: drops the oldest raw spans and trajectories, by age or by size."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection, delete, select, update
+
+from collector.maintenance.erasure import expired_owners
+from collector.maintenance.rewrite import AGE, KINDS, Kind, Listed, listed, rewrite
+from collector.store import Store, duckdb_engine, files, integrity, owners
+from collector.store.database import chunks
+from collector.store.publisher import touch
+from collector.store.tables.feedback import feedback
+from collector.store.tables.store import links, traces
+
+
+def due(live: Sequence[Listed], days: float | None, gib: float | None, now: datetime) -> tuple[Listed, datetime] | None:
+    """The next file to cut, and the time before which its rows go. `live` has the oldest data first."""
+    if not live:
+        return None
+    first = live[0]
+    if days:
+        cutoff = now - timedelta(days=days)
+        # A file that is only partly old waits a little, or it would be rewritten every minute.
+        slack = min(timedelta(days=1), timedelta(days=days / 20))
+        for file in live:
+            if file.newest < cutoff or file.oldest < cutoff - slack:
+                return file, cutoff
+    if gib and (excess := sum(file.bytes for file in live) - gib * 2**30) > 0:
+        share = min(1, max(0.25, excess / first.bytes))
+        return first, first.oldest + (first.newest - first.oldest) * share + timedelta.resolution
+    return None
+
+
+def expire_once(store: Store) -> bool:
+    """Cut one file. False if retention asks for nothing more."""
+    settings, now = store.settings.retention, datetime.now(UTC)
+    limits = {
+        "raw": (settings.raw_days, settings.raw_gib),
+        "trajectories": (settings.trajectory_days, settings.trajectory_gib),
+    }
+    for kind in KINDS:
+        if not any(limits[kind]):
+            continue
+        live = listed(store, kind)
+        if kind == "raw":
+            needed = _needed_raw(store)
+            live = [file for file in live if file.name not in needed]
+        if cut := due(live, *limits[kind], now):
+            _cut(store, kind, *cut)
+            return True
+    expired_owners.prune(store, now)
+    if settings.trajectory_days:
+        _drop_unmatched(store, now - timedelta(days=settings.trajectory_days))
+    return False
+
+
+def _needed_raw(store: Store) -> set[str]:
+    """Spans that are not assembled yet are never dropped."""
+    with store.catalog.read() as db:
+        waiting = db.scalars(select(traces.c.raw_batches).where(traces.c.dirty_at.is_not(None)))
+        return set(files.holding(db, map(int, " ".join(waiting).split())).values())
+
+
+def _cut(store: Store, kind: Kind, file: Listed, cutoff: datetime) -> None:
+    old = f"{AGE[kind]} < {duckdb_engine.literal(cutoff.isoformat())}::TIMESTAMPTZ"
+    columns = "trace_id, batch, NULL" if kind == "raw" else "unnest(trace_ids), batch, id"
+    with integrity.reading(store, [file.name]), store.files.connect(threads=1) as connection:
+        source = store.files.source([file.name])
+        dropped = connection.execute(f"SELECT DISTINCT * FROM (SELECT {columns} FROM {source} WHERE {old})").fetchall()
+        staying = set()
+        if kind == "trajectories":  # one trace may hold an old run and a newer one
+            staying = set(
+                connection.execute(f"SELECT unnest(trace_ids), batch FROM {source} WHERE NOT {old}").fetchall()
+            )
+    if kind == "raw":
+        owned = expired_owners.of_spans(store, {trace_id for trace_id, *_ in dropped})
+    else:
+        owned = expired_owners.of_trajectories(store, file.name, old)
+
+    def forget(db: Connection) -> None:
+        owners.save(store.catalog, db, owned)
+        if kind == "trajectories":
+            _expire(db, dropped, staying)
+        forget_empty(db, {trace_id for trace_id, *_ in dropped})
+
+    rewrite(store, kind, [file.name], keep=f"NOT {old}", also=forget)
+
+
+def _expire(db: Connection, dropped: Sequence[tuple[str, int, str]], staying: Collection[tuple[str, int]]) -> None:
+    for chunk in chunks(dropped):
+        query = select(traces.c.trace_id, traces.c.batch).where(traces.c.trace_id.in_({row[0] for row in chunk}))
+        present = {tuple(row) for row in db.execute(query)}
+        current = [row for row in chunk if row[:2] in present]  # the rest had been superseded
+        gone = {row[0] for row in current if row[:2] not in staying}
+        db.execute(update(traces).where(traces.c.trace_id.in_(gone)).values(batch=None, state="expired"))
+        if db.execute(delete(feedback).where(feedback.c.trajectory_id.in_({row[2] for row in current}))).rowcount:
+            touch(db, "feedback")
+
+
+def forget_empty(db: Connection, trace_ids: Collection[str]) -> None:
+    """Take out of the index the traces that have neither raw spans nor a trajectory left."""
+    idle = select(traces.c.trace_id, traces.c.raw_batches).where(traces.c.batch.is_(None), traces.c.dirty_at.is_(None))
+    for chunk in chunks(trace_ids):
+        latest = {
+            row.trace_id: int(row.raw_batches.split()[-1])
+            for row in db.execute(idle.where(traces.c.trace_id.in_(chunk)))
+        }
+        remaining = files.holding(db, latest.values())
+        empty = [trace_id for trace_id, batch in latest.items() if batch not in remaining]
+        db.execute(delete(traces).where(traces.c.trace_id.in_(empty)))
+        db.execute(delete(links).where(links.c.trace_id.in_(empty)))
+
+
+def _drop_unmatched(store: Store, cutoff: datetime) -> None:
+    unmatched = (feedback.c.trajectory_id.is_(None), feedback.c.stale == 0, feedback.c.received_at < cutoff)
+    with store.catalog.write() as db:
+        if db.execute(delete(feedback).where(*unmatched)).rowcount:
+            touch(db, "feedback")

@@ -1,0 +1,1 @@
+"""Providers' forms of chat messages, read as `Message` and written back."""

@@ -1,0 +1,67 @@
+"""Steps from a plain list of messages, and how a tool's result tells of its own failure."""
+
+import re
+
+from collector.messages.payloads import Result, tool_result
+from collector.messages.reader import name_calls
+from collector.messages.values import as_text
+from schemas.jsontext import Json
+from schemas.trajectory import LlmStep, Message, Step, ToolCall, ToolResultStep
+
+_ERROR_WORDING = re.compile(
+    r"\s*((Error|ERROR|error)\s*(:|- |$)|Error (executing|running|calling|invoking|while|in) "
+    r"|[A-Z]\w{0,40}(Error|Exception)[:(]|An error occurred while )"
+)
+_MAX_ERROR_CHARS = 2000
+
+
+def complaint(result: Result) -> str | None:
+    """The error in a result: one that is flagged, or text that opens as errors do."""
+    output = result.output
+    if result.failed and type(output) is dict and output.get("error"):
+        return _message(output["error"])
+    if result.failed or (type(output) is str and _ERROR_WORDING.match(output)):
+        return _message(output)
+    return None
+
+
+def _message(value: Json) -> str:
+    if type(value) is dict and type(value.get("message")) is str:
+        value = value["message"]
+    return (as_text(value) or "failed")[:_MAX_ERROR_CHARS]
+
+
+class CallIds:
+    """Hands out ids that are unique within a trajectory, keeping the wire's where it can."""
+
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+
+    def unique(self, call: ToolCall) -> ToolCall:
+        name = call.id
+        while not name or name in self._used:
+            name = f"{name or 'call'}_{len(self._used) + 1}"
+        self._used.add(name)
+        return call if name == call.id else ToolCall(id=name, name=call.name, args=call.args)
+
+
+def steps_of(messages: list[Message]) -> list[Step]:
+    """The assistant's messages and the tools' results. A result that starts with `Error` is a rejection."""
+    steps: list[Step] = []
+    ids = CallIds()
+    waiting: dict[str | None, list[ToolCall]] = {}
+    for message in name_calls(messages):
+        if message.role == "assistant":
+            calls = [ids.unique(call) for call in message.tool_calls]
+            for asked in message.tool_calls:
+                waiting[asked.id] = []
+            for asked, call in reversed(list(zip(message.tool_calls, calls, strict=True))):
+                waiting[asked.id].append(call)
+            steps.append(LlmStep(content=message.content, tool_calls=calls))
+        elif message.role == "tool" and waiting.get(message.call_id):
+            call = waiting[message.call_id].pop()
+            output, failed = tool_result(message.content) or Result(None)
+            failed = failed or bool(message.is_error) or (message.content or "").startswith("Error")
+            error = complaint(Result(output, failed))
+            steps.append(ToolResultStep(call_id=call.id, name=call.name, output=output, error=error))
+    return steps

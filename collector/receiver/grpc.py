@@ -1,0 +1,117 @@
+"""OTLP over gRPC."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+import grpc
+from google.protobuf.duration_pb2 import Duration
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
+from grpc import ServicerContext
+
+from collector.common.http.errors import RETRY_SECONDS, Refusal, refusal
+from collector.common.http.server import Address, Tls, listen
+from collector.otlp import codec
+from collector.receiver.receiver import Export, response
+
+_SERVICES: Mapping[str, codec.Signal | None] = {
+    "trace.v1.TraceService": "traces",
+    "logs.v1.LogsService": "logs",
+    "metrics.v1.MetricsService": None,
+}
+_THREADS, _MOST_WAITING = 160, 128
+_GRACE_SECONDS = 5
+
+
+def _trailers(answer: Refusal) -> tuple[tuple[str, bytes], ...]:
+    retry = RetryInfo(retry_delay=Duration(seconds=RETRY_SECONDS))
+    status = Status(code=answer.grpc.value[0], message=answer.message)
+    status.details.add().Pack(retry)
+    # The Python exporter reads only the second.
+    return (
+        ("grpc-status-details-bin", status.SerializeToString()),
+        ("google.rpc.retryinfo-bin", retry.SerializeToString()),
+    )
+
+
+@contextmanager
+def serve_grpc(
+    export: Export,
+    address: Address,
+    limit_bytes: int,
+    *,
+    tls: Tls | None = None,
+    admit: Callable[[Mapping[str, str]], None] | None = None,
+    refused: Callable[[Refusal], None] | None = None,
+) -> Iterator[Address]:
+    """Serve until the block ends, and yield the address bound. `admit` sees each call's metadata, and may raise."""
+    stalls = Stalls(_MOST_WAITING)
+
+    # Read as a stream of one, so that a call is seen, and can be refused, before its message has arrived.
+    def handle(signal: codec.Signal | None, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        try:
+            if admit:
+                admit({key: value for key, value in context.invocation_metadata() if isinstance(value, str)})
+            with stalls.waiting(context):
+                body = next(messages, None)
+            if body is None:
+                raise grpc.RpcError
+            if signal is None:
+                return b""
+            return response(signal, export(signal, body)).SerializeToString()
+        except grpc.RpcError:  # cancelled, or over the size limit, which gRPC has answered itself
+            return context.abort(grpc.StatusCode.CANCELLED, "the message did not arrive")
+        except Exception as fault:  # noqa: BLE001 - see `refusal`
+            answer = refusal(fault)
+        if refused:
+            refused(answer)
+        if answer.retryable:
+            context.set_trailing_metadata(_trailers(answer))
+        return context.abort(answer.grpc, answer.message)
+
+    handlers = [
+        grpc.method_handlers_generic_handler(
+            f"opentelemetry.proto.collector.{service}",
+            {"Export": grpc.stream_unary_rpc_method_handler(partial(handle, signal))},
+        )
+        for service, signal in _SERVICES.items()
+    ]
+    # Without so_reuseport=0 a second server would share a busy port silently.
+    options = [("grpc.max_receive_message_length", limit_bytes), ("grpc.so_reuseport", 0)]
+    listen(address, "--grpc-port").close()  # gRPC's own error does not say why it could not bind
+    with ThreadPoolExecutor(_THREADS, "grpc") as threads:
+        server = grpc.server(threads, handlers, options=options)
+        if tls:
+            credentials = grpc.ssl_server_credentials([(tls.key.read_bytes(), tls.certificate.read_bytes())])
+            port = server.add_secure_port(str(address), credentials)
+        else:
+            port = server.add_insecure_port(str(address))
+        server.start()
+        try:
+            yield Address(address.host, port)
+        finally:
+            server.stop(_GRACE_SECONDS).wait()
+
+
+class Stalls:
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._waiting: dict[ServicerContext, None] = {}
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def waiting(self, call: ServicerContext) -> Iterator[None]:
+        with self._lock:
+            self._waiting[call] = None
+            if len(self._waiting) > self._most:
+                oldest = next(iter(self._waiting))
+                del self._waiting[oldest]
+                oldest.cancel()  # exporters retry a cancelled call
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waiting.pop(call, None)

@@ -1,0 +1,73 @@
+"""What an HTTP request must pass before a route sees it."""
+
+from collections.abc import Collection, Sequence
+
+from pydantic import SecretStr
+from starlette.datastructures import Headers
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from collector.common.http.auth import carries, is_loopback, is_own_host, is_private_host
+from collector.common.http.rate_limit import Rate
+from schemas.errors import ForbiddenError, UnauthorizedError
+from schemas.settings import Settings
+
+_BYTES_A_REQUEST = 2048
+
+
+class Hosts:
+    """Middleware that refuses a request for another site's name, unless it cannot have come from that site's page."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._receiver, access = app, settings.receiver, settings.access
+        self._names = (*settings.receiver.hostnames, *settings.web.hostnames)
+        self._tokens = [token for token in (access.send_token, access.feedback_token, access.read_token) if token]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._admits(scope["method"], Headers(scope=scope)):
+            raise ForbiddenError("failmine does not answer to this host name; add it to receiver.hostnames")
+        await self._app(scope, receive, send)
+
+    def _admits(self, method: str, headers: Headers) -> bool:
+        host, bound = headers.get("host"), self._receiver.host
+        if host is None or is_own_host(host, bound, self._names) or is_private_host(host):
+            return True
+        # Senders on a network use any of a machine's names. A browser names the origin of all but its reads.
+        if method not in ("GET", "HEAD") and "origin" not in headers and not is_loopback(bound):
+            return True
+        return headers.get("origin") in self._receiver.cors_origins or bool(
+            self._tokens and carries(headers, self._tokens)
+        )
+
+
+def guarded(
+    routes: Sequence[Route], tokens: Sequence[SecretStr | None], origins: Collection[str], rate: Rate | None = None
+) -> Sequence[Route]:
+    def guard(app: ASGIApp) -> ASGIApp:
+        async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+            headers = Headers(scope=scope)
+            # A browser sends some requests without asking first, so leaving out the CORS headers is not enough.
+            if "origin" in headers and "*" not in origins and headers["origin"] not in origins:
+                raise ForbiddenError("this page's origin is not in receiver.cors_origins")
+            if not carries(headers, tokens):
+                raise UnauthorizedError("the token is missing or wrong; send `Authorization: Bearer TOKEN`")
+            await app(scope, _metered(scope, receive, rate) if rate else receive, send)
+
+        return checked
+
+    for route in routes:
+        route.app = guard(route.app)
+    return routes
+
+
+def _metered(scope: Scope, receive: Receive, rate: Rate) -> Receive:
+    sender = scope["client"][0] if scope.get("client") else ""
+    rate.admit(sender)
+    rate.charge(sender, 1)
+
+    async def charged() -> Message:
+        message = await receive()
+        rate.charge(sender, len(message.get("body", b"")) // _BYTES_A_REQUEST)
+        return message
+
+    return charged

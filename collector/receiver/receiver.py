@@ -1,0 +1,104 @@
+"""What every transport and importer calls. When a call returns, what it accepted is durable."""
+
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
+
+from collector.otlp.codec import ExportRequest, Signal, from_protobuf
+from collector.otlp.scanner import survey
+from collector.receiver.credentials import CredentialFilter
+from collector.receiver.limits import weigh
+from collector.receiver.scrubber import scrubber
+from collector.receiver.validation import Receipt, screen_logs, screen_spans
+from collector.store import Store
+from collector.store.database import chunks
+from collector.store.inbox import Kind
+from schemas.errors import UnavailableError
+from schemas.feedback import Feedback
+from schemas.jsontext import dumps
+
+_SPARE_BYTES = 64 << 20  # left for the worker, which must write before it can free anything
+
+log = logging.getLogger(__name__)
+
+
+Export: TypeAlias = Callable[[Signal, bytes], Receipt]  # takes a request as protobuf
+
+
+class Receiver:
+    def __init__(self, store: Store) -> None:
+        self._inbox, self._folder, self._settings = store.inbox, store.folder, store.settings.receiver
+        self.accepted = Counter[str](traces=0, logs=0, feedback=0)
+        self.rejected = 0
+        self._failing = False
+        self._scrubber = scrubber(store)
+        self._credentials = CredentialFilter(store.settings.normalize)
+
+    def export(self, signal: Signal, given: bytes | ExportRequest) -> Receipt:
+        """What is given as protobuf is kept as it came, unless something has to be taken out of it."""
+        body = given if isinstance(given, bytes) else given.SerializeToString()
+        cost, suspects = survey(signal, body, self._credentials.suspects)
+        request = from_protobuf(signal, body)
+        weight = cost + weigh(request)
+        receipt = screen_spans(request) if isinstance(request, ExportTraceServiceRequest) else screen_logs(request)
+        if receipt.rejected:
+            # Most exporters never read a partial success.
+            log.warning("%d spans refused: %s", receipt.rejected, receipt.reason)
+            self.rejected += receipt.rejected
+        if self._scrubber:
+            self._scrubber.request(request)
+        if has_credentials := self._credentials.finds_any(suspects):
+            self._credentials.remove(request)
+        if receipt.accepted:
+            changed = signal == "logs" or receipt.rejected or self._scrubber or has_credentials
+            self._keep(signal, request.SerializeToString() if changed else body, receipt.accepted, weight)
+        return receipt
+
+    def accept_feedback(self, votes: Sequence[Feedback]) -> None:
+        for chunk in chunks(map(self._scrubber.vote, votes) if self._scrubber else votes, 20_000):
+            self._keep("feedback", dumps(chunk).encode(), len(chunk))
+
+    def probe(self) -> None:
+        """Raises UnavailableError if a request would be refused now."""
+        self._inbox.last_id()  # a cluster remembers its backlog for a moment, so that alone would not show an outage
+        self._check_room()
+        if self._failing:
+            self._keep("feedback", b"[]", 0)
+
+    def _check_room(self) -> None:
+        if self._inbox.backlog_bytes() > self._settings.max_backlog_mib << 20:
+            raise UnavailableError("the worker is behind by more than receiver.max_backlog_mib")
+        disk = shutil.disk_usage(self._folder)
+        if disk.free < min(_SPARE_BYTES, disk.total // 20):
+            raise UnavailableError("the data folder's disk is full")
+
+    def _keep(self, kind: Kind, body: bytes, count: int, weight: int = 0) -> None:
+        try:
+            self._check_room()
+            self._inbox.append(kind, body, weight)
+        except UnavailableError as fault:
+            if not self._failing:
+                log.error("senders are asked to retry: %s", fault)
+            self._failing = True
+            raise
+        self._failing = False
+        self.accepted[kind] += count
+
+
+def response(signal: Signal, receipt: Receipt) -> Message:
+    if signal == "logs":
+        return ExportLogsServiceResponse()
+    answer = ExportTraceServiceResponse()
+    if receipt.rejected:
+        answer.partial_success.rejected_spans = receipt.rejected
+        answer.partial_success.error_message = receipt.reason
+    return answer

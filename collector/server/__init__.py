@@ -1,0 +1,1 @@
+"""The running collector, its health and its metrics."""

@@ -1,0 +1,88 @@
+"""The labelling queue."""
+
+from sqlalchemy import Column, ForeignKey, Index, Integer, LargeBinary, Table, Text, UniqueConstraint, text
+
+from collector.store.tables.base import Moment, UserKey, UserText, metadata
+
+cases = Table(
+    "cases",
+    metadata,
+    Column("case_id", Text, primary_key=True),
+    Column("service", UserKey, nullable=False),
+    Column("environment", UserText),
+    Column("conversation_id", UserText),
+    Column("conversation_key", UserKey, nullable=False),
+    Column("trace_id", Text, nullable=False, index=True),
+    Column("span_id", Text, nullable=False),
+    Column("trajectory_id", Text, nullable=False, index=True),
+    Column("focus_step", Integer),
+    Column("reason", UserText, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("mode_id", Text),
+    Column("status", Text, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("updated_at", Moment, nullable=False),
+    Column("picked_id", Text, nullable=False, index=True),
+    Column("version", Integer, nullable=False),
+    Column("skipped_at", Moment),
+    Column("decided_by", UserText),
+    Column("decided_at", Moment),
+    Column("dismissal", UserText),
+    Column("duplicate_of", Text),
+    Column("scenario_id", UserText),
+    Column("exported_at", Moment),
+    UniqueConstraint("service", "conversation_key", "trace_id", "span_id"),
+    Index(
+        "uq_cases_open",
+        "service",
+        "conversation_key",
+        unique=True,
+        sqlite_where=text("status = 'open'"),
+        postgresql_where=text("status = 'open'"),
+    ),
+)
+
+
+def _of_a_case() -> Column[str]:
+    return Column("case_id", Text, ForeignKey("cases.case_id", ondelete="CASCADE"), primary_key=True)
+
+
+case_transcripts = Table(
+    "case_transcripts",
+    metadata,
+    _of_a_case(),
+    Column("request", UserText),  # with complaint, what a list shows without unpacking the body
+    Column("complaint", UserText),
+    Column("body", LargeBinary, nullable=False),
+)
+
+case_revisions = Table(
+    "case_revisions",
+    metadata,
+    _of_a_case(),
+    Column("version", Integer, primary_key=True),
+    Column("action", Text, nullable=False),
+    Column("made_by", UserText),
+    Column("made_at", Moment, nullable=False),
+    Column("standing", Text, nullable=False),  # JSON
+    Column("label", Text),  # JSON
+    Column("undoes_to", Integer),
+)
+
+case_claims = Table(
+    "case_claims",
+    metadata,
+    _of_a_case(),
+    Column("labeller", UserText, nullable=False),
+    Column("expires_at", Moment, nullable=False),
+)
+
+unfinished_labels = Table(
+    "unfinished_labels",
+    metadata,
+    _of_a_case(),
+    Column("labeller", UserKey, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("content", Text, nullable=False),  # JSON
+    Column("saved_at", Moment, nullable=False),
+)

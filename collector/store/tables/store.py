@@ -1,0 +1,120 @@
+"""Where each trace's spans and trajectories are, and what remains to be done with them."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+
+from collector.store.tables.base import Moment, Serial, UserText, metadata
+
+
+class TraceId(TypeDecorator[str]):
+    """Hex outside and bytes inside, which halves the largest index."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return bytes.fromhex(value) if value else None
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
+        return value.hex() if value else None
+
+
+files = Table(
+    "files",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("rows", BigInteger, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+    Column("oldest", Moment),  # of its rows, for retention
+    Column("newest", Moment),
+    Column("created_at", Moment, nullable=False),
+    Column("retired_at", Moment),
+    Column("plain_bytes", BigInteger),  # roughly, once decompressed. Where it is null, compaction measures it
+    Column("sha256", Text),  # a file of format 0001 has none until it has been read through
+    Column("stamp", Text),  # changes whenever the file is touched, so that only then it needs to be read
+    Column("damage", Text),  # missing, changed or unreadable
+    Column("checked_at", Moment),  # when it was last read through, or first found damaged
+)
+
+# Acknowledged requests, or the parts of them, that could not be sealed.
+quarantine = Table(
+    "quarantine",
+    metadata,
+    Column("id", Serial, primary_key=True, autoincrement=False),  # a hash, as a crash may have it set aside twice
+    Column("kind", Text, nullable=False),
+    Column("received_at", Moment, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("fatal", Boolean, nullable=False),  # it kills the process that seals it
+    Column("body", LargeBinary, nullable=False),
+)
+
+# Traces name batches, not files, so that compaction changes a few rows here and none there.
+batches = Table(
+    "batches",
+    metadata,
+    Column("batch", Serial, primary_key=True, autoincrement=False),
+    Column("file", Text, nullable=False, index=True),
+)
+
+traces = Table(
+    "traces",
+    metadata,
+    Column("trace_id", TraceId, primary_key=True),
+    Column("raw_batches", Text, nullable=False),  # separated by spaces
+    Column("raw_bytes", BigInteger, nullable=False),
+    Column("received_at", Moment, nullable=False),  # of its latest record
+    Column("dirty_at", Moment),
+    Column("attempts", Integer, nullable=False),  # at assembling it, that never finished
+    Column("batch", BigInteger),  # that holds its present trajectories
+    Column("service", UserText, nullable=False),
+    Column("spans", Integer),
+    Column("dialects", Text),  # separated by spaces
+    Column("state", Text, nullable=False),  # waiting, assembled, no_agent_work, set_aside or expired
+    Column("reason", Text),  # why it was set aside
+    Index(
+        "ix_traces_dirty",
+        "dirty_at",
+        sqlite_where=text("dirty_at IS NOT NULL"),
+        postgresql_where=text("dirty_at IS NOT NULL"),
+    ),
+    Index(
+        "ix_traces_set_aside",
+        "reason",
+        sqlite_where=text("reason IS NOT NULL"),
+        postgresql_where=text("reason IS NOT NULL"),
+    ),
+    sqlite_with_rowid=False,
+)
+
+# Traces that share a key may be one run, and are assembled together.
+links = Table(
+    "links",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),
+    Column("trace_id", TraceId, primary_key=True, index=True),
+    sqlite_with_rowid=False,
+)
+
+# Trajectory rows that a later version replaced, until compaction drops them.
+superseded = Table(
+    "superseded",
+    metadata,
+    Column("batch", BigInteger, primary_key=True),
+    Column("trace_id", TraceId, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# Small named values, such as how far publishing has come.
+marks = Table("marks", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))

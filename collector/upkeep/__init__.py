@@ -1,1 +1,0 @@
-"""Keeps the store bounded and private: compaction, retention, rebuilds, backups and erasure."""

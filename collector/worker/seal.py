@@ -1,0 +1,111 @@
+"""Sealing: inbox entries become a raw file, dirty traces and saved votes."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from pydantic import TypeAdapter
+from sqlalchemy import Connection
+
+from collector.common.logs import describe
+from collector.feedback import from_otlp
+from collector.otlp import codec
+from collector.otlp.records import Log, RawTrace, Span, by_trace, logs_of, spans_of
+from collector.store import Store, files, raw, state, tombstones, votes
+from collector.store.inbox import Entry
+from collector.store.tables.store import traces
+from collector.worker.progress import PROGRESSED
+from schemas.feedback import Feedback
+
+TRIAL_ATTRIBUTE = "failmine.trial"
+
+_VOTES = TypeAdapter(list[Feedback])
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Sealed:
+    batch: int
+    traces: dict[str, RawTrace]
+    rows: dict[str, list[raw.RawRow]]
+
+
+def seal(store: Store, entries: Sequence[Entry], clear: bool = True) -> Sealed:
+    """Without `clear`, the entries stay where they are."""
+    records: list[Span | Log] = []
+    given: list[Feedback] = []
+    for entry in entries:
+        if entry.kind == "feedback":
+            given += _VOTES.validate_json(entry.body)
+            continue
+        for record in _records(entry):
+            if TRIAL_ATTRIBUTE not in record.emitter.resource:
+                records.append(record)
+                given += _carried(record, entry.received_at)
+    grouped, received_at = by_trace(records), entries[-1].received_at
+    with store.catalog.read() as db:
+        erased = tombstones.look_up(db, (tombstones.digest("trace", trace_id) for trace_id in grouped))
+        refused = tombstones.covered(db, map(tombstones.of_vote, given))
+    if erased:
+        grouped = {id_: trace for id_, trace in grouped.items() if tombstones.digest("trace", id_) not in erased}
+    given = [vote for position, vote in enumerate(given) if position not in refused]
+    sealed = Sealed(files.new_batch(), grouped, {trace_id: raw.rows_of(trace) for trace_id, trace in grouped.items()})
+    rows = [row for rows in sealed.rows.values() for row in rows]
+    with store.files.drafting(store.catalog):
+        written = raw.write(store.files, rows, sealed.batch, received_at) if rows else None
+        with store.inbox.clearing([entry.id for entry in entries if clear]) as db:
+            if written:
+                files.register(db, written, sealed.batch)
+                _mark_dirty(store, db, sealed, received_at)
+            votes.save(db, given, store.settings.feedback)
+            tombstones.count_refused(db, traces=len(erased), votes=len(refused))
+            state.write(db, PROGRESSED, datetime.now(UTC).isoformat())
+    if erased or refused:
+        log.info("%d erased traces and %d erased votes were sent again, and refused", len(erased), len(refused))
+        store.inbox.scrub(thoroughly=False)
+    return sealed
+
+
+def _records(entry: Entry) -> Iterator[Span | Log]:
+    assert entry.kind in ("traces", "logs")
+    request = codec.from_protobuf(entry.kind, entry.body)
+    return spans_of(request) if isinstance(request, ExportTraceServiceRequest) else logs_of(request)
+
+
+def _carried(record: Span | Log, received_at: datetime) -> list[Feedback]:
+    try:
+        return (
+            from_otlp.from_span(record, received_at)
+            if isinstance(record, Span)
+            else from_otlp.from_log(record, received_at)
+        )
+    except Exception as fault:  # noqa: BLE001 - one odd record must not hold up the inbox
+        log.warning("feedback in trace %s could not be read: %s", record.proto.trace_id.hex(), describe(fault))
+        return []
+
+
+def _mark_dirty(store: Store, db: Connection, sealed: Sealed, received_at: datetime) -> None:
+    statement = store.catalog.insert(traces)
+    new = statement.excluded
+    grown = {
+        "raw_batches": traces.c.raw_batches + " " + new.raw_batches,
+        "raw_bytes": traces.c.raw_bytes + new.raw_bytes,
+        "received_at": new.received_at,
+        "dirty_at": new.dirty_at,
+        "attempts": 0,
+    }
+    shared = {"received_at": received_at, "dirty_at": datetime.now(UTC), "attempts": 0, "state": "waiting"}
+    rows = [
+        {
+            "trace_id": trace_id,
+            "raw_batches": str(sealed.batch),
+            "raw_bytes": sum(len(row.record) for row in sealed.rows[trace_id]),
+            "service": (trace.spans or trace.logs)[0].emitter.service,
+            **shared,
+        }
+        for trace_id, trace in sorted(sealed.traces.items())
+    ]
+    db.execute(statement.on_conflict_do_update(index_elements=[traces.c.trace_id], set_=grown), rows)
