@@ -38,7 +38,7 @@ from collector.receiver.receiver import Receiver
 from collector.store import Store, queries, views
 from collector.store.tables.store import traces
 from collector.worker.flush import flush
-from miner.grading.loading import load_scenarios
+from miner.scenarios.loader import load_scenarios
 from schemas.errors import FailmineError
 from schemas.jsontext import dumps, loads
 from schemas.selection import Selection

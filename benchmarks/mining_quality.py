@@ -16,16 +16,16 @@ from mining_runs import SHARED, Run, load
 
 from miner.grading.grader import grade
 from miner.grading.trials import from_trajectories
+from miner.mining.analysis import Service
 from miner.mining.conversation import Conversation
 from miner.mining.diagnosis import diagnose
-from miner.mining.drafting.batch import closest, work_out
-from miner.mining.effects import Effects
-from miner.mining.picking import Candidate, choose
-from miner.mining.profile import Place, profile
+from miner.mining.drafts.batch import closest, work_out
 from miner.mining.progress import quiet
-from miner.mining.scoring import Scorer
+from miner.mining.ranking.features import Place, profile
+from miner.mining.ranking.scorer import Scorer
+from miner.mining.selection import Candidate, choose
 from miner.mining.signals.builtin import detect
-from miner.mining.study import Service
+from miner.tools.effects import Effects
 from schemas.mining import Draft, Strength
 from schemas.scenario import Scenario
 from schemas.settings.miner import MiningSettings

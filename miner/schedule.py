@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from collector.common.logs import describe
 from collector.store import Store
-from collector.store import state as marks
 from collector.store.catalog import LockedError
+from collector.store.state import read, write
 from miner.mining.progress import Progress, quiet
 from schemas.errors import FailmineError, UnavailableError
 from schemas.selection import Selection
@@ -65,13 +65,13 @@ def due_after(settings: ScheduleSettings, moment: datetime) -> datetime:
 
 def _read(store: Store) -> _State | None:
     with store.catalog.read() as db:
-        kept = marks.read(db, MARK)
+        kept = read(db, MARK)
     return _State.model_validate_json(kept) if kept else None
 
 
 def _write(store: Store, state: _State) -> None:
     with store.catalog.write() as db:
-        marks.write(db, MARK, state.model_dump_json())
+        write(db, MARK, state.model_dump_json())
 
 
 def status(store: Store) -> ScheduleStatus:
@@ -88,9 +88,9 @@ def report_path(store: Store, moment: datetime, suffix: str) -> Path:
 
 def _sample(store: Store, state: _State, now: datetime, progress: Progress) -> _State:
     """Missed weeks are one window, so that they share the queue's room instead of the oldest taking it all."""
-    from miner.mining.report.digest import digest
-    from miner.mining.report.rendering import render
-    from miner.mining.sampling import sample
+    from miner.mining.sample import sample
+    from miner.reports.digest import digest
+    from miner.reports.formats import render
 
     faults: list[str] = []
     window = Selection(since=min(state.watermark, now - WEEK))
@@ -113,7 +113,7 @@ def _sample(store: Store, state: _State, now: datetime, progress: Progress) -> _
 
 
 def _post(store: Store, state: _State, now: datetime) -> None:
-    from miner.mining.report import webhook
+    from miner.reports import webhook
 
     state.last_error = (state.last_error and state.last_error.partition(_NOT_POSTED)[0].rstrip("; ")) or None
     try:

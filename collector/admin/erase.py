@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
-from collector.maintenance.erasure import scope as erasure_scope
 from collector.maintenance.erasure.id_search import Search
-from collector.maintenance.erasure.scope import Scope
+from collector.maintenance.erasure.scope import Scope, find
 from collector.receiver.scrubber import scrubber
 from collector.store import Store, files, integrity, queries, tombstones
 from collector.store.database import chunks
@@ -68,7 +67,7 @@ def plan(store: Store, subject: Subject) -> Erasure:
     search = Search(ids={id_ for form in forms if (id_ := form.user or form.conversation or form.trace)})
     with store.catalog.lock("upkeep"):  # so that no file is replaced meanwhile
         damaged = integrity.check(store, thorough=True)
-        scope = erasure_scope.find(store, dict.fromkeys(named, now), now, search, onward_from=subject.trace)
+        scope = find(store, dict.fromkeys(named, now), now, search, onward_from=subject.trace)
     users = {run.user_id for run in scope.runs.values() if run.user_id}
     if subject.conversation:
         # Only now, as it takes every user's turns. Whoever else comes to use the id is not refused.

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-
-from collector.store.cluster.spark import Engine, F
 
 if TYPE_CHECKING:
     from collector.store import Store
@@ -84,6 +82,6 @@ def open_store(**flags: Any) -> Store:
 def engine_option(command: F) -> F:
     meaning = "Where the work runs."
     option = click.option(
-        "--engine", type=click.Choice(get_args(Engine)), default="local", show_default=True, help=meaning
+        "--engine", type=click.Choice(["local", "spark"]), default="local", show_default=True, help=meaning
     )
     return option(command)

@@ -1,7 +1,7 @@
 """The upkeep that a serving worker does by itself, in steps short enough for ingest to go on between them."""
 
-from collector.admin import repair
 from collector.maintenance.compaction import compact_once
+from collector.maintenance.damaged_files import expire
 from collector.maintenance.gc import collect
 from collector.maintenance.retention import expire_once
 from collector.store import Store, state, tombstones
@@ -16,7 +16,7 @@ def step(store: Store) -> bool:
 
         purge(store)
         return True
-    repair.expire(store)
+    expire(store)
     if expire_once(store) or compact_once(store):
         return True
     collect(store)

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from miner.demo.filling import Filled, examples_folder
+from miner.demo.traffic import Filled, examples_folder
 
 
 def guide(filled: Filled, data: Path) -> str:

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from miner.export import stamps
-from miner.export.stamps import Stamp
+from miner.scenarios import checksum
+from miner.scenarios.checksum import Stamp
 
 # `kept`: someone edited the file, and export has nothing new for it. `conflict`: both have changed.
 Action: TypeAlias = Literal["create", "update", "unchanged", "kept", "conflict"]
@@ -35,14 +35,14 @@ def of_scenario(path: Path, before: str | None, after: str, case_id: str, last_c
     """`last_changed` is when this store last changed the case."""
     if before is None:
         return Change(path, "create", None, after, case_id)
-    stamp, body = Stamp.read(before), stamps.body_of(before)
+    stamp, body = Stamp.read(before), checksum.body_of(before)
     if stamp is None or stamp.case_id != case_id:
         return Change(path, "conflict", before, after, case_id, "this file was not exported from this case")
-    exported_again = stamp.checksum == stamps.checksum(stamps.body_of(after))
-    edited = stamp.checksum != stamps.checksum(body)
-    if edited and stamp.checksum == stamps.checksum(stamps.with_suite(body, "capability")):
+    exported_again = stamp.checksum == checksum.checksum(checksum.body_of(after))
+    edited = stamp.checksum != checksum.checksum(body)
+    if edited and stamp.checksum == checksum.checksum(checksum.with_suite(body, "capability")):
         # The gate graduated it. That is no edit, and must outlast a revised label.
-        edited, after = False, stamps.with_suite(after, "regression")
+        edited, after = False, checksum.with_suite(after, "regression")
     if exported_again:
         return (
             Change(path, "kept", before, after, case_id)
@@ -60,7 +60,7 @@ def of_schema(path: Path, before: str | None, after: str) -> Change:
     if before is None or before == after:
         return Change(path, "create" if before is None else "unchanged", before, after)
     # A team that reformats or extends the schema loses nothing by keeping it, so this is never a conflict.
-    return Change(path, "update" if stamps.schema_is_intact(before) else "kept", before, after)
+    return Change(path, "update" if checksum.schema_is_intact(before) else "kept", before, after)
 
 
 def checksum_path(path: Path) -> Path:
@@ -69,10 +69,10 @@ def checksum_path(path: Path) -> Path:
 
 def of_dataset(path: Path, before: str | None, after: str, recorded: str | None) -> list[Change]:
     """Another tool's file has no place for a stamp, so its checksum, `recorded`, is in a hidden file beside it."""
-    new_sum = stamps.checksum(after) + "\n"
+    new_sum = checksum.checksum(after) + "\n"
     if before is None or before == after:
         change = Change(path, "create" if before is None else "unchanged", before, after)
-    elif recorded == stamps.checksum(before) + "\n":
+    elif recorded == checksum.checksum(before) + "\n":
         change = Change(path, "update", before, after)
     elif recorded == new_sum:
         change = Change(path, "kept", before, after)

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from miner.export.building import Preview
 from miner.export.changes import Change
-from miner.export.planning import Plan
+from miner.export.planner import Plan
+from miner.labels.scenario import Preview
 from schemas.settings.miner import RedactionSettings
 
 _KINDS = {

@@ -1,1 +1,1 @@
-"""Loads scenarios, grades trials against them, and compares results with a baseline."""
+"""Grades a trial against a scenario. Only a custom grader reaches outside."""

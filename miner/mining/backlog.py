@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, select, update
 from collector.store import Store, state
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import cases
-from miner.labelling import queue
+from miner.queue import case_queue
 from schemas.selection import Selection
 
 SAMPLED = "sample:windows"  # a mark in the catalog
@@ -58,4 +58,6 @@ def dismissed_too_soon(store: Store, selection: Selection) -> list[str]:
     query = select(cases.c.case_id).join(feedback, feedback.c.trajectory_id == cases.c.trajectory_id).distinct()
     query = query.where(complaint, feedback.c.received_at > cases.c.decided_at, cases.c.duplicate_of.is_(None))
     with store.catalog.read() as db:
-        return list(db.scalars(query.where(*queue.matching("dismissed", selection.service, selection.environment))))
+        return list(
+            db.scalars(query.where(*case_queue.matching("dismissed", selection.service, selection.environment)))
+        )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from duckdb import DuckDBPyConnection
 
 from collector.store import Store, conversations, parquet
-from miner.labelling import queue
 from miner.mining import backlog
 from miner.mining.window import Window
+from miner.queue import case_queue
 from schemas.case import Case
 from schemas.selection import Selection
 
@@ -102,5 +102,5 @@ def count_waiting_conversations(store: Store, selection: Selection) -> int:
     """Those with a complaint that a sample could queue."""
     window = Window.of(selection, store.settings.mining, sampled=backlog.sampled_before(store, selection))
     with store.query() as connection:
-        find(store, connection, window, queue.cases(store))
+        find(store, connection, window, case_queue.cases(store))
         return int(connection.execute("SELECT count(DISTINCT thread) FROM complaints WHERE pending").fetchall()[0][0])

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from miner.mining.effects import Effects
 from miner.mining.signals.phrases import GOODBYE
 from miner.mining.text import as_text
+from miner.tools.effects import Effects
 from schemas.jsontext import Json
 from schemas.trajectory import LlmStep, ToolResultStep, Trajectory, exchanges
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from miner.mining.comparing import SHARPNESS
 from miner.mining.differences import Difference, in_reads, in_writes
-from miner.mining.examples import CLOSE, Example, usual_reads
-from miner.mining.profile import Place, Profile
+from miner.mining.ranking.deviation import SHARPNESS
+from miner.mining.ranking.features import Place, Profile
+from miner.mining.reference_runs import CLOSE, Example, usual_reads
 from schemas.mining import Signal, Strength
 
 AGREEMENT = 0.25  # a good run that did the same is weak evidence, since this one is known to have failed

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal, NamedTuple, TypeAlias
 
-from miner.mining.profile import Place, Profile, Value, Write
+from miner.mining.ranking.features import Place, Profile, Value, Write
 
 Kind: TypeAlias = Literal["argument", "instead", "extra", "missing"]
 

@@ -48,8 +48,8 @@ def kept_for(store: Store, conversation: Sequence[Trajectory], focus: Trajectory
 def signals_of(store: Store, conversation: Sequence[Trajectory]) -> list[Signal]:
     """The built-in signals that a conversation shows by itself, strongest first."""
     from miner.mining.conversation import Conversation
-    from miner.mining.effects import Effects
     from miner.mining.signals.builtin import detect
+    from miner.tools.effects import Effects
 
     settings = store.settings.mining
     return detect(Conversation(conversation, Effects.of(settings, conversation)), settings.muted_signals)

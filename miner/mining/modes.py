@@ -13,10 +13,10 @@ from collector.store import Store
 from collector.store.cluster.spark import Engine
 from collector.store.tables.mining import modes as mode_rows
 from collector.store.tables.queue import cases
+from miner.mining.analysis import Service, Study, study
 from miner.mining.diagnosis import Diagnosis, diagnose
-from miner.mining.examining import Examined
+from miner.mining.extract import Examined
 from miner.mining.progress import Progress, counting, quiet
-from miner.mining.study import Service, Study, study
 from schemas.mining import Mode, Strength, Trend
 from schemas.selection import Selection
 

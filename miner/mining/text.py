@@ -21,18 +21,12 @@ _ID_BIT = np.uint32(1 << 31)
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese put no spaces between words
 _WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
 _SPACES = "".join(c if c.isalnum() or c == "_" else " " for c in map(chr, range(128)))
-_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 
 
 def words(text: str) -> list[str]:
     text = text[:MAX_TEXT].lower()
     return text.translate(_SPACES).split() if text.isascii() else _WORD.findall(text)
-
-
-def name_parts(name: str) -> list[str]:
-    """The words of an identifier in snake, kebab or camel case."""
-    return [part.lower() for part in _NAME_PART.findall(name)]
 
 
 def numbers(text: str) -> set[str]:
@@ -84,20 +78,3 @@ def spelling(scalar: Json) -> str:
     """One spelling for values that mean the same: 7, 7.0 and "7"."""
     whole = isinstance(scalar, float) and scalar.is_integer()
     return str(int(scalar) if whole else scalar).strip().lower()
-
-
-def excerpt(text: str, most: int = 80) -> str:
-    line = " ".join(text[: most * 8].split())
-    return line if len(line) <= most else line[: most - 1].rstrip() + "…"
-
-
-def listed(names: Iterable[str], most: int = 3, joint: str = "and") -> str:
-    """Names as a phrase: "a, b and c"."""
-    distinct = list(dict.fromkeys(names))
-    if len(distinct) > most:
-        distinct[most:] = [f"{len(distinct) - most} more"]
-    return f" {joint} ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

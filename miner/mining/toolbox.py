@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from miner.mining.conversation import Conversation
-from miner.mining.effects import Effects
+from miner.tools.effects import Effects
 from schemas.settings.miner import MiningSettings
 from schemas.trajectory import ToolDefinition
 

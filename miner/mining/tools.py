@@ -3,7 +3,7 @@
 from pydantic import BaseModel, TypeAdapter
 
 from collector.store import Store, queries
-from miner.mining.effects import Effects
+from miner.tools.effects import Effects
 from schemas.selection import Selection
 from schemas.trajectory import ToolDefinition
 

@@ -1,1 +1,1 @@
-"""What mining and grading both need to know about tools."""
+"""Tool calls: which change things, whether arguments match, and whether they fit a schema."""

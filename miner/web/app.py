@@ -9,17 +9,17 @@ from starlette.staticfiles import StaticFiles
 
 from collector.common.http.body import Bodies
 from collector.store import Store
-from miner.labelling.masks import HIDDEN, hidden
-from miner.web import outlines, wording
+from miner.labels.masks import HIDDEN, hidden
+from miner.web import outline, text
 from miner.web.api import cases as case_api
-from miner.web.api import insight as insight_api
+from miner.web.api import reports
+from miner.web.auth import Door
+from miner.web.cache import SlowAnswers
 from miner.web.guards import Guard
-from miner.web.identity import Door
-from miner.web.pages import browse, case, deciding, editor, export, modes, queue, signin, status, trends, trials
-from miner.web.slow import SlowAnswers
-from miner.web.visit import MAX_BODY_BYTES, link, refuse
+from miner.web.pages import browse, case, decisions, editor, export, modes, queue, signin, status, trends, trials
+from miner.web.request import MAX_BODY_BYTES, link, refuse
 
-_VIEWS = (queue, case, editor, deciding, export, browse, modes, trends, trials, status, signin, case_api, insight_api)
+_VIEWS = (queue, case, editor, decisions, export, browse, modes, trends, trials, status, signin, case_api, reports)
 
 
 def _templates() -> Environment:
@@ -31,7 +31,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= wording.FILTERS | {"outline": outlines.outline, "gist": outlines.gist, "hidden": hidden}
+    templates.filters |= text.FILTERS | {"outline": outline.outline, "gist": outline.gist, "hidden": hidden}
     templates.globals |= {"link": link, "note": None, "HIDDEN": HIDDEN}
     return templates
 

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pygal
 from markupsafe import Markup
 
-from miner.web.wording import shortened
+from miner.web.text import shortened
 
 _LABEL_WIDTH = 64
 

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from miner.labelling.masks import Mask
-from miner.web.outlines import Outline, outline
+from miner.labels.masks import Mask
+from miner.web.outline import Outline, outline
 from schemas.errors import NotFoundError
 from schemas.feedback import StoredFeedback
 from schemas.jsontext import Json

@@ -6,7 +6,7 @@ from collector.admin.backups import back_up
 from collector.admin.move import move
 from collector.admin.restore import restore
 from collector.store import Store
-from miner.labelling import queue, transcripts
+from miner.queue import case_queue, transcripts
 from schemas.case import Pick
 from schemas.errors import FailmineError
 from schemas.settings import Settings
@@ -23,12 +23,12 @@ def folder(tmp_path):
         ingest(store, SPANS[1:])
         ingest(store, turn("b"))
         vote(store, trace_id=trace_id("a"), comment="wrong")
-        queue.enqueue(store, [Pick(service="support", trajectory_id=runs(store)[0].id, reason="wrong")])
+        case_queue.enqueue(store, [Pick(service="support", trajectory_id=runs(store)[0].id, reason="wrong")])
         yield store
 
 
 def contents(store):
-    cases = queue.cases(store)
+    cases = case_queue.cases(store)
     return runs(store), sql(store, "FROM feedback"), cases, [transcripts.transcript(store, c.case_id) for c in cases]
 
 

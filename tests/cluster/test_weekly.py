@@ -8,7 +8,7 @@ import httpx
 import yaml
 
 from miner import schedule
-from miner.labelling import queue
+from miner.queue import case_queue
 from tests.cluster.fleet import node
 from tests.support.server import Server, eventually, lines, run
 from tests.support.stored import runs
@@ -30,7 +30,7 @@ def test_two_miners_sample_once_and_the_case_becomes_a_scenario(store, tmp_path)
 
         with miner(tmp_path, "first") as first, miner(tmp_path, "second") as second:
             eventually(lambda: schedule.status(store).last_ran, 120)
-            [case] = queue.cases(store)
+            [case] = case_queue.cases(store)
             for server in (first, second):
                 for path in ("/", f"/cases/{case.case_id}"):
                     page = httpx.get(server.page + path, trust_env=False, timeout=60, follow_redirects=True)

@@ -17,7 +17,7 @@ from collector.common.configuration import load_settings
 from collector.common.zstd import zstd
 from collector.server.health import LAST_SAMPLE
 from collector.store import Store, state
-from miner.serving import up
+from miner.server import up
 from schemas.settings import Settings
 from tests.support import traffic
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from collector.store import Store
-from miner.serving import serve
+from miner.server import serve
 from schemas.settings import Settings
 from tests.judging.conftest import endpoint  # noqa: F401
 from tests.support.cases import label, refund_case

@@ -18,7 +18,7 @@ from collector.receiver.receiver import Receiver
 from collector.server.app import serve_collector
 from collector.store import Store, files, tombstones
 from collector.worker.flush import flush
-from miner.labelling import queue
+from miner.queue import case_queue
 from schemas.settings import Settings
 from tests.durability.crashing import command, crashes
 from tests.support.cases import label, pick
@@ -156,7 +156,7 @@ def test_compact_and_expire(folder, monkeypatch):
 def with_a_subject(store):
     ingest(store, said(SECRET, user="u1"), said("kept"))
     vote(store, trace_id=trace_id(SECRET), comment=SECRET)
-    queue.enqueue(store, [pick(store, SECRET)])
+    case_queue.enqueue(store, [pick(store, SECRET)])
 
 
 def test_erase(folder):
@@ -172,7 +172,7 @@ def test_erase(folder):
                 with store.catalog.read() as db:
                     assert tombstones.every(db) == {}
                 continue
-            assert (sql(store, RUNS), queue.cases(store)) == ([whole("kept")], [])
+            assert (sql(store, RUNS), case_queue.cases(store)) == ([whole("kept")], [])
             assert files_with(store.folder, SECRET) == []
     assert untouched
 
@@ -180,7 +180,7 @@ def test_erase(folder):
 def test_export(folder):
     with opened(folder) as store:
         ingest(store, said("a"), said("b"))
-        for case in queue.enqueue(store, [pick(store, "a"), pick(store, "b")]):
+        for case in case_queue.enqueue(store, [pick(store, "a"), pick(store, "b")]):
             label(store, case)
     argv, results = ("miner", "export", "scenarios"), []
 
@@ -195,7 +195,7 @@ def test_export(folder):
         assert left.items() <= results[-1].items()  # no file was ever half written
         assert not list((folder / "scenarios").rglob(".*"))
         with opened(folder) as store:
-            assert all(case.exported_at for case in queue.cases(store))
+            assert all(case.exported_at for case in case_queue.cases(store))
     assert len(results[0]) == 3
     assert all(result == results[0] for result in results)
 

@@ -21,7 +21,7 @@ from collector.otlp.records import spans_of
 from collector.receiver.receiver import Receiver
 from collector.store import Store, queries
 from collector.worker.flush import flush
-from miner.labelling import queue
+from miner.queue import case_queue
 from schemas.feedback import Feedback
 from schemas.selection import Selection
 from schemas.settings import Settings
@@ -107,7 +107,7 @@ class Histories(RuleBasedStateMachine):
     @rule(data=st.data())
     def queue(self, data):
         name = data.draw(st.sampled_from(sorted(self.model.shown)))
-        queue.enqueue(self.store, [pick(self.store, name)])
+        case_queue.enqueue(self.store, [pick(self.store, name)])
         self.model.queue(name)
         self.compare()
 

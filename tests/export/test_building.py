@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from miner.export.building import build
-from miner.export.naming import file_stem
-from miner.labelling.files import DERIVED
+from miner.labels.files import DERIVED
+from miner.labels.scenario import build
+from miner.scenarios.names import file_stem
 from schemas.case import Case, Label, Transcript
 from schemas.errors import FailmineError
 from schemas.feedback import StoredFeedback

@@ -8,9 +8,9 @@ import jsonschema
 import pytest
 import yaml
 
-from miner.export import applying, planning
-from miner.grading.loading import load_scenarios
-from miner.labelling import decisions, queue
+from miner.export import planner, writer
+from miner.queue import case_queue, decisions
+from miner.scenarios.loader import load_scenarios
 from schemas.errors import ConflictError
 from tests.support.cases import REFUND, label, miner, refund_case
 
@@ -55,7 +55,7 @@ def test_export_writes_a_scenario_that_loads_and_fits_its_schema(store, case, re
     jsonschema.validate(yaml.safe_load(file.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate([{"id": "a", "input": "b", "match": "supperset"}], schema)
-    assert queue.get(store, case.case_id).scenario_id == scenario.id
+    assert case_queue.get(store, case.case_id).scenario_id == scenario.id
 
 
 def test_a_second_export_changes_nothing(file, repo):
@@ -108,7 +108,7 @@ def test_a_file_from_elsewhere_or_from_a_newer_label_is_a_conflict(store, case, 
 def test_edits_to_a_file_can_be_taken_into_its_label(store, file, repo):
     edit(file, "\nmatch: superset", "\nmatch: superset\nmust_mention: [user1@example.com]")
     assert miner("label", "--file", file).exit_code == 0
-    [(_, revised)] = queue.labels(store)
+    [(_, revised)] = case_queue.labels(store)
     assert (revised.must_mention, revised.expected_calls[0].args) == (["jane@acme.com"], REFUND["args"])
     assert (revised.history, revised.tool_results) == (None, [])
     assert miner("export", repo, "--force").exit_code == 0
@@ -123,17 +123,17 @@ def test_the_file_of_a_dismissed_case_is_reported_and_left(store, case, file, re
 
 def test_a_plan_writes_nothing_and_is_refused_once_stale(store, case, repo):
     assert actions(repo, "--dry-run") == ["created", "created"]
-    plan = planning.plan(store, repo)
-    assert (repo.exists(), queue.get(store, case.case_id).exported_at) == (False, None)
+    plan = planner.plan(store, repo)
+    assert (repo.exists(), case_queue.get(store, case.case_id).exported_at) == (False, None)
     (repo / "support").mkdir(parents=True)
     (repo / plan.changes[0].path).write_text("mine")
-    assert planning.plan(store, repo).fingerprint != plan.fingerprint
+    assert planner.plan(store, repo).fingerprint != plan.fingerprint
     with pytest.raises(ConflictError, match="changed while"):
-        applying.apply(store, plan)
+        writer.apply(store, plan)
 
 
 def test_a_download_holds_the_same_files(store, file, repo):
-    packed = zipfile.ZipFile(io.BytesIO(applying.archive(store, planning.plan(store, None))))
+    packed = zipfile.ZipFile(io.BytesIO(writer.archive(store, planner.plan(store, None))))
     assert {name: packed.read(name) for name in packed.namelist()} == {
         path.relative_to(repo).as_posix(): path.read_bytes() for path in repo.rglob("*.*")
     }

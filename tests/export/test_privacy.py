@@ -5,8 +5,8 @@ import re
 import pytest
 
 from miner.export import formats
-from miner.grading.loading import load_scenarios
-from miner.labelling import queue
+from miner.queue import case_queue
+from miner.scenarios.loader import load_scenarios
 from tests.support.cases import label, miner, pick
 from tests.support.customer import MOVE, PRIVATE, moving_house
 from tests.support.traffic import ingest
@@ -15,7 +15,7 @@ from tests.support.traffic import ingest
 @pytest.fixture
 def case(store):
     ingest(store, moving_house())
-    return queue.enqueue(store, [pick(store, "move")])[0]
+    return case_queue.enqueue(store, [pick(store, "move")])[0]
 
 
 def test_no_format_names_the_customer_in_a_file_or_a_path(store, case, tmp_path):

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from miner.export.yamltext import scenario_text, yaml_text
-from miner.grading.documents import parse_document
+from miner.scenarios.yaml_reader import parse_document
+from miner.scenarios.yaml_writer import scenario_text, yaml_text
 from schemas.scenario import Scenario
 
 READERS = (yaml.safe_load, YAML(typ="safe", pure=True).load, lambda text: parse_document(text, "test").value)

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from miner.grading.aggregation import summarize
-from miner.grading.estimates import rate_interval
+from miner.results.statistics import rate_interval
+from miner.results.summary import summarize
 from schemas.results import TrialResult
 
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from miner.grading.gate.baseline import entries
-from miner.grading.gate.deciding import decide
-from miner.grading.loading import load_scenarios
+from miner.gate.baseline import entries
+from miner.gate.decision import decide
+from miner.scenarios.loader import load_scenarios
 from schemas.results import ToolScores, TrialResult
 from schemas.settings.miner import GateSettings
 from tests.support.trials import lines_of, miner, record, write_lines

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from miner.grading import jsonlines
+from miner.results import jsonlines
 from tests.support.trials import call, lines_of, miner, record, write_lines
 
 SCENARIOS = """
@@ -129,7 +129,7 @@ def test_the_installed_command_reads_standard_input(tmp_path):
 
 def test_several_processes_give_what_one_does(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("miner.grading.batches.BATCH", 2)
+    monkeypatch.setattr("miner.results.parallel.BATCH", 2)
     (tmp_path / "s.yaml").write_text("- {id: s, input: Help, expected_tools: [refund]}\n- {id: other, input: Hi}")
     records = [record("refund" if n % 3 else "find", scenario_id="other" if n in (2, 3) else "s") for n in range(11)]
     runs = write_lines(tmp_path / "runs.jsonl", records)

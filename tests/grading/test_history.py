@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from miner.grading import history
+from miner.results import history
 from schemas.errors import NotFoundError
 from tests.support.trials import graded, miner, record, write_lines
 

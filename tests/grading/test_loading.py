@@ -6,9 +6,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from miner.grading import documents
-from miner.grading.documents import parse_document
-from miner.grading.loading import load_scenarios, scan
+from miner.scenarios import yaml_reader
+from miner.scenarios.loader import load_scenarios, scan
+from miner.scenarios.yaml_reader import parse_document
 from schemas.errors import FailmineError, TooLargeError
 from schemas.rules import Rules
 from schemas.scenario import Scenario
@@ -135,8 +135,8 @@ def test_aliases_and_merges(tmp_path):
 
 def test_limits(tmp_path, monkeypatch):
     assert parse_document("[" * 100 + "1" + "]" * 100, "s").height == 100
-    monkeypatch.setattr(documents, "MAX_VALUES", 10_000)
-    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr(yaml_reader, "MAX_VALUES", 10_000)
+    monkeypatch.setattr(yaml_reader, "MAX_FILE_BYTES", 10_000)
     laughs = "- &a0 [x]\n" + "".join(f"- &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
     deep_by_alias = "- &a0 [x]\n" + "".join(f"- &a{n + 1} [*a{n}]\n" for n in range(110))
     for text in ("[" * 100_000, laughs, deep_by_alias, f"[&a {'x' * 1000}{', *a' * 11}]"):

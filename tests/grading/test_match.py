@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from miner.grading.comparing import agree
-from miner.grading.pairing import pair_up
+from miner.tools.bipartite import pair_up
+from miner.tools.json_match import agree
 from schemas.rules import ArgsRule
 from tests.support.trials import call, graded
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from collector.store import queries
-from miner.grading import history
-from miner.judging import protocol, records
-from miner.judging.calibration import calibrate, kappa
-from miner.judging.subjects import of_trial
+from miner.judge import client, records
+from miner.judge.calibration import calibrate, kappa
+from miner.judge.subjects import of_trial
+from miner.results import history
 from schemas.results import Source
 from tests.support import traffic
 from tests.support.customer import PRIVATE, moving_house
@@ -84,7 +84,7 @@ def test_a_fault_of_the_endpoint_is_named_without_the_key(judge, endpoint, monke
 
 
 def test_an_endpoint_that_is_down_or_unnamed(judge, monkeypatch):
-    monkeypatch.setattr(protocol, "ATTEMPTS", 1)
+    monkeypatch.setattr(client, "ATTEMPTS", 1)
     with socket.create_server(("127.0.0.1", 0)) as ours, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         assert "could not be reached" in judge("--url", f"http://127.0.0.1:{deaf.getsockname()[1]}").stderr

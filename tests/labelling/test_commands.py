@@ -3,8 +3,8 @@ import json
 import click
 import pytest
 
-from miner.labelling import claims, decisions, queue, review
-from miner.labelling.terminal import asking, prompt, showing
+from miner.cli.prompt import display, inputs, session
+from miner.queue import case_queue, claims, decisions, review
 from schemas.case import Label, Transcript
 from schemas.mining import Draft, SimilarRun
 from schemas.scenario import Expectations
@@ -23,7 +23,7 @@ def case(store):
 
 
 def saved(store):
-    return queue.labels(store)[0][1]
+    return case_queue.labels(store)[0][1]
 
 
 def test_queue_lists_cases_and_says_what_to_do(store):
@@ -80,7 +80,7 @@ def test_a_bad_label_file_names_the_cause_and_changes_nothing(store, case, tmp_p
     (tmp_path / "label").write_text(content)
     refused = miner("label", case.case_id, "--file", tmp_path / "label", "--turn", "1")
     assert (refused.exit_code, cause in refused.output) == (2, True)
-    assert queue.get(store, case.case_id) == case
+    assert case_queue.get(store, case.case_id) == case
 
 
 def test_flags_skip_dismiss_reopen_and_undo(store, case):
@@ -115,9 +115,9 @@ def test_the_prompt_adds_a_missing_call_with_its_result(store, case):
 def test_a_draft_is_a_label_only_once_accepted(store, case, monkeypatch):
     similar = SimilarRun(trajectory_id="t", similarity=1, rated=True)
     draft = Draft(trajectory_id=case.trajectory_id, expectations=Expectations(expected_tools=[REFUND]), similar=similar)
-    monkeypatch.setattr(prompt, "suggest", lambda *_: draft)
+    monkeypatch.setattr(session, "suggest", lambda *_: draft)
     assert "Draft" in miner("label", typed=["q"]).output
-    assert queue.labels(store) == []
+    assert case_queue.labels(store) == []
     miner("label", typed=[""])
     assert saved(store) == Label(expected_tools=[REFUND])
 
@@ -131,23 +131,23 @@ def test_an_interrupted_prompt_frees_the_case_and_keeps_the_work(store, case):
 
 def test_the_prompt_passes_over_held_cases_and_undoes_the_last(store):
     ingest(store, *(turn(name) for name in "xyz"))
-    x, y, z = queue.enqueue(store, [pick(store, name) for name in "xyz"])
+    x, y, z = case_queue.enqueue(store, [pick(store, name) for name in "xyz"])
     claims.claim(store, x.case_id, by="bo")
     miner("label", "--by", "ana", typed=["d", "noise", "u", "s", "x", x.case_id])
-    assert [(case.case_id, case.status) for case in queue.cases(store)] == [
+    assert [(case.case_id, case.status) for case in case_queue.cases(store)] == [
         *((x.case_id, "open"), (z.case_id, "dismissed"), (y.case_id, "open"))
     ]
 
 
 def test_the_prompt_shows_another_persons_label_before_replacing_it(store, case, monkeypatch):
-    choice = asking.choice
+    choice = inputs.choice
 
     def slow(options, default=None):
-        if "a" in options and not queue.labels(store):
+        if "a" in options and not case_queue.labels(store):
             decisions.save_label(store, case.case_id, Label(rubric="Theirs"), by="bo", version=None)
         return choice(options, default)
 
-    monkeypatch.setattr(asking, "choice", slow)
+    monkeypatch.setattr(inputs, "choice", slow)
     said = miner("label", typed=[*FIX_THE_REFUND, *DEFAULTS, "a", "q"]).output
     assert "labelled by bo" in said
     assert "Theirs" in said
@@ -158,5 +158,5 @@ def test_show_ties_each_result_to_its_call_and_prints_a_narrow_space_as_one():
     asked = LlmStep(content="US\u202f$5", tool_calls=[ToolCall(id=name, name=name, args={}) for name in "ab"])
     answers = [ToolResultStep(call_id="b", name="b", error="down"), ToolResultStep(call_id="a", name="a", output=1)]
     run = Trajectory(id="t-s", trace_ids=["t"], service="s", started_at="2026-01-02T00:00:00Z", steps=[asked, *answers])
-    shown = " ".join(click.unstyle(showing.conversation(Transcript(turns=[run]), 0)).split())
+    shown = " ".join(click.unstyle(display.conversation(Transcript(turns=[run]), 0)).split())
     assert shown.endswith("Agent US $5 Call 1 a() Call 2 b() Error 2 down Result 1 1")

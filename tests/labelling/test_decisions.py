@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from miner.labelling import claims, decisions, queue, review, unfinished
+from miner.queue import case_queue, claims, decisions, review, unfinished
 from schemas.case import Label
 from schemas.errors import ConflictError, FailmineError
 from tests.support.cases import label, pick, refund_case
@@ -18,7 +18,7 @@ def case(store):
 @pytest.fixture
 def three(store):
     ingest(store, *(turn(name) for name in "xyz"))
-    return [case.case_id for case in queue.enqueue(store, [pick(store, name) for name in "xyz"])]
+    return [case.case_id for case in case_queue.enqueue(store, [pick(store, name) for name in "xyz"])]
 
 
 def test_revisions_record_who_and_undo_walks_back(store, case):
@@ -30,7 +30,7 @@ def test_revisions_record_who_and_undo_walks_back(store, case):
     ]
     for decided_by, rubric in (("bo", "second"), ("ana", "first")):
         back = decisions.undo(store, case.case_id, by="cy", version=None)
-        assert (back.decided_by, back.dismissal, queue.labels(store)[0][1].rubric) == (decided_by, None, rubric)
+        assert (back.decided_by, back.dismissal, case_queue.labels(store)[0][1].rubric) == (decided_by, None, rubric)
     assert decisions.undo(store, case.case_id, by="cy", version=None).status == "open"
     assert review.review(store, case.case_id).label is None
     with pytest.raises(FailmineError, match="nothing to undo"):
@@ -51,7 +51,7 @@ def test_of_two_edits_at_once_one_is_refused(store, case):
     with ThreadPoolExecutor(2) as pool:
         winner, refusal = sorted(pool.map(save, ["ana", "bo"]), key=lambda result: not isinstance(result, str))
     assert f"labelled by {winner}" in str(refusal)
-    assert queue.labels(store)[0][1].rubric == winner
+    assert case_queue.labels(store)[0][1].rubric == winner
 
 
 def test_a_dismissal_needs_a_reason(store, case):
@@ -69,17 +69,17 @@ def test_duplicates_point_at_the_first_and_never_in_a_circle(store, three):
 
 def test_a_skipped_case_waits_at_the_back_until_that_is_undone(store, three):
     decisions.skip(store, three[0], by="ana", version=1)
-    assert [case.case_id for case in queue.cases(store, "open")] == [*three[1:], three[0]]
+    assert [case.case_id for case in case_queue.cases(store, "open")] == [*three[1:], three[0]]
     decisions.undo(store, decisions.last_changed_by(store, "ana"), by="ana", version=None)
-    assert [case.case_id for case in queue.cases(store, "open")] == three
+    assert [case.case_id for case in case_queue.cases(store, "open")] == three
 
 
 def test_reopening_beside_another_open_case_is_refused(store, case):
     label(store, case)
-    queue.enqueue(store, [pick(store, "a3")])
+    case_queue.enqueue(store, [pick(store, "a3")])
     with pytest.raises(ConflictError, match="already has an open case"):
         decisions.reopen(store, case.case_id, by="ana", version=None)
-    assert queue.get(store, case.case_id).status == "labelled"
+    assert case_queue.get(store, case.case_id).status == "labelled"
 
 
 def test_moving_the_focus_reopens_a_labelled_case_and_can_be_undone(store, case):
@@ -87,7 +87,7 @@ def test_moving_the_focus_reopens_a_labelled_case_and_can_be_undone(store, case)
     third = pick(store, "a3").trajectory_id
     moved = decisions.move_focus(store, case.case_id, third, 0, by="ana", version=2)
     assert (moved.status, moved.trajectory_id, moved.focus_step) == ("open", third, 0)
-    assert queue.entries(store)[0].request == "Wrong order!"
+    assert case_queue.entries(store)[0].request == "Wrong order!"
     back = decisions.undo(store, case.case_id, by="ana", version=3)
     assert (back.status, back.trajectory_id) == ("labelled", case.trajectory_id)
     with pytest.raises(FailmineError, match="not a turn"):
@@ -116,7 +116,7 @@ def test_a_claim_ends_by_release_by_another_claim_or_by_time(store, three, monke
     claims.release(store, y, by="ana")
     monkeypatch.setattr(claims, "CLAIM_LASTS", timedelta(seconds=-1))
     claims.claim(store, z, by="ana")
-    assert [entry.claimed_by for entry in queue.entries(store)] == ["bo", None, None]
+    assert [entry.claimed_by for entry in case_queue.entries(store)] == ["bo", None, None]
     assert claims.claim_next(store, by="cy", excluding=[y]).case_id == z
 
 

@@ -1,10 +1,10 @@
 """What was erased does not come back through a case, a kept trial or the judge."""
 
 from collector.admin.erase import Subject, erase, plan
-from miner.grading import history
-from miner.judging import records
-from miner.judging.subjects import of_trial
-from miner.labelling import queue, transcripts
+from miner.judge import records
+from miner.judge.subjects import of_trial
+from miner.queue import case_queue, transcripts
+from miner.results import history
 from schemas.judging import Judgement
 from tests.support.cases import pick
 from tests.support.stored import holders
@@ -24,7 +24,9 @@ def test_an_erasure_between_reading_and_queueing_a_conversation_stands(store, mo
         return frozen
 
     monkeypatch.setattr(transcripts, "freeze", freeze_then_erase)
-    assert [case.trace_id for case in queue.enqueue(store, [pick(store, "a"), pick(store, "b")])] == [trace_id("b")]
+    assert [case.trace_id for case in case_queue.enqueue(store, [pick(store, "a"), pick(store, "b")])] == [
+        trace_id("b")
+    ]
     assert holders(store, SECRET) == []
 
 

@@ -6,7 +6,7 @@ from collector.admin.status.report import survey
 from collector.store import queries
 from collector.store.tables.queue import case_transcripts, cases
 from collector.store.transcripts import pack
-from miner.labelling import queue, review, transcripts
+from miner.queue import case_queue, review, transcripts
 from schemas.case import Transcript
 from tests.support.cases import label, miner, pick
 from tests.support.stored import runs, sql
@@ -27,13 +27,13 @@ def test_each_user_has_a_conversation_and_a_case_of_their_own(store):
     held = [("Where is the parcel of bob?", "It ships today.")]
     ingest(store, visit("ann", "ann", 4), visit("bob", "bob", 3), visit("ann2", "ann", 2))
     ingest(store, visit("clerk", "clerk", history=held), visit("nobody", None))
-    added = queue.enqueue(store, [pick(store, name) for name in ("ann2", "bob", "nobody", "ann", "clerk")])
+    added = case_queue.enqueue(store, [pick(store, name) for name in ("ann2", "bob", "nobody", "ann", "clerk")])
     assert [asked(transcripts.transcript(store, case.case_id)) for case in added] == [
         ["ann", "ann2"],
         ["bob", "clerk"],
         ["nobody"],
     ]
-    assert queue.enqueue_by_hand(store, trace_id("clerk"), by="ana") == (added[1], False)
+    assert case_queue.enqueue_by_hand(store, trace_id("clerk"), by="ana") == (added[1], False)
     assert sql(store, "SELECT conversation_id, turns FROM conversations ORDER BY started_at") == [
         ("main", 2),
         ("main", 2),
@@ -48,9 +48,9 @@ def test_each_user_has_a_conversation_and_a_case_of_their_own(store):
 
 def test_a_case_made_before_the_id_was_shared_stays_its_users_one_case(store):
     ingest(store, visit("ann", "ann", 3), visit("nobody", None, 2))
-    [case] = queue.enqueue(store, [pick(store, "ann")])
+    [case] = case_queue.enqueue(store, [pick(store, "ann")])
     ingest(store, visit("bob", "bob"), visit("ann2", "ann"))
-    assert [new.trace_id for new in queue.enqueue(store, [pick(store, "ann2"), pick(store, "bob")])] == [
+    assert [new.trace_id for new in case_queue.enqueue(store, [pick(store, "ann2"), pick(store, "bob")])] == [
         trace_id("bob")
     ]
     assert review.refresh(store, case.case_id)
@@ -59,19 +59,19 @@ def test_a_case_made_before_the_id_was_shared_stays_its_users_one_case(store):
 
 def test_a_strangers_case_with_the_same_key_holds_nobody_back(store):
     ingest(store, visit("ann", "ann", conversation="earlier"), visit("bob", "bob"))
-    [case] = queue.enqueue(store, [pick(store, "ann")])
+    [case] = case_queue.enqueue(store, [pick(store, "ann")])
     [expired] = transcripts.transcript(store, case.case_id).turns
     expired.conversation_id = "main"
     with store.catalog.write() as db:  # as if it had been alone under the id, and had expired since
         db.execute(update(cases).values(conversation_id="main", conversation_key="main"))
         db.execute(update(case_transcripts).values(body=pack(Transcript(turns=[expired]))))
-    assert len(queue.enqueue(store, [pick(store, "bob"), pick(store, "bob")])) == 1
+    assert len(case_queue.enqueue(store, [pick(store, "bob"), pick(store, "bob")])) == 1
 
 
 def test_a_copy_that_holds_strangers_is_shown_and_exported_without_them(store, tmp_path):
     ingest(store, visit("bob", "bob", 3), visit("ann", "ann", 2), visit("cy", "cy"))
     vote(store, trace_id=trace_id("cy"), comment="the parcel of cy is lost")
-    [case] = queue.enqueue(store, [pick(store, "ann")])
+    [case] = case_queue.enqueue(store, [pick(store, "ann")])
     everyone = runs(store)
     whole = Transcript(turns=everyone, feedback=queries.feedback_on(store, [one.id for one in everyone]))
     with store.catalog.write() as db:

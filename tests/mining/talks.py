@@ -3,12 +3,12 @@
 import itertools
 from datetime import UTC, datetime
 
+from miner.mining.analysis import Service
 from miner.mining.conversation import Conversation
-from miner.mining.effects import Effects
-from miner.mining.profile import profile
 from miner.mining.progress import quiet
+from miner.mining.ranking.features import profile
 from miner.mining.signals.builtin import detect
-from miner.mining.study import Service
+from miner.tools.effects import Effects
 from schemas.settings.miner import MiningSettings
 from schemas.trajectory import LlmStep, ToolCall, ToolResultStep, Trajectory
 

@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from miner.labelling import decisions, queue
 from miner.mining.complaints import count_waiting_conversations
 from miner.mining.modes import modes
-from miner.mining.report.digest import digest
-from miner.mining.sampling import sample
+from miner.mining.sample import sample
+from miner.queue import case_queue, decisions
+from miner.reports.digest import digest
 from schemas.selection import Selection
 from tests.mining import shop
 from tests.support.cases import label, miner
@@ -29,7 +29,7 @@ def from_now(service=None):
 
 
 def dismiss_all(store):
-    for case in queue.cases(store, "open"):
+    for case in case_queue.cases(store, "open"):
         decisions.dismiss(store, case.case_id, "fine", by="ana", version=None)
 
 
@@ -65,12 +65,12 @@ def test_complaints_that_did_not_fit_wait_for_a_later_sample(store):
     shop.traffic(store, first=2000, disliked=["tracks"], service="never sampled", tracks=1)
     result = miner("sample", "--limit", 1, "--service", "support", "--json")
     assert len(result.stdout.splitlines()) == 1 and "2 complaints wait for a later sample." in result.stderr
-    label(store, queue.cases(store)[0])  # nothing stood out in it, so it covers no other
+    label(store, case_queue.cases(store)[0])  # nothing stood out in it, so it covers no other
     later = sample(store, from_now(), limit=1)
     assert (len(later.cases), later.waiting, later.explanation) == (1, 1, "1 complaint waits for a later sample.")
     last = sample(store, from_now())
     assert (len(last.cases), last.waiting) == (1, 0)
-    assert {case.service for case in queue.cases(store)} == {"support"}
+    assert {case.service for case in case_queue.cases(store)} == {"support"}
 
 
 @pytest.mark.slow
@@ -103,7 +103,7 @@ def test_a_second_complaint_in_a_conversation_gets_its_case_after_the_first(stor
         vote(store, timestamp=ago(days), **{"trace_id": trace_id(name)} if by_trace else {"conversation_id": "c"})
         if while_open or name == "b":
             sampled = sample(store, this_week())
-    assert traces(queue.cases(store)) == [trace_id("a")] and sampled.waiting == 1
+    assert traces(case_queue.cases(store)) == [trace_id("a")] and sampled.waiting == 1
     dismiss_all(store)
     assert traces(sample(store, from_now()).cases) == [trace_id("b")]
     assert count_waiting_conversations(store, this_week()) == 0
@@ -141,7 +141,7 @@ def test_a_complaint_about_one_turn_does_not_hide_a_crash_in_another(store, days
     assert {it.name: (it.size, it.complaints) for it in modes(store, this_week())}["Crashes"] == (1, 0)
     if not days_ago:
         assert traces(sample(store, this_week()).cases) == [trace_id("a")]
-        label(store, queue.cases(store)[0])
+        label(store, case_queue.cases(store)[0])
     assert traces(sample(store, this_week()).cases) == [trace_id("7")]
 
 
@@ -160,9 +160,9 @@ def test_users_who_share_a_conversation_id_each_get_their_case(store):
 
 def test_a_complaint_after_a_dismissal_reopens_the_case_once(store):
     ingest(store, turn("a"))
-    queue.enqueue_by_hand(store, trace_id("a"), by="ana")
+    case_queue.enqueue_by_hand(store, trace_id("a"), by="ana")
     dismiss_all(store)
     vote(store, trace_id=trace_id("a"))
-    assert traces(sample(store, this_week()).cases) == traces(queue.cases(store, "open")) == [trace_id("a")]
+    assert traces(sample(store, this_week()).cases) == traces(case_queue.cases(store, "open")) == [trace_id("a")]
     dismiss_all(store)
     assert sample(store, this_week()).cases == []

@@ -4,11 +4,11 @@ import pytest
 
 from miner.grading.grader import grade
 from miner.grading.trials import from_trajectories
-from miner.labelling import queue
-from miner.mining.drafting import suggest
-from miner.mining.drafting.batch import closest, work_out
+from miner.mining.drafts import suggest
+from miner.mining.drafts.batch import closest, work_out
 from miner.mining.findings import findings_of
-from miner.mining.sampling import sample
+from miner.mining.sample import sample
+from miner.queue import case_queue
 from schemas.scenario import Scenario
 from schemas.selection import Selection
 from schemas.trajectory import ToolDefinition
@@ -153,7 +153,7 @@ def test_a_draft_is_exported_only_once_a_person_accepts_it(week, store, tmp_path
     assert not list(tmp_path.glob("out/**/*.yaml"))
     shown = miner("label", case.case_id, typed=["a", "", "", ""]).output
     assert "order_id is from the user's message" in " ".join(shown.split())
-    ((_, label),) = queue.labels(store)
+    ((_, label),) = case_queue.labels(store)
     assert label.forbidden_tools == ["cancel_order"]
     miner("export", tmp_path / "out")
     assert len(list(tmp_path.glob("out/**/*.yaml"))) == 1
@@ -161,7 +161,7 @@ def test_a_draft_is_exported_only_once_a_person_accepts_it(week, store, tmp_path
 
 def test_a_case_queued_by_hand_gets_a_draft_which_is_kept(week, store):
     focus = next(it for it in runs(store) if it.conversation_id == week["idles"][0])
-    case, _ = queue.enqueue_by_hand(store, focus.id, by="ana")
+    case, _ = case_queue.enqueue_by_hand(store, focus.id, by="ana")
     draft = suggest(store, [focus], focus)
     assert expected(draft)[0]["args"] == {"order_id": focus.conversation_id}
     assert findings_of(store, case).draft == draft

@@ -1,6 +1,6 @@
 import pytest
 
-from miner.mining.effects import Effects
+from miner.tools.effects import Effects
 from schemas.settings.miner import MiningSettings
 from schemas.trajectory import ToolDefinition
 from tests.mining import shop

@@ -8,9 +8,9 @@ import pytest
 
 from collector.store.cluster import spark
 from collector.store.tables.queue import cases
-from miner.mining import examining
+from miner.mining import extract
 from miner.mining.findings import findings_of
-from miner.mining.sampling import sample
+from miner.mining.sample import sample
 from schemas.selection import Selection
 from tests.mining import shop
 
@@ -32,8 +32,8 @@ def tasks_run(executor, monkeypatch):
             seen.append(task)
             yield executor.submit(run, task).result() if len(seen) % 2 else run(task)
 
-    monkeypatch.setattr(examining, "mapped", mapped)
-    monkeypatch.setattr(examining, "TASK_SIZE", 11)
+    monkeypatch.setattr(extract, "mapped", mapped)
+    monkeypatch.setattr(extract, "TASK_SIZE", 11)
     return seen
 
 
@@ -70,5 +70,5 @@ def test_both_engines_keep_the_same_drafts(week, store, tasks_run):
 
 @pytest.mark.slow
 def test_an_empty_window_starts_no_spark(store, monkeypatch):
-    monkeypatch.setattr(examining, "mapped", None)
+    monkeypatch.setattr(extract, "mapped", None)
     assert shop.lines("rank", "--engine", "spark") == []

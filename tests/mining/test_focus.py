@@ -1,5 +1,5 @@
-from miner.labelling import decisions
 from miner.mining.diagnosis import diagnose
+from miner.queue import decisions
 from tests.mining import shop
 from tests.mining.talks import profiled, run, service_of, talk
 from tests.support.traffic import trace_id, turn, vote

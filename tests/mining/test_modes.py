@@ -2,10 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from miner.labelling import decisions
+from miner.mining.analysis import study
 from miner.mining.modes import _trend, known_modes, modes
-from miner.mining.sampling import sample
-from miner.mining.study import study
+from miner.mining.sample import sample
+from miner.queue import decisions
 from schemas.selection import Selection
 from tests.mining import shop
 from tests.support.cases import label, miner

@@ -2,8 +2,8 @@ import random
 
 import numpy as np
 
-from miner.mining import neighbours
-from miner.mining.neighbours import Index
+from miner.mining.ranking import neighbours
+from miner.mining.ranking.neighbours import Index
 from miner.mining.text import terms, words
 from tests.mining import shop
 from tests.mining.talks import profiled, run, service_of, talk

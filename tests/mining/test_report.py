@@ -4,10 +4,10 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from miner.mining.report import webhook
-from miner.mining.report.digest import digest
-from miner.mining.report.rendering import SLACK_LENGTH, render
-from miner.mining.sampling import sample
+from miner.mining.sample import sample
+from miner.reports import webhook
+from miner.reports.digest import digest
+from miner.reports.formats import SLACK_LENGTH, render
 from schemas.errors import FailmineError, UnavailableError
 from schemas.selection import Selection
 from tests.mining import shop

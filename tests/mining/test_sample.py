@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from miner.labelling import decisions, queue
 from miner.mining import progress
-from miner.mining.picking import Candidate, choose
-from miner.mining.sampling import sample
+from miner.mining.sample import sample
+from miner.mining.selection import Candidate, choose
 from miner.mining.text import terms
+from miner.queue import case_queue, decisions
 from schemas.mining import Mode
 from schemas.selection import Selection
 from tests.mining import shop
@@ -61,7 +61,7 @@ def test_a_second_sample_adds_nothing_and_a_label_survives_it(week, store):
     cases = sampled(store).cases
     label(store, cases[0])
     assert "Nothing was queued. Of 33 conversations, 9 had negative feedback, all already" in miner("sample").output
-    assert len(queue.cases(store)) == 13 and len(queue.labels(store)) == 1
+    assert len(case_queue.cases(store)) == 13 and len(case_queue.labels(store)) == 1
 
 
 @pytest.mark.slow
@@ -70,12 +70,12 @@ def test_two_processes_at_once_fill_the_queue_once(week, store):
     running = [subprocess.Popen([*command, "--seed", seed], stdout=subprocess.PIPE) for seed in "01"]
     added = [[json.loads(line) for line in it.communicate()[0].splitlines()] for it in running]
     assert [it.returncode for it in running] == [0, 0]
-    assert sorted(map(len, added)) == [0, 5] and len(queue.cases(store)) == 5
+    assert sorted(map(len, added)) == [0, 5] and len(case_queue.cases(store)) == 5
 
 
 def test_a_dry_run_shows_the_picks_and_queues_nothing(week, store):
     shown = shop.lines("sample", "--dry-run", "--limit", 4)
-    assert queue.cases(store) == []
+    assert case_queue.cases(store) == []
     assert [it.case_id for it in sampled(store, limit=4).cases] == [it["case_id"] for it in shown]
 
 

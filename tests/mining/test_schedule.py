@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from collector.store import Store
 from miner import schedule
-from miner.labelling import queue
-from miner.mining import sampling
+from miner.mining import sample
+from miner.queue import case_queue
 from miner.schedule import due_after, run_due, status, weekly
 from schemas.settings.miner import MiningSettings, ScheduleSettings
 from tests.mining import shop
@@ -93,12 +93,12 @@ def test_it_samples_when_due_and_once_and_writes_the_report(week, store):
     now = datetime.now(UTC)
     assert not run_due(store, now) and status(store).last_ran is None
     due = status(store).next_due
-    assert not run_due(store, due - timedelta(seconds=1)) and queue.cases(store) == []
+    assert not run_due(store, due - timedelta(seconds=1)) and case_queue.cases(store) == []
     shop.rate(store, "negative", [week["good"][0]])  # the rest may be over a week old by then
     assert run_due(store, due) and not run_due(store, due + timedelta(days=6))
     found = status(store)
     assert (found.next_due, found.last_ran, found.last_error) == (due + WEEK, due, None)
-    assert found.last_added == len(queue.cases(store)) > 0
+    assert found.last_added == len(case_queue.cases(store)) > 0
     reports = sorted((store.folder / "reports").iterdir())
     assert [it.name for it in reports] == [f"{due:%Y-%m-%d}.html", f"{due:%Y-%m-%d}.md"]
     assert all(f"{found.last_added} queued" in it.read_text() for it in reports)
@@ -110,7 +110,7 @@ def test_a_start_catches_up_on_every_missed_week(store):
     last_ran(store, 3)
     with weekly(store):
         wait_for_a_run(store)
-    assert sorted(it.conversation_id for it in queue.cases(store)) == ["1000", "2000", "3000"]
+    assert sorted(it.conversation_id for it in case_queue.cases(store)) == ["1000", "2000", "3000"]
     assert status(store).next_due > datetime.now(UTC)
 
 
@@ -121,7 +121,7 @@ def test_the_scheduler_fires_at_the_time_that_is_set(store):
     set_up(store, day=f"{soon:%a}", time=f"{soon:%H:%M:%S}")
     with weekly(store):
         wait_for_a_run(store)
-    assert status(store).last_ran >= soon.replace(microsecond=0) and len(queue.cases(store)) == 1
+    assert status(store).last_ran >= soon.replace(microsecond=0) and len(case_queue.cases(store)) == 1
 
 
 def test_a_late_job_is_never_skipped(store, monkeypatch):
@@ -150,7 +150,7 @@ def test_several_miners_make_one_sample_and_one_post(week, store, hook):
 def test_a_failed_sample_stays_due_and_its_error_quotes_nothing(store, monkeypatch, caplog):
     last_ran(store, 1)
     with monkeypatch.context() as broken:
-        broken.setattr(sampling, "sample", lambda *_, **__: {}["jane@example.com"])
+        broken.setattr(sample, "sample", lambda *_, **__: {}["jane@example.com"])
         assert not run_due(store)
     assert "KeyError" in status(store).last_error and "jane" not in status(store).last_error + caplog.text
     assert run_due(store) and status(store).last_error is None
@@ -166,7 +166,7 @@ def test_stopping_ends_a_sample_and_leaves_it_due(store, monkeypatch):
             progress("Reading", 1, 2)
             time.sleep(0.01)
 
-    monkeypatch.setattr(sampling, "sample", endless)
+    monkeypatch.setattr(sample, "sample", endless)
     with weekly(store):
         began.wait()
     found = status(store)
@@ -177,7 +177,7 @@ def test_a_broken_signal_costs_no_week(store):
     shop.traffic(store, crashes=1)
     set_up(store, {"signals": {"typo": {"sql": "SELEC 1"}}})
     last_ran(store, 1)
-    assert run_due(store) and len(queue.cases(store)) == 1
+    assert run_due(store) and len(case_queue.cases(store)) == 1
     assert status(store).last_error.count("mining.signals.typo cannot run") == 1
 
 

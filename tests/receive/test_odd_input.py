@@ -7,7 +7,7 @@ import pytest
 from collector.receiver.receiver import Receiver
 from collector.store import queries
 from collector.worker.pipeline import BATCH_BYTES
-from miner.labelling import queue, transcripts
+from miner.queue import case_queue, transcripts
 from tests.support.cases import pick
 from tests.support.stored import runs
 from tests.support.traffic import request, span, trace_id, turn
@@ -27,7 +27,7 @@ def test_a_vote_nested_as_deep_as_json_may_be_is_kept_as_text(listen, carrier):
     Receiver(collector.store).export("traces", request(spans))
     (run,) = runs(collector.store)
     assert [vote.value for vote in queries.feedback_on(collector.store, [run.id])] == [DEEPEST]
-    (case,) = queue.enqueue(collector.store, [pick(collector.store, "a")])
+    (case,) = case_queue.enqueue(collector.store, [pick(collector.store, "a")])
     assert transcripts.transcript(collector.store, case.case_id).feedback[0].value == DEEPEST
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from miner.running.plan import Plan, agent_command, hook_command
+from miner.runner.plan import Plan, agent_command, hook_command
 from tests.support.running import python_agent, replies, run
 
 pytestmark = pytest.mark.slow

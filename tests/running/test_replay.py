@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from miner.running.replay import Replay
-from miner.running.stage import Stage
+from miner.runner.replay.recordings import Replay
+from miner.runner.servers import Stage
 from schemas.scenario import Scenario
 from tests.support.running import python_agent, replies, run
 

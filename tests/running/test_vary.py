@@ -3,8 +3,8 @@ import json
 import pytest
 
 from miner.cli.commands.vary import KINDS as OFFERED
-from miner.grading.loading import load_scenarios
-from miner.running.variations import KINDS
+from miner.scenarios.loader import load_scenarios
+from miner.scenarios.variations import KINDS
 from tests.support.running import miner, python_agent
 
 ORIGINAL = """

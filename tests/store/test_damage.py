@@ -15,10 +15,11 @@ from collector.admin.restore import restore, staged
 from collector.admin.status.report import survey
 from collector.cli.commands.rebuild import command
 from collector.maintenance import compaction, routine
+from collector.maintenance.damaged_files import expire
 from collector.store import Store, files, integrity
 from collector.store.tables import store as tables
 from collector.worker.flush import flush
-from miner.labelling import queue
+from miner.queue import case_queue
 from schemas.errors import FailmineError
 from schemas.settings import Settings
 from tests.support.cases import pick
@@ -156,7 +157,7 @@ def test_retention_reaches_a_damaged_file(filled):
     for days, left in ((1, 1), (1e-9, 0)):
         with reopened(filled, retention={"raw_days": days}) as limited:
             flush(limited)
-            repair.expire(limited)
+            expire(limited)
         assert (len(integrity.check(filled)), asked(filled)) == (left, ["a", "b"])
 
 
@@ -164,7 +165,7 @@ def test_retention_reaches_a_damaged_file(filled):
 @pytest.mark.slow
 def test_a_damaged_copy_is_written_again(filled, kind, change):
     vote(filled, trace_id=trace_id("a"))
-    queue.enqueue(filled, [pick(filled, "a")])
+    case_queue.enqueue(filled, [pick(filled, "a")])
     flush(filled)
     name = first(filled, kind)
     replace(filled, name, change)

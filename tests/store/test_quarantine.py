@@ -7,12 +7,12 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import update
 
-from collector.admin import repair
 from collector.admin.backups import back_up
 from collector.admin.restore import restore
 from collector.admin.retry import retry
 from collector.admin.status.report import survey
 from collector.cli.commands.rebuild import command
+from collector.maintenance.damaged_files import expire
 from collector.receiver.receiver import Receiver
 from collector.store import Store, quarantine, raw, votes
 from collector.store.tables.inbox import inbox
@@ -107,7 +107,7 @@ def test_corrupt_entries_are_kept_until_retention_takes_them(store, kind):
     assert asked(store) == ["a"]
     for days, left in ((1, 2), (1e-9, 0)):
         with reopened(store, retention={"raw_days": days, "trajectory_days": days}) as limited:
-            repair.expire(limited)
+            expire(limited)
         assert len(list(quarantine.entries(store))) == left
 
 

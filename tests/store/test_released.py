@@ -9,7 +9,7 @@ import pytest
 from collector.common.configuration import load_settings
 from collector.store import Store
 from collector.store.catalog import known_versions
-from miner.grading import history
+from miner.results import history
 from tests.support.server import lines, run
 from tests.support.stored import runs, sql
 from tests.support.traffic import ingest, trace_id, turn

@@ -7,8 +7,8 @@ import pytest
 from collector.common.configuration import load_settings
 from collector.store import Store
 from collector.store.tables.feedback import feedback
-from miner.labelling import queue
 from miner.mining import backlog
+from miner.queue import case_queue
 from schemas.case import Pick
 from schemas.feedback import Feedback
 from schemas.selection import Selection
@@ -173,7 +173,7 @@ def test_votes_and_samples_of_the_first_format_get_the_present_rules(tmp_path, m
         assert rows and all(row.received_at == Feedback.model_validate_json(row.vote).received_at for row in rows)
         assert all(row.stale for row in rows)
         (window,) = backlog.sampled_before(store, Selection())
-        assert window.since < min(case.created_at for case in queue.cases(store))
+        assert window.since < min(case.created_at for case in case_queue.cases(store))
 
 
 def test_the_same_vote_again_changes_nothing(store):
@@ -190,5 +190,5 @@ def test_ids_too_long_for_an_index_still_tell_votes_and_cases_apart(store):
         vote(store, rating, id=long + end, conversation_id=long + end)
     assert verdicts(store) == ["positive", "negative"]
     picks = [Pick(service="support", trajectory_id=run.id, reason="wrong") for run in runs(store)]
-    assert [case.conversation_id for case in queue.enqueue(store, picks)] == [long + "a", long + "b"]
-    assert queue.enqueue(store, picks) == []
+    assert [case.conversation_id for case in case_queue.enqueue(store, picks)] == [long + "a", long + "b"]
+    assert case_queue.enqueue(store, picks) == []

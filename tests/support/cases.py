@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 from collector.cli.group import Commands
 from collector.store import queries
-from miner.labelling import decisions, queue
+from miner.queue import case_queue, decisions
 from schemas.case import Label, Pick
 from tests.support.traffic import ingest, trace_id, turn, vote
 
@@ -35,7 +35,7 @@ def refund_turns(name="a"):
 def refund_case(store, name="a", service="support"):
     ingest(store, *refund_turns(name), service=service)
     vote(store, trace_id=trace_id(f"{name}2"), comment="Wrong order. Call me on 415 867 5309")
-    return queue.enqueue(store, [pick(store, f"{name}2")])[0]
+    return case_queue.enqueue(store, [pick(store, f"{name}2")])[0]
 
 
 def label(store, case, **fields):

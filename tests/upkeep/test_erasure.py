@@ -5,7 +5,7 @@ from collector.admin.erase import Subject, erase, plan
 from collector.admin.restore import restore
 from collector.maintenance import routine
 from collector.receiver.receiver import Receiver
-from miner.labelling import queue
+from miner.queue import case_queue
 from schemas.case import Pick
 from tests.support.server import Server, lines, run
 from tests.support.stored import holders, reopened, runs
@@ -25,7 +25,7 @@ def filled(store):
     ingest(store, [span(trace_id("handler"), 0, {"user.id": USER, "session.id": THREAD, "http.body": SECRET}, 1)])
     vote(store, response_id="resp-a", comment=SECRET)
     vote(store, trace_id=trace_id("other"), comment="the green heron", user_id="u2")
-    queue.enqueue(store, [Pick(service="support", trajectory_id=run.id, reason="wrong") for run in runs(store)])
+    case_queue.enqueue(store, [Pick(service="support", trajectory_id=run.id, reason="wrong") for run in runs(store)])
     Receiver(store).export("traces", request(OPENING))
     databases = {"table"} if store.shared else {"catalog.sqlite", "inbox.sqlite"}
     places = {name.partition("/")[0] for name in holders(store, SECRET)}
@@ -35,7 +35,7 @@ def filled(store):
 
 def assert_erased(store):
     assert [(run.final_response, run.user_feedback) for run in runs(store)] == [("the green heron", "negative")]
-    assert [case.conversation_id for case in queue.cases(store)] == ["c2"]
+    assert [case.conversation_id for case in case_queue.cases(store)] == ["c2"]
     for text in (SECRET, USER, THREAD, trace_id("a")):
         assert holders(store, text) == []
 
@@ -83,7 +83,7 @@ def test_a_case_is_erased_after_retention_has_dropped_its_trajectories(filled):
         routine.run(limited)
     assert runs(filled) == []
     erase(filled, plan(filled, Subject(user=USER)))
-    assert [case.conversation_id for case in queue.cases(filled)] == ["c2"]
+    assert [case.conversation_id for case in case_queue.cases(filled)] == ["c2"]
     assert holders(filled, SECRET) == []
 
 

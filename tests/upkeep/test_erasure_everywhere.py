@@ -14,11 +14,11 @@ from collector.maintenance import compaction, routine
 from collector.receiver.receiver import Receiver
 from collector.store import queries
 from miner import schedule
-from miner.grading.loading import load_scenarios
-from miner.judging import records
-from miner.judging.subjects import of_trajectory
-from miner.labelling import claims, queue, transcripts, unfinished
+from miner.judge import records
+from miner.judge.subjects import of_trajectory
 from miner.mining.findings import findings_of
+from miner.queue import case_queue, claims, transcripts, unfinished
+from miner.scenarios.loader import load_scenarios
 from schemas.judging import Judgement
 from tests.support.cases import label, miner, pick
 from tests.support.server import lines
@@ -77,10 +77,10 @@ def used(store, tmp_path, monkeypatch):
 
     schedule.run_due(store, datetime.now(UTC) - timedelta(days=8))
     assert schedule.run_due(store)
-    cases = {case.trace_id: case for case in queue.cases(store)}
+    cases = {case.trace_id: case for case in case_queue.cases(store)}
     assert findings_of(store, cases[trace_id("bystander")]).similar.trajectory_id.startswith(trace_id("liked"))
     label(store, cases[trace_id("failed")], rubric=f"Never says {SECRET}", expected_tools=["lookup_order"])
-    (by_hand,) = queue.enqueue(store, [pick(store, "liked")])
+    (by_hand,) = case_queue.enqueue(store, [pick(store, "liked")])
     claims.claim(store, by_hand.case_id, by="ana")
     unfinished.save(store, by_hand.case_id, {"rubric": SECRET}, by="ana", version=by_hand.version)
     assert miner("export", tmp_path / "scenarios").exit_code == 0
@@ -103,7 +103,7 @@ def used(store, tmp_path, monkeypatch):
 
 def assert_erased(store):
     assert [(run.user_id, run.user_feedback) for run in runs(store)] == [("u2", "negative")]
-    (case,) = queue.cases(store)
+    (case,) = case_queue.cases(store)
     assert "heron" in transcripts.transcript(store, case.case_id).turns[0].user_message
     assert files_with(store.folder, SECRET) == files_with(store.folder, USER) == []
 
@@ -140,7 +140,7 @@ def test_work_that_began_before_an_erasure_does_not_store_the_text_after_it(stor
         return frozen
 
     monkeypatch.setattr(transcripts, "freeze", freeze_then_erase)
-    assert queue.enqueue(store, [pick(store, "a")]) == []
+    assert case_queue.enqueue(store, [pick(store, "a")]) == []
     records.save_judgement(store, subject, judgement, "request")
     assert files_with(store.folder, SECRET) == []
 

@@ -20,7 +20,7 @@ from collector.store.tables.queue import case_transcripts
 from collector.store.tables.upkeep import owners
 from collector.store.transcripts import pack
 from collector.worker.pipeline import Pipeline
-from miner.labelling import queue
+from miner.queue import case_queue
 from schemas.case import Transcript
 from tests.support.cases import label, pick
 from tests.support.stored import holders, reopened, runs, sql
@@ -254,7 +254,7 @@ def test_others_may_use_an_id_whose_only_conversation_was_erased(store, subject)
     vote(store, conversation_id="lobby", service="support", comment="nobody's")
     assert left(store) == traces("bo", "bo 2", "slow clock", "nobody")
     assert comments(store) == {"bo's", "nobody's"}
-    assert queue.enqueue(store, [pick(store, "bo 2")])
+    assert case_queue.enqueue(store, [pick(store, "bo 2")])
     assert holders(store, SECRET) == []
 
 
@@ -268,13 +268,13 @@ def test_a_shared_id_that_is_erased_takes_every_turn_so_far_and_no_later_one(sto
 @pytest.mark.parametrize("quoted", [False, True])
 def test_another_user_s_case_loses_only_the_erased_stranger_that_it_froze(store, quoted):
     ingest(store, shared("ann", SECRET) + shared("bo", OTHER))
-    (case,) = queue.enqueue(store, [pick(store, "bo")])
+    (case,) = case_queue.enqueue(store, [pick(store, "bo")])
     label(store, case, rubric=f"Says nothing of {SECRET if quoted else 'the weather'}")
     everyone = pack(Transcript(turns=runs(store), feedback=[]))
     with store.catalog.write() as db:
         db.execute(update(case_transcripts).values(body=everyone))
     erase_now(store, user="ann")
-    assert [case.status for case in queue.cases(store, status=None)] == ([] if quoted else ["labelled"])
+    assert [case.status for case in case_queue.cases(store, status=None)] == ([] if quoted else ["labelled"])
     assert holders(store, SECRET) == []
 
 

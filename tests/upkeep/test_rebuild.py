@@ -2,7 +2,7 @@ from itertools import islice
 
 from collector.admin.rebuild import interrupted, rebuild
 from collector.store import Store
-from miner.labelling import queue
+from miner.queue import case_queue
 from schemas.case import Pick
 from schemas.settings import Settings
 from tests.support.server import run
@@ -15,7 +15,7 @@ def test_a_rebuild_applies_new_settings_resumes_and_keeps_cases_and_votes(store)
         ingest(store, turn(str(n), hours_ago=9 - n), tenant=f"t{n}")
     vote(store, conversation_id="t4")
     vote(store, trace_id=trace_id("0"))
-    cases = queue.enqueue(store, [Pick(service="support", trajectory_id=runs(store)[0].id, reason="wrong")])
+    cases = case_queue.enqueue(store, [Pick(service="support", trajectory_id=runs(store)[0].id, reason="wrong")])
     with reopened(store, normalize={"conversation_attributes": ["tenant"]}) as better:
         assert list(islice(rebuild(better), 2)) == [(0, 5), (2, 5)]
         assert interrupted(better)
@@ -24,7 +24,7 @@ def test_a_rebuild_applies_new_settings_resumes_and_keeps_cases_and_votes(store)
         assert not interrupted(better)
         assert [run.conversation_id for run in runs(better)] == ["t0", "t1", "t2", "t3", "t4"]
         assert [run.user_feedback for run in runs(better)] == ["negative", None, None, None, "negative"]
-        assert queue.cases(better) == cases
+        assert case_queue.cases(better) == cases
 
 
 def test_a_rebuild_retries_what_was_set_aside(tmp_path):

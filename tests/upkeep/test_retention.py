@@ -8,7 +8,7 @@ from collector.maintenance.rewrite import listed
 from collector.receiver.receiver import Receiver
 from collector.store.tables.store import traces
 from collector.worker.pipeline import BATCH_BYTES, Pipeline
-from miner.labelling import queue, transcripts
+from miner.queue import case_queue, transcripts
 from schemas.case import Pick
 from tests.support.stored import holders, reopened, runs, sql
 from tests.support.traffic import ingest, request, trace_id, turn, vote
@@ -26,7 +26,7 @@ def test_old_trajectories_go_with_their_votes_but_cases_stay(store):
     for name in ("old", "new"):
         vote(store, trace_id=trace_id(name), comment=name)
     vote(store, trace_id=trace_id("never sent"), received_at=datetime.now(UTC) - timedelta(days=40))
-    (case,) = queue.enqueue(store, [Pick(service="support", trajectory_id=runs(store)[0].id, reason="wrong")])
+    (case,) = case_queue.enqueue(store, [Pick(service="support", trajectory_id=runs(store)[0].id, reason="wrong")])
     keep_up(store, trajectory_days=30)
     list(rebuild(store))
     assert [run.trace_ids for run in runs(store)] == [[trace_id("new")]]

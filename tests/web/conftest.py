@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from collector.common.http.server import Address, serve_http
 from collector.store import Store
-from miner.mining.sampling import sample
+from miner.mining.sample import sample
 from miner.web.app import application
 from schemas.selection import Selection
 from schemas.settings import Settings

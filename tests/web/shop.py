@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from collector.receiver.receiver import Receiver
-from miner.grading import history
-from miner.labelling import queue
+from miner.queue import case_queue
+from miner.results import history
 from schemas.feedback import Feedback
 from tests.support.cases import refund_turns
 from tests.support.traffic import ingest, trace_id, turn, vote
@@ -64,12 +64,12 @@ def add_case(store, name, ask="Refund order 9", answer="Done.", calls=(), compla
     """Queue one more conversation, by hand."""
     ingest(store, turn(name, ask, answer, calls, conversation=name), **options)
     vote(store, trace_id=trace_id(name), comment=complaint)
-    return queue.enqueue_by_hand(store, trace_id(name), by="ana")[0]
+    return case_queue.enqueue_by_hand(store, trace_id(name), by="ana")[0]
 
 
 def case_of(store, conversation):
-    return queue.require(store, conversation)
+    return case_queue.require(store, conversation)
 
 
 def label_of(store, conversation):
-    return next(label for case, label in queue.labels(store) if case.conversation_id == conversation)
+    return next(label for case, label in case_queue.labels(store) if case.conversation_id == conversation)

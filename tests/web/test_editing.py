@@ -2,11 +2,12 @@
 
 import pytest
 
-from miner.labelling import review
-from miner.web.desk import Desk
-from miner.web.editing import arguments, form, marks, phrasing
-from miner.web.editing.actions import act
-from miner.web.editing.subject import Place
+from miner.labels import arguments, editor
+from miner.labels.context import Place
+from miner.queue import review
+from miner.web.editor import form, text
+from miner.web.editor.actions import act
+from miner.web.editor.state import Desk
 from schemas.case import Label
 from schemas.errors import FailmineError
 from tests.web import shop
@@ -40,7 +41,7 @@ def after(desk, *actions, label=None):
 )
 def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(desk, mark, proof):
     label = after(desk, f"{mark} 1 1")
-    assert marks.marks_of(label, desk.subject) == {REFUND: mark}
+    assert editor.marks_of(label, desk.subject) == {REFUND: mark}
     assert review.preview(desk.store, desk.seen, label).proved.proof == proof
     assert after(desk, f"{mark} 1 1", label=label) == Label()
 
@@ -53,13 +54,13 @@ def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(desk, mark, pro
     ],
 )
 def test_a_broken_limit_is_put_in_plain_words(desk, actions, finding):
-    assert phrasing.findings(review.preview(desk.store, desk.seen, after(desk, *actions)).proved) == [finding]
+    assert text.findings(review.preview(desk.store, desk.seen, after(desk, *actions)).proved) == [finding]
 
 
 def test_marking_a_later_call_makes_the_test_run_on_to_it(desk):
     label = after(desk, "right 2 0", "wrong 1 1")
     assert label.followups == ["Wrong order!"]
-    assert marks.marks_of(label, desk.subject) == {REFUND: "wrong", LATER_REFUND: "right"}
+    assert editor.marks_of(label, desk.subject) == {REFUND: "wrong", LATER_REFUND: "right"}
     assert review.preview(desk.store, desk.seen, label).proved.proof == "fails_source"
 
 

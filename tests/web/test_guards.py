@@ -6,7 +6,7 @@ import pytest
 
 from collector.common.http.auth import is_own_host
 from miner.web.app import application
-from miner.web.visit import MAX_SIGN_IN_BYTES
+from miner.web.request import MAX_SIGN_IN_BYTES
 from tests.web import shop
 
 

@@ -9,11 +9,11 @@ import pytest
 import trustme
 from sqlalchemy import func, select
 
+from collector.store import sessions
 from collector.store.tables.web import sessions as session_rows
-from miner.serving import serve as serve_page
-from miner.web import sessions
+from miner.server import serve as serve_page
 from miner.web.app import application
-from miner.web.identity import COOKIE
+from miner.web.auth import COOKIE
 from schemas.errors import FailmineError
 from tests.web import shop
 

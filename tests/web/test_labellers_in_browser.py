@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from miner.labelling import decisions
+from miner.queue import decisions
 from tests.web import shop
 from tests.web.hands import click_to_leave, note, open_case, press_to_leave, ready
 

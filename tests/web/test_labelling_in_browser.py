@@ -6,7 +6,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from miner.labelling import queue
+from miner.queue import case_queue
 from tests.support.trials import call, miner, record, write_lines
 from tests.web import shop
 from tests.web.hands import (
@@ -184,23 +184,23 @@ def test_skip_dismiss_duplicate_and_undo(page, store):
     press_to_leave(page, "n")
     first = page.url.rpartition("/")[2]
     press_to_leave(page, "s")
-    assert queue.cases(store)[-1].case_id == first
+    assert case_queue.cases(store)[-1].case_id == first
 
     second = page.url.rpartition("/")[2]
     for key in ("d", "ArrowDown"):
         page.keyboard.press(key)
     press_to_leave(page, "Enter")
-    assert queue.get(store, second).dismissal == "The request was unclear"
+    assert case_queue.get(store, second).dismissal == "The request was unclear"
     press_to_leave(page, "u")
     assert page.url.endswith(second)
-    assert queue.get(store, second).status == "open"
+    assert case_queue.get(store, second).status == "open"
 
     page.keyboard.press("c")
     chosen = page.locator("#duplicate input:checked")
     expect(chosen).to_be_focused()
     original = chosen.input_value()
     press_to_leave(page, "Enter")
-    assert queue.get(store, second).duplicate_of == original
+    assert case_queue.get(store, second).duplicate_of == original
 
 
 def test_the_test_can_start_at_another_turn_and_run_on(page, store, repo):

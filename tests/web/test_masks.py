@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from miner.labelling import review
-from miner.labelling.masks import HIDDEN, Mask
-from miner.labelling.terminal import showing
+from miner.cli.prompt import display
+from miner.labels.masks import HIDDEN, Mask
+from miner.queue import review
 from schemas.case import Label
 from tests.web import shop
 
@@ -63,7 +63,7 @@ def test_a_label_made_from_a_masked_call_holds_the_real_values(empty, serve, cas
 
 def test_the_terminal_shows_none(empty, case):
     seen, label = review.review(empty, case.case_id), Label(expected_tools=[{"name": "sign_in", "args": ARGS}])
-    for shown in (showing.heading(seen), showing.conversation(seen.transcript, 0), showing.label_rows(label)):
+    for shown in (display.heading(seen), display.conversation(seen.transcript, 0), display.label_rows(label)):
         assert HIDDEN in shown
         assert shows_none(shown)
 

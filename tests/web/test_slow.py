@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from miner.web.slow import KEPT_SECONDS, SLOW_SECONDS, SlowAnswers
+from miner.web.cache import KEPT_SECONDS, SLOW_SECONDS, SlowAnswers
 
 
 class Work:
@@ -34,6 +34,6 @@ def test_a_slow_answer_is_worked_out_once_until_it_is_old():
 
 
 def test_a_view_says_when_it_reuses_an_answer(http, monkeypatch):
-    monkeypatch.setattr("miner.web.slow.SLOW_SECONDS", 0)
+    monkeypatch.setattr("miner.web.cache.SLOW_SECONDS", 0)
     for path in ("/modes/table", "/trends/modes"):
         assert ["Worked out" in http.get(path).text for _ in range(2)] == [False, True]

@@ -1,7 +1,7 @@
 """How a conversation is laid out, and compared with a good one."""
 
-from miner.labelling.transcripts import transcript
 from miner.mining.findings import signals_of
+from miner.queue.transcripts import transcript
 from miner.web.transcript import compared, passages
 from tests.web import shop
 

@@ -4,9 +4,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from miner.judging import records
-from miner.labelling import decisions
-from miner.mining.sampling import sample
+from miner.judge import records
+from miner.mining.sample import sample
+from miner.queue import decisions
 from schemas.case import Label
 from schemas.selection import Selection
 from tests.support.traffic import ingest, trace_id, turn, vote

@@ -42,6 +42,7 @@ def command(restart: bool, drop_damaged: bool, drop_set_aside: bool, engine: Eng
 
 def _mend(store: Store, drop: bool) -> list[str]:
     from collector.admin import repair
+    from collector.maintenance.damaged_files import discard
     from collector.maintenance.gc import collect
     from collector.store import integrity
     from collector.worker.flush import flush
@@ -60,7 +61,7 @@ def _mend(store: Store, drop: bool) -> list[str]:
         lines.append("Put each back or make it readable, or restore a backup. `--drop-damaged` gives up what is lost.")
     if before:
         with store.catalog.lock("upkeep"):
-            repair.discard(store, dropped)
+            discard(store, dropped)
             collect(store)
         flush(store)
     return lines

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 Engine: TypeAlias = Literal["local", "spark"]
 
-F = TypeVar("F", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 

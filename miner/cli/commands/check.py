@@ -16,8 +16,8 @@ def command(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
 
     It exits 1 if a scenario is invalid or could never pass.
     """
-    from miner.grading.aggregation import counted, listed
-    from miner.grading.linting import inspect
+    from miner.results.summary import counted, listed
+    from miner.scenarios.lint import inspect
 
     found = inspect(*paths)
     errors = sum(remark.level == "error" for remark in found.remarks)

@@ -14,9 +14,9 @@ def command(data: Path | None, no_serve: bool) -> None:
     click.echo("Running the example agent...", err=True)
     from collector.common.http.server import stop_signal
     from collector.store import Store
-    from miner.demo.filling import fill, scratch_settings
     from miner.demo.guide import guide
-    from miner.serving import up
+    from miner.demo.traffic import fill, scratch_settings
+    from miner.server import up
 
     settings = scratch_settings(data, usual_ports=not no_serve)
     with Store(settings) as store, stop_signal() as stopping, up(store) as at:

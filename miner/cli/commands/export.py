@@ -6,8 +6,8 @@ import click
 from collector.cli.options import json_option, open_store, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
+from miner.cli.queue_options import service_option
 from miner.export.formats import NAMES, NATIVE
-from miner.labelling.options import service_option
 
 
 @click.command("export")
@@ -46,8 +46,8 @@ def command(
     """
     from tqdm import tqdm
 
-    from miner.export import applying, planning, summary
-    from miner.labelling import queue
+    from miner.export import planner, summary, writer
+    from miner.queue import case_queue
 
     store = open_store(export={"commit": commit}, redaction={"enabled": redact})
     folder = folder or store.settings.export.repo
@@ -55,11 +55,11 @@ def command(
         raise click.UsageError("name the DIR to write to, or set `repo` under [export] in failmine.toml.")
     if references and format_name != NATIVE:
         raise click.UsageError("--case does not go with --format, whose file holds all of a service's scenarios.")
-    case_ids = {queue.require(store, reference).case_id for reference in references} or None
+    case_ids = {case_queue.require(store, reference).case_id for reference in references} or None
     bar = partial(tqdm, desc="Building scenarios", unit="", delay=2, leave=False, disable=None)
-    plan = planning.plan(store, folder, format_name=format_name, service=service, case_ids=case_ids, progress=bar)
+    plan = planner.plan(store, folder, format_name=format_name, service=service, case_ids=case_ids, progress=bar)
     trying = dry_run or diff
-    applied = None if trying else applying.apply(store, plan, force=force, commit=store.settings.export.commit)
+    applied = None if trying else writer.apply(store, plan, force=force, commit=store.settings.export.commit)
 
     said = [] if as_json else list(summary.files(plan, force))
     said += [change.diff for change in plan.changes if diff and change.action != "unchanged" and not change.follows]

@@ -4,7 +4,7 @@ import click
 
 from collector.cli.options import current_settings, json_option
 from collector.cli.streams import print_json_lines
-from miner.grading.options import OutputFile, keep_options
+from miner.cli.grading_options import OutputFile, keep_options
 
 
 @click.command()
@@ -44,10 +44,10 @@ def command(
 
     RESULTS are written by --results on `miner run` or `miner grade`. It needs no data folder.
     """
-    from miner.grading.files import read_results
-    from miner.grading.gate import formats
-    from miner.grading.gate.gating import gate
-    from miner.grading.reporting import keep_results, lightened, versioned
+    from miner.cli.results_output import keep_results, lightened, versioned
+    from miner.gate import formats
+    from miner.gate.gate import gate
+    from miner.results.files import read_results
 
     if prune and not update:
         raise click.UsageError("--prune goes with --update.")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from miner.grading.options import Outputs, report_options, scenario_options
+from miner.cli.grading_options import Outputs, report_options, scenario_options
 
 
 @click.command()
@@ -30,9 +30,9 @@ def command(
 
     SCENARIOS are files or folders. It needs no data folder. It exits 1 if a trial failed or none was scored.
     """
-    from miner.grading.batches import Job, graded
-    from miner.grading.loading import load_scenarios, select
-    from miner.grading.reporting import report
+    from miner.cli.results_output import report
+    from miner.results.parallel import Job, graded
+    from miner.scenarios.loader import load_scenarios, select
 
     gc.set_threshold(50_000)  # results pile up and form no cycles; sweeping them again and again costs a fifth more
     scenarios = load_scenarios(*paths)

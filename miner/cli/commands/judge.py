@@ -8,7 +8,7 @@ import click
 from collector.cli.options import json_option, open_store, selection_options, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from miner.grading.options import scenario_options
+from miner.cli.grading_options import scenario_options
 from schemas.errors import FailmineError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -52,10 +52,10 @@ def trials(
     paths: tuple[Path, ...], runs: Path, url: str | None, model: str | None, fresh: bool, as_json: bool, **filters: Any
 ) -> None:
     """Judge trials by their scenarios' rubrics and outcomes."""
-    from miner.grading.files import read_trials
-    from miner.grading.loading import load_scenarios, select
-    from miner.judging.judge import trial_subjects
-    from miner.judging.reporting import judge_and_report
+    from miner.cli.judge_output import judge_and_report
+    from miner.judge.judge import trial_subjects
+    from miner.results.files import read_trials
+    from miner.scenarios.loader import load_scenarios, select
 
     scenarios = load_scenarios(*paths)
     chosen = {scenario.id: scenario for scenario in select(scenarios, **filters)}
@@ -76,8 +76,8 @@ def production(
     rubric: tuple[str, ...], limit: int, url: str | None, model: str | None, fresh: bool, as_json: bool, **window: Any
 ) -> None:
     """Judge a sample of stored trajectories. Their text is redacted, and sent to the endpoint."""
-    from miner.judging.judge import production_subjects
-    from miner.judging.reporting import judge_and_report
+    from miner.cli.judge_output import judge_and_report
+    from miner.judge.judge import production_subjects
     from schemas.selection import Selection
 
     store = open_store(judge={"url": url, "model": model, "rubric": rubric or None})
@@ -91,8 +91,8 @@ def production(
 @_judge_options
 def reviewed(url: str | None, model: str | None, fresh: bool, as_json: bool) -> None:
     """Judge all that people have ruled on, to calibrate a new model."""
-    from miner.judging import records
-    from miner.judging.reporting import judge_and_report
+    from miner.cli.judge_output import judge_and_report
+    from miner.judge import records
 
     store = open_store(judge={"url": url, "model": model})
     subjects = records.reviewed(store)
@@ -107,7 +107,7 @@ def reviewed(url: str | None, model: str | None, fresh: bool, as_json: bool) -> 
 @settings_options
 def review(limit: int, author: str) -> None:
     """Give your own verdicts on what the judge ruled on, without seeing its answers."""
-    from miner.judging import records
+    from miner.judge import records
 
     store, shown = open_store(), None
     waiting = records.unreviewed(store, limit)
@@ -134,7 +134,7 @@ def review(limit: int, author: str) -> None:
 @settings_options
 def verdict(subject_id: str, ruling: str, item: str | None, note: str | None, author: str, as_json: bool) -> None:
     """Record your verdict on a trial or a trajectory."""
-    from miner.judging import records
+    from miner.judge import records
 
     store = open_store()
     chosen = records.choose_item(records.find_subject(store, subject_id), item)
@@ -151,8 +151,8 @@ def verdict(subject_id: str, ruling: str, item: str | None, note: str | None, au
 @settings_options
 def calibration(model: str | None, as_json: bool) -> None:
     """Report how well the judge agrees with people. Exits 1 on a warning."""
-    from miner.judging.calibration import calibrate
-    from miner.judging.reporting import calibration_text
+    from miner.cli.judge_output import calibration_text
+    from miner.judge.calibration import calibrate
 
     found = calibrate(open_store(), model)
     if as_json:

@@ -8,11 +8,11 @@ import click
 from collector.cli.options import json_option, open_store, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from miner.labelling.options import by_option, environment_option, service_option
+from miner.cli.queue_options import by_option, environment_option, service_option
 
 if TYPE_CHECKING:
     from collector.store import Store
-    from miner.export.building import Preview
+    from miner.labels.scenario import Preview
     from schemas.case import Case
 
 
@@ -53,8 +53,8 @@ def command(
 
     With no CASE, the prompt goes through the open cases. Labelling a case again revises its label.
     """
-    from miner.labelling import queue
-    from miner.labelling.terminal.prompt import Sitting
+    from miner.cli.prompt.session import Sitting
+    from miner.queue import case_queue
 
     chosen = {name: value for name, value in {"file": file, **actions}.items() if value not in (None, False)}
     if len(chosen) > 1:
@@ -64,7 +64,7 @@ def command(
     if reference is None and (turn or chosen.keys() - {"file", "undo"}):
         raise click.UsageError("name the CASE. `miner queue` lists them.")
     store = open_store()
-    case = None if reference is None else queue.require(store, reference)
+    case = None if reference is None else case_queue.require(store, reference)
     if file:
         _report(*_from_file(store, case, file, turn, by), as_json)
     elif chosen:
@@ -74,13 +74,13 @@ def command(
         Sitting(store, by).work_on(_focused(store, case, turn, by).case_id)
     else:
         Sitting(store, by).work_through(service, environment)
-        counts = queue.counts(store, service, environment)
+        counts = case_queue.counts(store, service, environment)
         step = "miner export DIR" if counts["labelled"] else "miner label" if counts["open"] else "miner sample"
         click.echo(f"\n{counts['open']} open, {counts['labelled']} labelled. Next: {step}")
 
 
 def _focused(store: Store, case: Case, turn: int | None, by: str) -> Case:
-    from miner.labelling import decisions, review
+    from miner.queue import decisions, review
 
     if turn is None:
         return case
@@ -94,11 +94,12 @@ def _focused(store: Store, case: Case, turn: int | None, by: str) -> Case:
 
 
 def _from_file(store: Store, case: Case | None, file: Path, turn: int | None, by: str) -> tuple[Case, Preview]:
-    from miner.labelling import decisions, files, queue, review
+    from miner.labels import files
+    from miner.queue import case_queue, decisions, review
 
     label, exported_from = files.read_label(file)
     if case is None:
-        candidates = [queue.require(store, exported_from)] if exported_from else queue.cases(store, "open")
+        candidates = [case_queue.require(store, exported_from)] if exported_from else case_queue.cases(store, "open")
         if len(candidates) != 1:
             raise click.UsageError(f"name the CASE that this label is for: {len(candidates)} are open.")
         case = candidates[0]
@@ -110,7 +111,7 @@ def _from_file(store: Store, case: Case | None, file: Path, turn: int | None, by
 
 
 def _decide(store: Store, case: Case | None, action: str, value: str, by: str) -> Case:
-    from miner.labelling import decisions, queue
+    from miner.queue import case_queue, decisions
     from schemas.errors import FailmineError
 
     case_id = case.case_id if case else decisions.last_changed_by(store, by)
@@ -119,14 +120,14 @@ def _decide(store: Store, case: Case | None, action: str, value: str, by: str) -
     if action == "dismiss":
         return decisions.dismiss(store, case_id, value, by=by, version=None)
     if action == "duplicate_of":
-        return decisions.mark_duplicate(store, case_id, queue.require(store, value).case_id, by=by, version=None)
+        return decisions.mark_duplicate(store, case_id, case_queue.require(store, value).case_id, by=by, version=None)
     decide = {"skip": decisions.skip, "reopen": decisions.reopen, "undo": decisions.undo}[action]
     return decide(store, case_id, by=by, version=None)
 
 
 def _report(case: Case, preview: Preview | None, as_json: bool) -> None:
-    from miner.labelling import queue
-    from miner.labelling.terminal import showing
+    from miner.cli.prompt import display
+    from miner.queue import case_queue
 
     if as_json:
         proof = (
@@ -134,9 +135,9 @@ def _report(case: Case, preview: Preview | None, as_json: bool) -> None:
             if preview
             else {}
         )
-        print_json_lines([{**queue.line(case), **proof}])
+        print_json_lines([{**case_queue.line(case), **proof}])
     elif preview:
-        click.echo(f"Labelled {case.case_id}.\n{showing.proof_rows(preview)}\nNext: miner export DIR")
+        click.echo(f"Labelled {case.case_id}.\n{display.proof_rows(preview)}\nNext: miner export DIR")
     else:
         state = "at the back of the queue" if case.status == "open" and case.skipped_at else case.status
         click.echo(printable(f"Case {case.case_id} is {state}{f': {case.dismissal}' if case.dismissal else ''}."))

@@ -17,11 +17,11 @@ def command(days: float, service: str | None, environment: str | None, engine: E
     A failure is a conversation with negative feedback, a label or clear evidence. Each mode stands beside its size in
     the window before.
     """
+    from collector.common.tables import table
     from collector.worker.flush import flush
+    from miner.mining.explain_empty import no_failures
     from miner.mining.modes import modes
     from miner.mining.progress import bars
-    from miner.mining.shortfall import no_failures
-    from miner.mining.tables import table
     from schemas.selection import Selection
 
     store, selection = open_store(), Selection.last(days, service, environment)

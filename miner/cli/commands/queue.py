@@ -7,7 +7,7 @@ import click
 from collector.cli.options import json_option, open_store, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from miner.labelling.options import by_option, environment_option, service_option
+from miner.cli.queue_options import by_option, environment_option, service_option
 
 if TYPE_CHECKING:
     from schemas.case import CaseStatus, Entry
@@ -41,28 +41,28 @@ def command(
     as_json: bool,
 ) -> None:
     """List the cases that wait for a label."""
-    from miner.labelling import queue
-    from miner.mining.tables import table
+    from collector.common.tables import table
+    from miner.queue import case_queue
 
     if reason is not None and add is None:
         raise click.UsageError("--reason goes with --add.")
     store = open_store()
     if add is not None:
-        case, new = queue.enqueue_by_hand(store, add, by=by, reason=reason)
+        case, new = case_queue.enqueue_by_hand(store, add, by=by, reason=reason)
         said = "Queued" if new else f"Its conversation already has the {case.status} case"
         click.echo(f"{said} {case.case_id}. Next: miner label {case.case_id}", err=as_json)
-        print_json_lines([queue.line(case)] if as_json else [])
+        print_json_lines([case_queue.line(case)] if as_json else [])
         return
-    entries = queue.entries(store, _STATUSES[status], service, environment, search=search)
+    entries = case_queue.entries(store, _STATUSES[status], service, environment, search=search)
     if as_json:
-        print_json_lines(map(queue.line, entries))
+        print_json_lines(map(case_queue.line, entries))
         return
     if entries:
         rows = [[entry.case_id, entry.service, _state(entry), entry.reason] for entry in entries]
         click.echo(table(["Case", "Service", "State", "Reason"], rows) + "\n")
     elif service or environment or search:
         click.echo("No case matches these filters.")
-    counts = queue.counts(store)
+    counts = case_queue.counts(store)
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     step = (
         "miner label"

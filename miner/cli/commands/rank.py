@@ -27,12 +27,12 @@ def command(
     as_json: bool,
 ) -> None:
     """List conversations by how likely they failed, with reasons."""
+    from collector.common.tables import table
+    from collector.common.text import counted
     from collector.worker.flush import flush
+    from miner.mining.explain_empty import no_conversations
     from miner.mining.progress import bars
-    from miner.mining.ranking import rank
-    from miner.mining.shortfall import no_conversations
-    from miner.mining.tables import table
-    from miner.mining.text import counted
+    from miner.mining.rank import rank
     from schemas.selection import Selection
 
     store, selection = open_store(), Selection.last(days, service, environment)

@@ -35,9 +35,9 @@ def command(
     """Print the weekly digest: traffic, feedback, failure modes and the queue."""
     from collector.worker.flush import flush
     from miner.mining.progress import bars
-    from miner.mining.report import webhook
-    from miner.mining.report.digest import digest
-    from miner.mining.report.rendering import render
+    from miner.reports import webhook
+    from miner.reports.digest import digest
+    from miner.reports.formats import render
     from schemas.selection import Selection
 
     store = open_store()

@@ -8,7 +8,7 @@ import click
 from collector.cli.options import current_settings
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from miner.grading.options import Outputs, report_options, scenario_options
+from miner.cli.grading_options import Outputs, report_options, scenario_options
 
 if TYPE_CHECKING:
     from schemas.results import Graded
@@ -73,7 +73,7 @@ def command(
     The agent reads a JSON line with `input`, `history` and `context` for each turn, and prints
     {"reply": "..."}. Its steps come from its OTLP spans, or from the `messages` that it prints.
     """
-    from miner.grading.loading import load_scenarios, select
+    from miner.scenarios.loader import load_scenarios, select
 
     scenarios = select(load_scenarios(*paths), suite, tags, ids)
     if not listing:
@@ -88,9 +88,9 @@ def _run(scenarios: list["Scenario"], outputs: Outputs, **how: Any) -> None:
     from tqdm import tqdm
 
     from collector.common.http.server import stop_signal
-    from miner.grading.reporting import report
-    from miner.running.plan import Plan
-    from miner.running.runner import run
+    from miner.cli.results_output import report
+    from miner.runner.plan import Plan
+    from miner.runner.runner import run
 
     context = click.get_current_context()
     plan = Plan(context.meta[_AGENT], **how)

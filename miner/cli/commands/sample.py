@@ -31,11 +31,11 @@ def command(
     Conversations with negative feedback go first, spread over as many failure modes as there are. Room that is left
     goes to unrated conversations with clear evidence of failure.
     """
-    from miner.labelling.queue import line
+    from collector.common.tables import table
+    from collector.common.text import counted
     from miner.mining.progress import bars
-    from miner.mining.sampling import sample
-    from miner.mining.tables import table
-    from miner.mining.text import counted
+    from miner.mining.sample import sample
+    from miner.queue.case_queue import line
     from schemas.selection import Selection
 
     store, selection = open_store(), Selection.last(days, service, environment)

@@ -10,7 +10,7 @@ def command(allow_open: bool | None, host: str | None, port: int | None) -> None
     """Serve the labelling page, and sample on schedule, until stopped."""
     from collector.common.http.server import stop_signal
     from collector.common.logs import log_to_stderr
-    from miner.serving import serve
+    from miner.server import serve
 
     log_to_stderr()
     store = open_store(web={"host": host, "port": port}, access={"allow_open": allow_open})

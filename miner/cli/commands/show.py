@@ -23,34 +23,36 @@ def command(reference: str, full: bool, as_json: bool) -> None:
     ID is a case's id or the start of it, or the id of a trajectory or a trace. A case is also found by the id of its
     scenario or conversation.
     """
-    from miner.labelling import queue
+    from miner.queue import case_queue
 
     let_reader_leave()
     store = open_store()
-    if case := queue.find(store, reference):
+    if case := case_queue.find(store, reference):
         _show_case(store, case.case_id, full, as_json)
     else:
         _show_trajectory(store, reference, full, as_json)
 
 
 def _show_case(store: Store, case_id: str, full: bool, as_json: bool) -> None:
-    from miner.labelling import decisions, queue, review
-    from miner.labelling.terminal import showing
+    from miner.cli.prompt import display
     from miner.mining.findings import signals_of
+    from miner.queue import case_queue, decisions, review
 
     review.refresh(store, case_id)
     seen, revisions = review.review(store, case_id), decisions.revisions(store, case_id)
     if as_json:
         label = seen.label and seen.label.model_dump(exclude_defaults=True)
         changes = [revision.model_dump(include={"version", "action", "made_by", "made_at"}) for revision in revisions]
-        print_json_lines([{**queue.line(seen.case), **dict(seen.transcript), "label": label, "revisions": changes}])
+        print_json_lines(
+            [{**case_queue.line(seen.case), **dict(seen.transcript), "label": label, "revisions": changes}]
+        )
         return
     signals = signals_of(store, seen.transcript.turns)
-    click.echo(showing.heading(seen) + "\n")
-    click.echo(showing.conversation(seen.transcript, seen.position, seen.case.focus_step, signals, full=full))
+    click.echo(display.heading(seen) + "\n")
+    click.echo(display.conversation(seen.transcript, seen.position, seen.case.focus_step, signals, full=full))
     if seen.label and seen.case.status == "labelled":
         click.secho("\nLabel", bold=True)
-        click.echo(f"{showing.label_rows(seen.label)}\n{showing.proof_rows(review.preview(store, seen, seen.label))}")
+        click.echo(f"{display.label_rows(seen.label)}\n{display.proof_rows(review.preview(store, seen, seen.label))}")
     if len(revisions) > 1:
         click.secho("\nChanges", bold=True)
         for change in revisions[1:]:
@@ -59,9 +61,9 @@ def _show_case(store: Store, case_id: str, full: bool, as_json: bool) -> None:
 
 def _show_trajectory(store: Store, reference: str, full: bool, as_json: bool) -> None:
     from collector.store import queries
-    from miner.labelling import transcripts
-    from miner.labelling.terminal import showing
+    from miner.cli.prompt import display
     from miner.mining.findings import signals_of
+    from miner.queue import transcripts
     from schemas.errors import NotFoundError
 
     focus = queries.find(store, reference)
@@ -75,4 +77,4 @@ def _show_trajectory(store: Store, reference: str, full: bool, as_json: bool) ->
     [frozen] = transcripts.freeze(store, [focus])
     click.echo(click.style(f"Trajectory {focus.id}", bold=True) + printable(f" · {focus.service} · {focus.outcome}\n"))
     at, signals = frozen.position(focus.anchor) or 0, signals_of(store, frozen.turns)
-    click.echo(showing.conversation(frozen, at, None, signals, full=full))
+    click.echo(display.conversation(frozen, at, None, signals, full=full))

@@ -10,8 +10,8 @@ from collector.cli.streams import print_json_lines
 @settings_options
 def command(days: float, service: str | None, environment: str | None, as_json: bool) -> None:
     """Show which tools change things, and how that is known."""
+    from collector.common.tables import table
     from collector.worker.flush import flush
-    from miner.mining.tables import table
     from miner.mining.tools import tools
     from schemas.selection import Selection
 

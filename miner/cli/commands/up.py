@@ -10,7 +10,7 @@ def command(allow_open: bool | None, host: str | None, port: int | None, **ports
     """Run `collector serve` and `miner serve` together."""
     from collector.common.http.server import stop_signal
     from collector.common.logs import log_to_stderr
-    from miner.serving import up
+    from miner.server import up
 
     log_to_stderr()
     store = open_store(

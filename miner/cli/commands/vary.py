@@ -6,7 +6,7 @@ import click
 from collector.cli.options import current_settings, json_option, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from miner.grading.options import scenario_options
+from miner.cli.grading_options import scenario_options
 
 KINDS = ("ambiguous_reference", "injected_input", "injected_result", "empty_results", "rate_limit")
 
@@ -23,8 +23,8 @@ def command(
     paths: tuple[Path, ...], kinds: tuple[str, ...], out: Path | None, force: bool, as_json: bool, **wanted: Any
 ) -> None:
     """Derive adversarial scenarios, marked synthetic."""
-    from miner.grading.loading import locate, select
-    from miner.running.varying import write_variations
+    from miner.scenarios.loader import locate, select
+    from miner.scenarios.variation_files import write_variations
     from schemas.errors import FailmineError
 
     found = locate(*paths)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from miner.export.formats import Format, parts
-from miner.export.yamltext import yaml_text
+from miner.scenarios.yaml_writer import yaml_text
 from schemas.jsontext import Json, dumps, loads
 from schemas.scenario import ExpectedCall, Scenario
 

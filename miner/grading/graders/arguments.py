@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from miner.grading.comparing import shown
 from miner.grading.graders.verdicts import NO_CALLS, decided, unscored
 from miner.grading.transcript import Call, Transcript
+from miner.tools.json_match import shown
 from miner.tools.schema import find_violation, is_checkable
 from schemas.jsontext import Json
 from schemas.results import Check, Finding

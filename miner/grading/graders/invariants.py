@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from miner.grading.comparing import agree, as_number, shown
 from miner.grading.graders.verdicts import NO_CALLS, decided, unscored
 from miner.grading.transcript import Call, Transcript, spelt
+from miner.tools.json_match import agree, as_number, shown
 from schemas.jsontext import Json, loads
 from schemas.results import Check, Finding
 from schemas.rules import ArgsRule, Invariant

@@ -1,8 +1,8 @@
 """How the trial ended, and what it left behind."""
 
-from miner.grading.comparing import differences
 from miner.grading.graders.verdicts import decided, unscored
 from miner.grading.transcript import Transcript
+from miner.tools.json_match import differences
 from schemas.jsontext import Json
 from schemas.results import Check, Finding
 from schemas.rules import ArgsRule

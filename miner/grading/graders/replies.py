@@ -4,9 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from miner.grading.comparing import matches, shown
 from miner.grading.graders.verdicts import decided, unscored
 from miner.grading.transcript import Transcript
+from miner.tools.json_match import matches, shown
 from schemas.results import Check, Finding
 from schemas.scenario import Scenario
 from schemas.trajectory import Gap

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-from miner.grading.comparing import agree, differences
 from miner.grading.graders.verdicts import MOST_FINDINGS, NO_CALLS, decided, unscored
-from miner.grading.pairing import pair_up
 from miner.grading.transcript import Call, Transcript, spelt
+from miner.tools.bipartite import pair_up
+from miner.tools.json_match import agree, differences
 from schemas.results import Check, Finding, ToolScores
 from schemas.rules import ArgsRule
 from schemas.scenario import ExpectedCall, Match, Scenario

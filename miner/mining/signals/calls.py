@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from string import ascii_lowercase
 
+from collector.common.text import excerpt, name_parts
 from miner.mining.conversation import Call, Conversation
-from miner.mining.effects import hands_to_a_person
 from miner.mining.signals.phrases import PAUSE
-from miner.mining.text import excerpt, leaves, name_parts
+from miner.mining.text import leaves
+from miner.tools.effects import hands_to_a_person
 from miner.tools.schema import find_violation
 from schemas.jsontext import dumps
 from schemas.mining import Signal, Strength

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from miner.mining.profile import Profile
+from miner.mining.ranking.features import Profile
 from schemas.mining import Signal, Strength
 
 FEWEST_PEERS = 5

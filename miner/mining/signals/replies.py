@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from collector.common.text import excerpt
 from miner.mining.conversation import Conversation
-from miner.mining.effects import hands_to_a_person
 from miner.mining.signals import phrases
 from miner.mining.signals.calls import is_pause
-from miner.mining.text import MAX_TEXT, excerpt
+from miner.mining.text import MAX_TEXT
+from miner.tools.effects import hands_to_a_person
 from schemas.mining import Signal, Strength
 from schemas.trajectory import LlmStep, ToolResultStep
 

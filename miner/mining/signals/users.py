@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from collector.common.text import excerpt
 from miner.mining.conversation import Conversation
 from miner.mining.signals import phrases
-from miner.mining.text import excerpt, numbers, words
+from miner.mining.text import numbers, words
 from schemas.mining import Signal, Strength
 
 REPEAT_OVERLAP = 0.8

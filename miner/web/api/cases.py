@@ -6,15 +6,16 @@ from typing import Any
 from pydantic import BaseModel, Field
 from starlette.responses import Response
 
-from miner.export.building import Preview
-from miner.labelling import claims, decisions, queue, review
-from miner.mining.sampling import sample
-from miner.web import exporting, queueing
-from miner.web.desk import Desk
-from miner.web.exporting import Choice, Order
-from miner.web.filters import Lane, QueueFilter, Window
+from miner.labels.scenario import Preview
+from miner.mining.sample import sample
+from miner.queue import case_queue, claims, decisions, review
+from miner.reports import queue_overview
+from miner.reports.filters import Lane, QueueFilter, Window
+from miner.web import export_request
+from miner.web.editor.state import Desk
+from miner.web.export_request import Choice, Order
 from miner.web.pages.browse import Why
-from miner.web.visit import Visit, as_json, route
+from miner.web.request import Visit, as_json, route
 from schemas.case import Case, Label
 
 
@@ -51,8 +52,8 @@ class Queueing(Why):
 
 def listing(visit: Visit) -> Response:
     wanted = visit.query(QueueFilter)
-    found = queueing.listing(visit.store, wanted)
-    counts = queue.counts(visit.store, wanted.service, wanted.environment)
+    found = queue_overview.listing(visit.store, wanted)
+    counts = case_queue.counts(visit.store, wanted.service, wanted.environment)
     return as_json({"cases": found.entries, "more": found.more, "counts": counts})
 
 
@@ -109,7 +110,7 @@ def _deciding(decide: Callable[..., Case], body: type[Change]) -> Callable[[Visi
 
 def enqueue(visit: Visit) -> Response:
     given = visit.posted(Queueing)
-    case, is_new = queue.enqueue_by_hand(visit.store, given.trajectory_id, by=visit.by, reason=given.reason)
+    case, is_new = case_queue.enqueue_by_hand(visit.store, given.trajectory_id, by=visit.by, reason=given.reason)
     return as_json({"case": case}, 201 if is_new else 200)
 
 
@@ -121,12 +122,12 @@ def sample_now(visit: Visit) -> Response:
     given = visit.posted(Sampling)
     sampled = sample(visit.store, given.selection, given.limit, given.silent, dry_run=given.dry_run)
     picked = sampled.picks if given.dry_run else sampled.cases
-    lines = [queue.line(one) for one in picked]
+    lines = [case_queue.line(one) for one in picked]
     return as_json({"cases": lines, "waiting": sampled.waiting, "explanation": sampled.explanation})
 
 
 def export_plan(visit: Visit) -> Response:
-    plan = exporting.plan(visit.store, visit.query(Choice))
+    plan = export_request.plan(visit.store, visit.query(Choice))
     changes = [
         {"path": one.path.as_posix(), "action": one.action, "case_id": one.case_id, "why": one.why, "diff": one.diff}
         for one in plan.changes
@@ -137,7 +138,7 @@ def export_plan(visit: Visit) -> Response:
 
 
 def export(visit: Visit) -> Response:
-    applied = exporting.apply(visit.store, visit.posted(Order))
+    applied = export_request.apply(visit.store, visit.posted(Order))
     written, conflicts = (
         [one.path.as_posix() for one in some if not one.follows] for some in (applied.written, applied.conflicts)
     )
@@ -160,5 +161,5 @@ ROUTES = [
     route("POST", "/api/v1/sample", sample_now),
     route("GET", "/api/v1/export", export_plan),
     route("POST", "/api/v1/export", export),
-    route("POST", "/api/v1/export/download", lambda visit: exporting.download(visit.store, visit.posted(Choice))),
+    route("POST", "/api/v1/export/download", lambda visit: export_request.download(visit.store, visit.posted(Choice))),
 ]

@@ -4,15 +4,15 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from collector.store import queries
-from miner.labelling import queue
-from miner.labelling.transcripts import TURNS_EACH_SIDE
 from miner.mining.findings import signals_of
-from miner.web import browsing
-from miner.web.filters import TrajectoryFilter
+from miner.queue import case_queue
+from miner.queue.transcripts import TURNS_EACH_SIDE
+from miner.reports import traffic
+from miner.reports.filters import TrajectoryFilter
 from miner.web.pages.parts import show_part
 from miner.web.pages.trials import rulings
+from miner.web.request import Visit, route
 from miner.web.transcript import passages
-from miner.web.visit import Visit, route
 from schemas.errors import NotFoundError
 from schemas.trajectory import Trajectory
 
@@ -30,8 +30,8 @@ def trajectory_of(visit: Visit) -> Trajectory:
 
 def listing(visit: Visit) -> Response:
     wanted = visit.query(TrajectoryFilter)
-    runs, more = browsing.runs(visit.store, wanted)
-    return visit.page("browse.html", wanted=wanted, runs=runs, more=more, scopes=browsing.scopes(visit.store))
+    runs, more = traffic.runs(visit.store, wanted)
+    return visit.page("browse.html", wanted=wanted, runs=runs, more=more, scopes=traffic.scopes(visit.store))
 
 
 def _around(visit: Visit, run: Trajectory) -> tuple[list[Trajectory], int]:
@@ -62,7 +62,7 @@ def part(visit: Visit) -> Response:
 
 def enqueue(visit: Visit) -> Response:
     reason = visit.posted(Why).reason
-    case, is_new = queue.enqueue_by_hand(visit.store, visit["trajectory_id"], by=visit.by, reason=reason)
+    case, is_new = case_queue.enqueue_by_hand(visit.store, visit["trajectory_id"], by=visit.by, reason=reason)
     visit.tell("Added to the queue." if is_new else "This conversation already has a case. Here it is.")
     return visit.go(f"/cases/{case.case_id}")
 

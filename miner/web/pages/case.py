@@ -2,22 +2,22 @@
 
 from starlette.responses import Response
 
-from miner.labelling import decisions, queue
-from miner.labelling.transcripts import transcript
 from miner.mining.modes import known_modes
-from miner.web.desk import Desk
-from miner.web.filters import Lane
+from miner.queue import case_queue, decisions
+from miner.queue.transcripts import transcript
+from miner.reports.filters import Lane
+from miner.web.editor.state import Desk
 from miner.web.pages.editor import editor_context
 from miner.web.pages.parts import show_part
+from miner.web.request import Visit, route
 from miner.web.transcript import compared, passages
-from miner.web.visit import Visit, route
 
 _CANDIDATES = 40
 
 
 def show(visit: Visit) -> Response:
     store = visit.store
-    found = queue.find(store, visit["case_id"])
+    found = case_queue.find(store, visit["case_id"])
     if found and found.case_id != visit["case_id"]:
         return visit.go(f"/cases/{found.case_id}")
     desk = Desk.open(store, visit["case_id"], visit.by)
@@ -31,7 +31,7 @@ def show(visit: Visit) -> Response:
         comparison=compared(turns, desk.similar.tools) if desk.similar else None,
         mode=known_modes(store, seen.case.service).get(seen.case.mode_id or ""),
         revisions=decisions.revisions(store, seen.case.case_id),
-        waiting=queue.counts(store, lane.service, lane.environment)["open"],
+        waiting=case_queue.counts(store, lane.service, lane.environment)["open"],
     )
 
 
@@ -41,9 +41,11 @@ def part(visit: Visit) -> Response:
 
 def originals(visit: Visit) -> Response:
     """The cases that this one may be a duplicate of, those of its own mode first."""
-    case = queue.get(visit.store, visit["case_id"])
-    alike = queue.entries(visit.store, None, case.service, mode_id=case.mode_id, limit=_CANDIDATES)
-    others = {one.case_id: one for one in (*alike, *queue.entries(visit.store, None, case.service, limit=_CANDIDATES))}
+    case = case_queue.get(visit.store, visit["case_id"])
+    alike = case_queue.entries(visit.store, None, case.service, mode_id=case.mode_id, limit=_CANDIDATES)
+    others = {
+        one.case_id: one for one in (*alike, *case_queue.entries(visit.store, None, case.service, limit=_CANDIDATES))
+    }
     entries = [one for one in others.values() if one.case_id != case.case_id and one.status != "dismissed"]
     return visit.render("case/originals.html", case=case, entries=entries)
 

@@ -5,14 +5,15 @@ from typing import Any
 from pydantic import BaseModel, Json
 from starlette.responses import Response
 
-from miner.export.building import Preview
-from miner.labelling import claims, decisions, review, unfinished
-from miner.web.desk import Desk
-from miner.web.editing import form, marks, phrasing
-from miner.web.editing.actions import Done, act
-from miner.web.filters import Lane
-from miner.web.pages.deciding import go_next
-from miner.web.visit import Visit, as_json, route
+from miner.labels import editor
+from miner.labels.scenario import Preview
+from miner.queue import claims, decisions, review, unfinished
+from miner.reports.filters import Lane
+from miner.web.editor import form, text
+from miner.web.editor.actions import Done, act
+from miner.web.editor.state import Desk
+from miner.web.pages.decisions import go_next
+from miner.web.request import Visit, as_json, route
 from schemas.case import Label
 from schemas.errors import ConflictError, FailmineError
 
@@ -37,19 +38,19 @@ def editor_context(desk: Desk, label: Label, version: int) -> dict[str, Any]:
         "version": version,
         "calls": form.calls_of(label, desk.masked),
         "texts": form.texts_of(label),
-        "marks": marks.marks_of(label, desk.masked),
-        "last_turn": marks.last_turn(label, desk.masked),
-        "phrasing": phrasing,
+        "marks": editor.marks_of(label, desk.masked),
+        "last_turn": editor.last_turn(label, desk.masked),
+        "phrasing": text,
     }
 
 
-def _preview(desk: Desk, label: Label) -> tuple[Preview | None, phrasing.Verdict]:
+def _preview(desk: Desk, label: Label) -> tuple[Preview | None, text.Verdict]:
     try:
         preview = review.preview(desk.store, desk.seen, label)
     except FailmineError as error:
-        return None, phrasing.Verdict("warn", "This label makes no test yet", str(error))
-    blank = preview.proved.proof != "fails_source" and phrasing.says_nothing(label)
-    return preview, phrasing.NOTHING_YET if blank else phrasing.VERDICTS[preview.proved.proof]
+        return None, text.Verdict("warn", "This label makes no test yet", str(error))
+    blank = preview.proved.proof != "fails_source" and text.says_nothing(label)
+    return preview, text.NOTHING_YET if blank else text.VERDICTS[preview.proved.proof]
 
 
 def _redrawn(visit: Visit, desk: Desk, sheet: Sheet, done: Done, problems: dict[str, str], doubt: bool) -> Response:
@@ -96,7 +97,7 @@ def edit(visit: Visit) -> Response:
 def _is_doubtful(desk: Desk, label: Label) -> bool:
     """One key saves, so a slip of the finger must not make a test that catches nothing."""
     verdict = _preview(desk, label)[1]
-    return verdict not in (phrasing.VERDICTS["fails_source"], phrasing.VERDICTS["judge_only"])
+    return verdict not in (text.VERDICTS["fails_source"], text.VERDICTS["judge_only"])
 
 
 def _save(visit: Visit, desk: Desk, label: Label, version: int) -> Response:

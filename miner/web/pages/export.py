@@ -2,11 +2,13 @@
 
 from starlette.responses import Response
 
-from miner.export import formats, stamps
-from miner.web import exporting, queueing
-from miner.web.exporting import Choice, Order
-from miner.web.visit import Visit, route
-from miner.web.wording import counted
+from miner.export import formats
+from miner.reports import queue_overview
+from miner.scenarios import checksum
+from miner.web import export_request
+from miner.web.export_request import Choice, Order
+from miner.web.request import Visit, route
+from miner.web.text import counted
 
 
 def show(visit: Visit) -> Response:
@@ -14,18 +16,18 @@ def show(visit: Visit) -> Response:
     return visit.page(
         "export.html",
         choice=choice,
-        plan=exporting.plan(visit.store, choice),
+        plan=export_request.plan(visit.store, choice),
         formats=formats.NAMES,
-        services=queueing.scopes(visit.store)[0],
+        services=queue_overview.scopes(visit.store)[0],
         commit=visit.store.settings.export.commit,
         redacting=visit.store.settings.redaction.enabled,
-        schema_file=stamps.SCHEMA_FILE,
+        schema_file=checksum.SCHEMA_FILE,
     )
 
 
 def apply(visit: Visit) -> Response:
     order = visit.posted(Order)
-    applied = exporting.apply(visit.store, order)
+    applied = export_request.apply(visit.store, order)
     committed = f" and made commit {applied.commit}" if applied.commit else ""
     left = f" Left {counted(len(applied.conflicts), 'edited file')} alone." if applied.conflicts else ""
     written = [change for change in applied.written if not change.follows]
@@ -36,5 +38,5 @@ def apply(visit: Visit) -> Response:
 ROUTES = [
     route("GET", "/export", show),
     route("POST", "/export", apply),
-    route("POST", "/export/download", lambda visit: exporting.download(visit.store, visit.posted(Choice))),
+    route("POST", "/export/download", lambda visit: export_request.download(visit.store, visit.posted(Choice))),
 ]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from starlette.responses import PlainTextResponse, Response
 
-from miner.labelling.masks import Mask
+from miner.labels.masks import Mask
+from miner.web.request import Visit
 from miner.web.transcript import part
-from miner.web.visit import Visit
 from schemas.errors import NotFoundError
 from schemas.trajectory import Trajectory
 from schemas.trial import Turn

@@ -5,18 +5,21 @@ from collections import defaultdict
 from starlette.responses import Response
 
 from miner import schedule
-from miner.labelling import queue
 from miner.mining.modes import known_modes
-from miner.mining.sampling import sample
-from miner.web import queueing
-from miner.web.filters import QueueFilter, Window
-from miner.web.visit import Visit, route
-from miner.web.wording import counted
+from miner.mining.sample import sample
+from miner.queue import case_queue
+from miner.reports import queue_overview
+from miner.reports.filters import QueueFilter, Window
+from miner.web.request import Visit, route
+from miner.web.text import counted
 
 
 def show(visit: Visit) -> Response:
     store, wanted = visit.store, visit.query(QueueFilter)
-    listing, counts = queueing.listing(store, wanted), queue.counts(store, wanted.service, wanted.environment)
+    listing, counts = (
+        queue_overview.listing(store, wanted),
+        case_queue.counts(store, wanted.service, wanted.environment),
+    )
     groups = defaultdict(list)
     for entry in listing.entries:
         groups[entry.mode_id].append(entry)
@@ -26,17 +29,17 @@ def show(visit: Visit) -> Response:
         groups=groups,
         more=listing.more,
         counts=counts,
-        decided=queueing.decided_this_week(store, wanted),
-        unexported=queueing.unexported(store),
+        decided=queue_overview.decided_this_week(store, wanted),
+        unexported=queue_overview.unexported(store),
         modes=known_modes(store),
-        scopes=queueing.scopes(store),
+        scopes=queue_overview.scopes(store),
         schedule=schedule.status(store),
     )
 
 
 def why_empty(visit: Visit) -> Response:
     """It counts the week's runs, so the page comes first and this follows."""
-    return visit.render("why_empty.html", why=queueing.why_empty(visit.store, visit.query(Window)))
+    return visit.render("why_empty.html", why=queue_overview.why_empty(visit.store, visit.query(Window)))
 
 
 def sample_now(visit: Visit) -> Response:

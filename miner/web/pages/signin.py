@@ -5,8 +5,8 @@ import re
 from starlette.responses import RedirectResponse, Response
 
 from collector.common.http.errors import refusal
-from miner.web.identity import COOKIE
-from miner.web.visit import Visit, route
+from miner.web.auth import COOKIE
+from miner.web.request import Visit, route
 from schemas.errors import FailmineError
 
 

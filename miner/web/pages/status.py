@@ -5,7 +5,7 @@ from starlette.responses import PlainTextResponse, Response
 from collector.admin.status.findings import Finding
 from collector.admin.status.report import survey
 from miner import schedule
-from miner.web.visit import Visit, route
+from miner.web.request import Visit, route
 
 
 def show(visit: Visit) -> Response:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from miner.grading import history
-from miner.judging.calibration import calibrate
-from miner.web import browsing
+from miner.judge.calibration import calibrate
+from miner.reports import traffic
+from miner.reports.filters import EvalFilter, Grouping
+from miner.results import history
 from miner.web.charts import Mark, draw
-from miner.web.filters import EvalFilter, Grouping
-from miner.web.visit import Visit, link, route
-from miner.web.wording import dollars, number, percent, stamp
+from miner.web.request import Visit, link, route
+from miner.web.text import dollars, number, percent, stamp
 from schemas.results import TrendPoint
 from schemas.selection import Selection
 
@@ -22,7 +22,7 @@ class Column(NamedTuple):
     marks: list[Mark]
 
 
-def _runs_of(point: browsing.Point, wanted: Grouping, show: str | None = None) -> str:
+def _runs_of(point: traffic.Point, wanted: Grouping, show: str | None = None) -> str:
     window = (
         {"days": f"{wanted.days:g}"} if point.version else {"first_day": point.first_day, "last_day": point.last_day}
     )
@@ -32,14 +32,14 @@ def _runs_of(point: browsing.Point, wanted: Grouping, show: str | None = None) -
 
 def production(visit: Visit) -> Response:
     wanted = visit.query(Grouping)
-    points = browsing.production(visit.store, wanted)
+    points = traffic.production(visit.store, wanted)
     labels = [point.label for point in points]
     volume = [Mark(point.runs, href=_runs_of(point, wanted)) for point in points]
     rates = [Mark(p.negative_rate, p.negative_rate_interval, _runs_of(p, wanted, "negative")) for p in points]
     return visit.page(
         "production.html",
         wanted=wanted,
-        scopes=browsing.scopes(visit.store),
+        scopes=traffic.scopes(visit.store),
         rows=list(zip(points, volume, rates, strict=True)),
         charts=[
             draw("Runs", labels, {"runs": volume}, number, bars=True, width=620),
@@ -50,8 +50,8 @@ def production(visit: Visit) -> Response:
 
 def production_modes(visit: Visit) -> Response:
     wanted = visit.query(Grouping)
-    labels = [point.label for point in browsing.production(visit.store, wanted)]
-    modes, at = visit.slow.get(repr(wanted), lambda: browsing.mode_trends(visit.store, wanted))
+    labels = [point.label for point in traffic.production(visit.store, wanted)]
+    modes, at = visit.slow.get(repr(wanted), lambda: traffic.mode_trends(visit.store, wanted))
     series = [{"conversations": [Mark(mode.conversations.get(label, 0)) for label in labels]} for mode in modes]
     charts = [
         draw(mode.name, labels, one, number, bars=True, width=380) for mode, one in zip(modes, series, strict=True)

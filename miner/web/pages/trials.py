@@ -3,13 +3,13 @@
 from pydantic import BaseModel, Field
 from starlette.responses import Response
 
-from miner.grading import history
-from miner.judging import records
-from miner.labelling.masks import Mask
-from miner.web.filters import Page
+from miner.judge import records
+from miner.labels.masks import Mask
+from miner.reports.filters import Page
+from miner.results import history
 from miner.web.pages.parts import show_part
+from miner.web.request import Visit, route
 from miner.web.transcript import passages
-from miner.web.visit import Visit, route
 from schemas.results import KeptTrial
 
 PAGE_SIZE = 200

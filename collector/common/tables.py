@@ -1,0 +1,46 @@
+"""Tables for a terminal and for Markdown."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from tabulate import tabulate
+
+from collector.common.text import one_line, printable
+
+NARROWEST = 30
+
+
+Table = list[list[str]]  # the first row is the header
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """The last column is wrapped to fit a terminal, and left on one line for a pipe."""
+    cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
+    if sys.stdout.isatty():
+        used = (
+            sum(max(len(headers[at]) + 2, *(len(row[at]) for row in cells)) + 2 for at in range(len(headers) - 1))
+            if cells
+            else 0
+        )
+        for row in cells:
+            row[-1] = textwrap.fill(row[-1], max(NARROWEST, shutil.get_terminal_size().columns - used))
+    lines = tabulate(cells, headers, tablefmt="plain", disable_numparse=True).splitlines()
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def markdown_text(text: str) -> str:
+    """Users' text with no markup, link or mention left in it."""
+    return re.sub(r"([\\`*\[\]<>|~&$!#]|\b_|_\b|:(?=//)|(?<=www)\.)", r"\\\1", one_line(text)).replace("@", "@\u200b")
+
+
+def terminal_table(table: Table) -> str:
+    header, *rows = ([one_line(cell) for cell in row] for row in table)
+    return tabulate(rows, header, disable_numparse=True)
+
+
+def markdown_table(table: Table) -> str:
+    header, *rows = ([markdown_text(cell) for cell in row] for row in table)
+    return tabulate(rows, header, tablefmt="github", disable_numparse=True)

@@ -1,0 +1,66 @@
+"""Prints what the judge said, and how far it can be trusted."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+import click
+from tqdm import tqdm
+
+from collector.cli.streams import print_json_lines
+from collector.common.tables import terminal_table
+from collector.common.text import one_line
+from collector.store import Store
+from miner.judge.calibration import calibrate
+from miner.judge.client import Endpoint
+from miner.judge.judge import judge
+from miner.results.formats import figure
+from miner.results.summary import counted
+from schemas.judging import Calibration, Judged, Subject
+
+
+def judge_and_report(store: Store, subjects: Sequence[Subject], fresh: bool, as_json: bool) -> int:
+    """Returns the exit code. Verdicts never change it, since the judge gates nothing; a missing answer does."""
+    with Endpoint(store.settings.judge) as endpoint:
+        results = list(tqdm(judge(store, endpoint, subjects, fresh), total=len(subjects), disable=None, leave=False))
+    judgements = [judgement for result in results for judgement in result.judgements]
+    tally = Counter(judgement.verdict or "unanswered" for judgement in judgements)
+    counts = {verdict: tally[verdict] for verdict in ("pass", "partial", "fail", "unknown", "unanswered")}
+    scores = [result.score for result in results if result.score is not None]
+    score, cached = fmean(scores) if scores else None, sum(judgement.cached for judgement in judgements)
+    calibration = calibrate(store, endpoint.model)
+    if as_json:
+        summary = {"subjects": len(results), "score": score, "verdicts": counts, "cached": cached}
+        print_json_lines([*results, {"summary": {**summary, "calibration": calibration}}])
+    else:
+        for result in results:
+            _print_doubts(result)
+        said = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
+        click.echo(f"{counted(len(judgements), 'item')} in {counted(len(results), 'transcript')}: {said}.")
+        click.echo(f"Mean score {figure('score', score)}; {cached} answered from the cache.")
+        click.echo(calibration_text(calibration, disagreements=False))
+    return int(bool(counts["unanswered"]))
+
+
+def _print_doubts(result: Judged) -> None:
+    doubts = [judgement for judgement in result.judgements if judgement.verdict != "pass"]
+    if doubts:
+        title = f" ({result.scenario_id}, trial {result.run_id})" if result.scenario_id else ""
+        click.echo(one_line(result.subject_id + title))
+        for judgement in doubts:
+            click.echo(f"  {(judgement.verdict or 'unanswered').upper()} {one_line(judgement.item)}")
+            click.echo(f"    {one_line(judgement.reason)}")
+        click.echo()
+
+
+def calibration_text(calibration: Calibration, disagreements: bool = True) -> str:
+    lines = []
+    if disagreements and calibration.disagreements:
+        rows = [[each.subject_id, each.item[:60], each.judge, each.person] for each in calibration.disagreements]
+        lines += [terminal_table([["Subject", "Item", "Judge", "Person"], *rows]), ""]
+    if calibration.agreement is not None and calibration.agreement_interval:
+        low, high = calibration.agreement_interval
+        kappa = "undefined" if calibration.kappa is None else f"{calibration.kappa:.2f}"
+        share = f"{calibration.agreement:.1%} ({low:.1%} to {high:.1%}) of {counted(calibration.pairs, 'verdict')}"
+        lines.append(one_line(f"{calibration.judge_model} agrees with people on {share}; kappa {kappa}."))
+    return "\n".join([*lines, *(f"Warning: {one_line(warning)}" for warning in calibration.warnings)])

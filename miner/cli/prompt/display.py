@@ -1,0 +1,166 @@
+"""Cases, transcripts and labels as text for a terminal."""
+
+import json
+import shutil
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+import click
+
+from collector.common.text import printable
+from miner.labels.masks import Mask, hidden
+from miner.labels.scenario import Preview
+from miner.queue.review import Review
+from schemas.case import Label, Transcript
+from schemas.jsontext import Json, dumps
+from schemas.mining import Signal
+from schemas.trajectory import LlmStep, Step, Trajectory
+
+_GUTTER = 12
+_LONGEST_SAID, _LONGEST_RESULT = 2000, 400
+_PROOF_COLOURS = {"fails_source": "green", "passes_source": "red"}
+
+
+def row(title: str, text: str, colour: str | None = None, most: int | None = None) -> str:
+    """Every line of the text stays right of the gutter, so it cannot pass for a row of its own."""
+    text = hidden(text)
+    if most and len(text) > most:
+        text = f"{text[:most]}… ({len(text) - most:,} more characters)"
+    width = max(40, min(shutil.get_terminal_size().columns, 120) - _GUTTER)
+    lines = [
+        part for line in printable(text).split("\n") for part in textwrap.wrap(line, width, break_on_hyphens=False)
+    ]
+    body = ("\n" + " " * _GUTTER).join(lines)
+    return click.style(f"  {title}".ljust(_GUTTER), fg=colour, bold=True) + (
+        click.style(body, fg=colour) if colour else body
+    )
+
+
+def value_text(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def call_text(name: str, args: Json) -> str:
+    args = hidden(args)
+    if isinstance(args, dict):
+        return f"{name}({', '.join(f'{key}={json.dumps(value, ensure_ascii=False)}' for key, value in args.items())})"
+    return name if args is None else f"{name}({dumps(args)})"
+
+
+def heading(seen: Review) -> str:
+    mask = Mask(seen.transcript)
+    case = mask.apply(seen.case)
+    where = " · ".join(filter(None, [case.service, case.environment, case.status]))
+    rows = [click.style(f"Case {case.case_id}", bold=True) + f" · {printable(where)}", row("Reason", case.reason)]
+    if seen.complaint:
+        rows.append(row("Complaint", mask.apply(seen.complaint), "red", _LONGEST_SAID))
+    if case.decided_at:
+        why = f": {case.dismissal}" if case.dismissal else ""
+        rows.append(row(case.status.title(), f"by {case.decided_by}, {case.decided_at:%Y-%m-%d %H:%M} UTC{why}"))
+    return "\n".join(rows)
+
+
+def conversation(
+    transcript: Transcript,
+    focus: int,
+    step: int | None = None,
+    signals: Sequence[Signal] = (),
+    *,
+    around: int | None = None,
+    full: bool = False,
+) -> str:
+    """`around` limits it to that many turns on each side of the focus."""
+    mask = Mask(transcript)
+    transcript, signals = mask.apply(transcript), mask.apply([*signals])
+    count = len(transcript.turns)
+    first, last = (0, count) if around is None else (max(0, focus - around), min(count, focus + around + 1))
+    blocks = [click.style(f"… {first} earlier", dim=True)] if first else []
+    for index, turn in enumerate(transcript.turns[first:last], first):
+        title = f"Turn {index + 1} of {count} · {turn.started_at:%Y-%m-%d %H:%M} UTC"
+        marked = (
+            click.style(f"{title}  ◀ focus", fg="yellow", bold=True) if index == focus else click.style(title, dim=True)
+        )
+        own = [signal for signal in signals if signal.trajectory_id == turn.id]
+        rows = [marked, *_turn(turn, step if index == focus else None, own, full), *_votes(transcript, turn)]
+        blocks.append("\n".join(rows))
+    return "\n\n".join([*blocks, *([click.style(f"… {count - last} later", dim=True)] if last < count else [])])
+
+
+def _turn(turn: Trajectory, at_fault: int | None, signals: Sequence[Signal], full: bool) -> Iterator[str]:
+    said = None if full else _LONGEST_SAID
+    yield row("User", "(not captured)" if turn.user_message is None else turn.user_message, "cyan", said)
+    since, numbers = 0, dict[str, str]()
+    for index, step in enumerate(turn.steps):
+        if isinstance(step, LlmStep):
+            # Calls that were asked for together are numbered, since their results come in any order.
+            together = step.tool_calls if len(step.tool_calls) > 1 else []
+            since, numbers = index, {call.id: f" {number}" for number, call in enumerate(together, 1)}
+        yield from _step(step, numbers, "yellow" if index == at_fault else None, full)
+        # A step's signals follow the results of its calls.
+        if index + 1 == len(turn.steps) or isinstance(turn.steps[index + 1], LlmStep):
+            yield from (row("Signal", s.evidence, "magenta") for s in signals if s.step in range(since, index + 1))
+    replies = [step.content for step in turn.steps if isinstance(step, LlmStep)]
+    if turn.final_response and turn.final_response not in replies:
+        yield row("Agent", turn.final_response, most=said)
+    if turn.crashed:
+        yield row("Crashed", turn.error or "with no message", "red", said)
+    yield from (row("Signal", signal.evidence, "magenta") for signal in signals if signal.step is None)
+
+
+def _step(step: Step, numbers: Mapping[str, str], colour: str | None, full: bool) -> Iterator[str]:
+    said, result = (None, None) if full else (_LONGEST_SAID, _LONGEST_RESULT)
+    if isinstance(step, LlmStep):
+        if step.content:
+            yield row("Agent", step.content, colour, said)
+        for call in step.tool_calls:
+            yield row(f"Call{numbers.get(call.id, '')}", call_text(call.name, call.args), colour, said)
+        if step.error:
+            yield row("Error", step.error, "red", result)
+    elif step.error:
+        yield row(f"Error{numbers.get(step.call_id, '')}", step.error, "red", result)
+    else:
+        output = "(not captured)" if step.output is None else value_text(step.output)
+        yield row(f"Result{numbers.get(step.call_id, '')}", output, colour, result)
+
+
+def _votes(transcript: Transcript, turn: Trajectory) -> Iterator[str]:
+    for vote in transcript.feedback:
+        if vote.trajectory_id == turn.id:
+            verdict = f"{vote.polarity or value_text(vote.value)}{' (judge)' if vote.rater == 'judge' else ''}"
+            text = f"{verdict}: {vote.comment}" if vote.comment else verdict
+            yield row("Feedback", text, "red" if vote.polarity == "negative" else None, _LONGEST_SAID)
+
+
+def label_rows(label: Label) -> str:
+    """A label in words. Fields that only a file or the page can set are shown in brief."""
+    label = Mask(label).apply(label)
+    rows = [row("Then send", text, most=_LONGEST_RESULT) for text in label.followups]
+    verb = "Allow" if label.match == "subset" else "Expect"
+    rows += [row(verb, call_text(call.name, call.args), most=_LONGEST_SAID) for call in label.expected_calls]
+    if label.expected_tools == [] or (label.expected_tools and label.match != "superset"):
+        free = f", but for {', '.join(label.ignore_tools)}" if label.ignore_tools else ""
+        rows.append(row("Expect", f"no {'other ' if label.expected_tools else ''}call{free}"))
+    limits = [rule for rule in label.invariants if rule.max_calls is not None]
+    rows += [row("At most", f"{rule.max_calls} of {rule.tool or 'any call'}") for rule in limits]
+    lists = {
+        "Forbid": label.forbidden_tools,
+        "Say": label.must_mention,
+        "Not say": label.must_not_mention,
+        "Results": [result.name for result in label.tool_results],
+        "Redact": label.redact,
+        "Tags": label.tags,
+    }
+    rows += [row(title, ", ".join(items)) for title, items in lists.items() if items]
+    rows += [row("Rubric", item) for item in label.rubric_items]
+    shown = {"followups", "expected_tools", "match", "ignore_tools", "forbidden_tools", "must_mention", "rubric"}
+    shown |= {"must_not_mention", "tool_results", "redact", "tags", "suite", "expected_outcome"}
+    stated = label.model_dump(exclude_defaults=True, exclude={"invariants"} if limits == label.invariants else None)
+    rows += [row("Also", f"{key}: {dumps(value)}", most=100) for key, value in stated.items() if key not in shown]
+    return "\n".join([*rows, row("Outcome", f"{label.expected_outcome or 'success'}, in the {label.suite} suite")])
+
+
+def proof_rows(preview: Preview) -> str:
+    proved = preview.proved
+    rows = [row("Proof", proved.message, _PROOF_COLOURS.get(proved.proof, "yellow"))]
+    rows += [row("", reason, most=_LONGEST_RESULT) for reason in proved.reasons[:3]]
+    return "\n".join([*rows, *(row("Warning", warning, "yellow") for warning in preview.warnings)])

@@ -1,0 +1,200 @@
+"""The labelling prompt: one case after another, until the queue is empty or the person stops."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import click
+from pydantic import ValidationError
+
+from collector.common.text import printable
+from collector.store import Store
+from miner.cli.prompt import display, inputs
+from miner.cli.prompt.questions import Questions
+from miner.labels.masks import HIDDEN, Mask, hidden
+from miner.mining.drafts import suggest
+from miner.mining.findings import signals_of
+from miner.queue import case_queue, claims, decisions, review, unfinished
+from miner.tools.effects import Effects
+from schemas.case import Case, Label
+from schemas.errors import ConflictError, FailmineError, explain
+
+_EDITS = {"w": "write step by step", "c": "calls", "r": "reply", "n": "names, tags and suite"}
+_CLOSINGS = {"s": "skip", "d": "dismiss", "x": "duplicate", "q": "quit"}
+_VIEWS = {"t": "another turn", "v": "whole conversation"}
+
+
+@dataclass
+class Sitting:
+    """One person's time at the prompt."""
+
+    store: Store
+    by: str
+    handled: list[Case] = field(default_factory=list)
+
+    def work_through(self, service: str | None, environment: str | None) -> None:
+        again: str | None = None
+        while True:
+            seen_ids = [case.case_id for case in self.handled]
+            case = case_queue.get(self.store, again) if again else None
+            case = case or claims.claim_next(
+                self.store, by=self.by, service=service, environment=environment, excluding=seen_ids
+            )
+            if case is None:
+                return
+            ended = self.work_on(case.case_id)
+            if ended == "q":
+                return
+            again = self._undo() if ended == "u" else None
+
+    def work_on(self, case_id: str) -> str:
+        """Returns the key that ended it."""
+        holder = claims.claim(self.store, case_id, by=self.by).labeller
+        if holder != self.by and not click.confirm(f"{printable(holder)} is working on this case. Go on"):
+            return "q"
+        try:
+            review.refresh(self.store, case_id, by=self.by)
+            return _Desk(self, case_id).run()
+        finally:
+            claims.release(self.store, case_id, by=self.by)
+
+    def _undo(self) -> str:
+        last = self.handled.pop()
+        try:
+            decisions.undo(self.store, last.case_id, by=self.by, version=last.version)
+        except ConflictError as error:
+            click.secho(printable(str(error)), fg="red")
+        return last.case_id
+
+
+class _Desk:
+    """One case, and the label being written for it."""
+
+    def __init__(self, sitting: Sitting, case_id: str) -> None:
+        self.sitting, self.store, self.by, self.case_id = sitting, sitting.store, sitting.by, case_id
+        self._open()
+
+    def _open(self) -> None:
+        self.seen = review.review(self.store, self.case_id, by=self.by)
+        turns = self.seen.transcript.turns
+        self.signals = signals_of(self.store, turns)
+        self.questions = Questions(self.seen, Effects.of(self.store.settings.mining, turns))
+        click.echo(f"\n{display.heading(self.seen)}\n")
+        self._show_conversation(around=1)
+        self.label: Label | None = self._starting_label()
+
+    def _show_conversation(self, around: int | None) -> None:
+        frozen, at, step = self.seen.transcript, self.seen.position, self.seen.case.focus_step
+        click.echo(display.conversation(frozen, at, step, self.signals, around=around))
+
+    def _starting_label(self) -> Label | None:
+        # What the page leaves half written need not be a label yet.
+        with contextlib.suppress(ValidationError):
+            if self.seen.unfinished:
+                label = Label.model_validate(self.seen.unfinished.content)
+                return self._offer("Your unfinished label", label)
+        if self.seen.label:
+            return self._offer("The saved label", self.seen.label)
+        draft = suggest(self.store, self.seen.transcript.turns, self.seen.focus)
+        if draft is None:
+            click.echo("\nThere is no draft: no good run is close enough.")
+            return None
+        sources = list(dict.fromkeys(f"{source.field}: {source.text}" for source in draft.sources))
+        return self._offer("Draft", review.accepted(draft), sources)
+
+    def _offer(self, title: str, label: Label, sources: list[str] | None = None) -> Label:
+        click.secho(f"\n{title}", bold=True)
+        click.echo("\n".join([display.label_rows(label), *(display.row("Source", text) for text in sources or [])]))
+        try:
+            preview = review.preview(self.store, self.seen, label)
+            click.echo(display.proof_rows(preview))
+            self.catches = preview.proved.proof != "passes_source"
+        except FailmineError as error:
+            click.echo(display.row("Warning", str(error), "red"))
+            self.catches = False
+        return label
+
+    def run(self) -> str:
+        actions: dict[str, Callable[[], Case | None]] = {
+            "a": self._save,
+            "w": lambda: self._edit(self.questions.everything),
+            "c": lambda: self._edit(self.questions.actions),
+            "r": lambda: self._edit(self.questions.reply),
+            "n": lambda: self._edit(self.questions.details),
+            "p": self._preview,
+            "t": self._move,
+            "v": lambda: self._show_conversation(around=None),
+            "s": lambda: decisions.skip(self.store, self.case_id, by=self.by, version=self.seen.case.version),
+            "d": self._dismiss,
+            "x": self._duplicate,
+        }
+        while (key := self._choose()) in actions:
+            try:
+                if closed := actions[key]():
+                    self.sitting.handled.append(closed)
+                    click.secho(f"{'Skipped' if key == 's' else closed.status.title()} {closed.case_id}.", fg="green")
+                    break
+            except (FailmineError, ValidationError) as error:
+                click.secho(printable(explain(error) if isinstance(error, ValidationError) else str(error)), fg="red")
+                self._catch_up()
+        return key
+
+    def _choose(self) -> str:
+        claims.claim(self.store, self.case_id, by=self.by)
+        click.echo()
+        writing = {"a": "accept", **_EDITS, "p": "preview"} if self.label else {"w": _EDITS["w"]}
+        undoing = {"u": "undo the last case"} if self.sitting.handled else {}
+        return inputs.choice({**writing, **_VIEWS, **_CLOSINGS, **undoing}, "a" if self.label and self.catches else "w")
+
+    def _catch_up(self) -> None:
+        """Show what someone else did, so that saving again replaces it knowingly."""
+        now = review.review(self.store, self.case_id, by=self.by)
+        if now.case.version != self.seen.case.version:
+            self.seen, self.questions = now, Questions(now, self.questions.effects)
+            click.echo("\n".join([display.heading(now), *([display.label_rows(now.label)] if now.label else [])]))
+            if self.label:
+                self._offer("Yours, which accepting would put in its place", self.label)
+
+    def _edit(self, ask: Callable[[Label], Label]) -> None:
+        self.label = self._offer("Label", ask(self.label or Label()))
+        content = self.label.model_dump(mode="json", exclude_defaults=True)
+        unfinished.save(self.store, self.case_id, content, by=self.by, version=self.seen.case.version)
+
+    def _save(self) -> Case:
+        label, version = self.label or Label(), self.seen.case.version
+        return decisions.save_label(self.store, self.case_id, label, by=self.by, version=version)[0]
+
+    def _preview(self) -> None:
+        preview = review.preview(self.store, self.seen, self.label or Label())
+        mask = Mask(self.seen.transcript)
+        click.echo(printable(mask.apply(preview.text.partition("\n# Recorded for replay\n")[0])))
+        for replaced in preview.replacements:
+            original = HIDDEN if replaced.kind == "secret" else mask.apply(replaced.original)
+            click.echo(display.row("Redacted", f"{original} → {replaced.stand_in}", most=200))
+
+    def _move(self) -> None:
+        turns = Mask(self.seen.transcript).apply(self.seen.transcript.turns)
+        for number, turn in enumerate(turns, 1):
+            click.echo(display.row(str(number), " ".join((turn.user_message or "(not captured)").split()), most=90))
+        chosen = click.prompt("Which turn went wrong", self.seen.position + 1, type=click.IntRange(1, len(turns)))
+        if chosen != self.seen.position + 1:
+            decisions.move_focus(
+                self.store, self.case_id, turns[chosen - 1].id, by=self.by, version=self.seen.case.version
+            )
+            self._open()
+
+    def _dismiss(self) -> Case | None:
+        if not (reason := inputs.text("Why (Enter to go back)")):
+            return None
+        return decisions.dismiss(self.store, self.case_id, reason, by=self.by, version=self.seen.case.version)
+
+    def _duplicate(self) -> Case | None:
+        others = [
+            e for e in case_queue.entries(self.store, "labelled", self.seen.case.service) if e.case_id != self.case_id
+        ]
+        for entry in others[-10:]:
+            click.echo(f"  {entry.case_id}  {printable(' '.join(hidden(entry.reason).split())[:90])}")
+        if not (typed := inputs.text("The case that it repeats (Enter to go back)")):
+            return None
+        original = case_queue.require(self.store, typed).case_id
+        return decisions.mark_duplicate(self.store, self.case_id, original, by=self.by, version=self.seen.case.version)

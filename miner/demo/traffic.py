@@ -1,0 +1,70 @@
+"""Runs the example agent against a collector, and samples its failures."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from collector.store import Store
+from miner.mining.sample import sample
+from miner.queue import case_queue
+from schemas.errors import FailmineError
+from schemas.jsontext import loads
+from schemas.selection import Selection
+from schemas.settings import Settings
+
+_AGENT_SECONDS = 120
+
+
+class Filled(NamedTuple):
+    conversations: int
+    days: int
+    votes: int
+    cases: int
+    modes: int
+    walkthrough: str  # the conversation that the example label is for
+
+
+def examples_folder() -> Path:
+    packaged = Path(__file__).with_name("examples")  # in a wheel
+    return packaged if packaged.is_dir() else Path(__file__).parents[2] / "examples"
+
+
+def scratch_settings(folder: Path | None, *, usual_ports: bool) -> Settings:
+    """The user's own settings are not read: simulated traffic must never reach a real store."""
+    folder = folder or Path(tempfile.mkdtemp(prefix="failmine-demo-"))
+    if folder.exists() and any(folder.iterdir()):
+        raise FailmineError(f"{folder} is not empty. Give the demo a new folder, or serve this one with `miner up`.")
+    usual = Settings()
+    ports = (usual.receiver.grpc_port, usual.receiver.http_port, usual.web.port)
+    grpc, http, page = map(_free, ports) if usual_ports else (0, 0, 0)
+    receiver, export = {"grpc_port": grpc, "http_port": http}, {"repo": folder / "scenarios"}
+    return Settings.model_validate({"data": folder, "receiver": receiver, "web": {"port": page}, "export": export})
+
+
+def _free(port: int) -> int:
+    """The port, or 0 for any other if it is taken."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return 0
+    return port
+
+
+def fill(store: Store, collector_url: str) -> Filled:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
+    environment |= {"OTEL_EXPORTER_OTLP_ENDPOINT": collector_url, "no_proxy": "*"}
+    command = [sys.executable, str(examples_folder() / "support_agent"), "traffic"]
+    try:
+        agent = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=_AGENT_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise FailmineError(f"the example agent did not finish in {_AGENT_SECONDS} s") from None
+    if agent.returncode:
+        raise FailmineError(f"the example agent ended with code {agent.returncode}: {agent.stderr.strip()[-300:]}")
+    sent = loads(agent.stdout)
+    sample(store, Selection.last(7))
+    cases = case_queue.cases(store)
+    return Filled(**sent, cases=len(cases), modes=len({case.mode_id for case in cases}))

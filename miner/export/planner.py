@@ -1,0 +1,145 @@
+"""Works out what an export would write. Nothing is changed here."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from collector.store import Store
+from miner.export import changes, formats
+from miner.export.changes import Change
+from miner.labels.scenario import Preview, build
+from miner.queue import case_queue, transcripts
+from miner.scenarios import checksum
+from miner.scenarios.names import file_stem
+from schemas.case import Case, Label
+from schemas.errors import FailmineError, TooLargeError
+from schemas.scenario import Scenario
+
+MAX_FILE_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path | None  # None for a download
+    cases: list[Case]
+    previews: dict[str, Preview]  # by case id
+    changes: list[Change]
+    refused: dict[str, str]  # why a case makes no scenario, by case id
+    retired: list[Path] = field(default_factory=list)  # exported from cases that are no longer labelled
+    losses: list[str] = field(default_factory=list)  # what the format cannot carry
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two plans that would do the same, so that a page can apply just what it showed."""
+        return checksum.checksum(repr([(str(c.path), c.action, c.before, c.after) for c in self.changes]))
+
+
+def plan(
+    store: Store,
+    folder: Path | None,
+    *,
+    format_name: str = formats.NATIVE,
+    service: str | None = None,
+    case_ids: Collection[str] | None = None,
+    progress: Callable[[list[tuple[Case, Label]]], Iterable[tuple[Case, Label]]] = iter,
+) -> Plan:
+    """Compare the labelled cases with a folder. With no folder, every file is new."""
+    if folder and folder.exists() and not folder.is_dir():
+        raise FailmineError(f"{folder} is a file. Name the folder that holds the scenarios.")
+    cases, previews, refused = [], {}, {}
+    for case, label in progress(case_queue.labels(store, service)):
+        if case_ids is None or case.case_id in case_ids:
+            frozen = transcripts.transcript(store, case.case_id)
+            try:
+                previews[case.case_id] = build(case, frozen, label, store.settings.redaction)
+                cases.append(case)
+            except FailmineError as error:
+                refused[case.case_id] = str(error)
+    if format_name != formats.NATIVE:
+        chosen = formats.named(format_name)
+        losses = formats.losses(chosen, [preview.scenario for preview in previews.values()])
+        return Plan(folder, cases, previews, _datasets(folder, chosen, cases, previews), refused, losses=losses)
+    exported = _exported_files(folder) if folder else {}
+    planned = [_scenario(folder, case, previews[case.case_id], exported.get(case.case_id)) for case in cases]
+    if planned:
+        schema = Path(checksum.SCHEMA_FILE)
+        planned.append(changes.of_schema(schema, read(folder, schema), schema_text()))
+    closed = [case for case in case_queue.cases(store, service=service) if case.status != "labelled"]
+    retired = [exported[case.case_id] for case in closed if case.case_id in exported]
+    return Plan(folder, cases, previews, planned, refused, retired)
+
+
+def schema_text() -> str:
+    """The JSON Schema of a file of scenarios, which holds one or a list."""
+    schema = Scenario.model_json_schema()
+    one = {"$ref": "#/$defs/Scenario"}
+    whole = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$comment": f"Written by miner export. {checksum.BLANK_SCHEMA_STAMP}",
+        "title": "failmine scenarios",
+        "if": {"type": "array"},
+        "then": {"items": one},
+        "else": one,
+        "$defs": {**schema.pop("$defs"), "Scenario": schema},
+    }
+    return checksum.schema_stamped(json.dumps(whole, indent=2, ensure_ascii=False) + "\n")
+
+
+def _scenario(folder: Path | None, case: Case, preview: Preview, found: Path | None) -> Change:
+    # A file that its owner moved or renamed is followed, not written a second time.
+    path = found or Path(file_stem(case.service), f"{file_stem(preview.scenario.id)}.yaml")
+    text = checksum.stamped(preview.text, case.case_id, case.decided_at or case.updated_at, len(path.parts) - 1)
+    return changes.of_scenario(path, read(folder, path), text, case.case_id, case.updated_at)
+
+
+def _datasets(
+    folder: Path | None, chosen: formats.Format, cases: Iterable[Case], previews: Mapping[str, Preview]
+) -> list[Change]:
+    by_service: dict[str, list[Scenario]] = defaultdict(list)
+    for case in cases:
+        # In lower case, as some file systems would give two services one file.
+        by_service[file_stem(case.service).lower()].append(previews[case.case_id].scenario)
+    planned = []
+    for name, scenarios in by_service.items():
+        path = Path(name + chosen.suffix)
+        recorded = read(folder, changes.checksum_path(path))
+        planned += changes.of_dataset(path, read(folder, path), chosen.write(name, scenarios), recorded)
+    return planned
+
+
+def read(folder: Path | None, path: Path) -> str | None:
+    """A file's text, with the line ends that git or an editor may have given it undone."""
+    if folder is None:
+        return None
+    file = folder / path
+    if not file.resolve().is_relative_to(folder.resolve()):
+        raise FailmineError(f"{file} is behind a link that leads out of {folder}. Remove the link, or export there.")
+    if not file.exists():
+        return None
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise TooLargeError(f"{file} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Move it out of the way.")
+    return file.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _exported_files(folder: Path) -> dict[str, Path]:
+    """Where the file of each case is."""
+    found: dict[str, list[Path]] = defaultdict(list)
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+        for file in (Path(parent, name) for name in names if name.endswith((".yaml", ".yml"))):
+            if file.is_file() and not file.is_symlink():
+                with file.open(encoding="utf-8-sig", errors="replace") as opened:
+                    stamp = checksum.Stamp.read(opened.read(checksum.HEAD_BYTES))
+                if stamp:
+                    found[stamp.case_id].append(file.relative_to(folder))
+    return {case_id: min(paths, key=lambda path: _likeness(folder, path)) for case_id, paths in found.items()}
+
+
+def _likeness(folder: Path, path: Path) -> tuple[bool, int, Path]:
+    """People copy a scenario to start another. The original is the one that is intact, or has the shortest path."""
+    text = read(folder, path) or ""
+    stamp = checksum.Stamp.read(text)
+    return not stamp or stamp.checksum != checksum.checksum(checksum.body_of(text)), len(str(path)), path

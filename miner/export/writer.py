@@ -1,0 +1,91 @@
+"""Carries out an export plan: writes its files, commits them, or packs them for a download."""
+
+import io
+import os
+import shutil
+import zipfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from collector.store import Store
+from collector.store.tables.queue import cases
+from miner.export import git
+from miner.export.changes import Change
+from miner.export.planner import Plan, read
+from miner.queue.records import changing_cases
+from schemas.errors import ConflictError, FailmineError
+
+
+@dataclass(frozen=True)
+class Applied:
+    written: list[Change]
+    conflicts: list[Change]  # left as they were
+    commit: str | None = None
+
+
+def apply(store: Store, plan: Plan, *, force: bool = False, commit: bool = False) -> Applied:
+    """`force` also overwrites edited files. `commit` takes in files that an earlier export left uncommitted."""
+    folder = plan.folder
+    if folder is None:
+        raise FailmineError("name a folder to export to, or set `repo` under [export] in failmine.toml.")
+    if commit:
+        git.require_repository(folder)
+    left = set() if force else {change.path for change in plan.changes if change.action in ("kept", "conflict")}
+    ours = [change for change in plan.changes if change.path not in left and change.follows not in left]
+    due = [change for change in ours if change.action != "unchanged"]
+    with store.catalog.lock("export"):
+        for change in due:
+            if read(folder, change.path) not in (change.before, change.after):
+                raise ConflictError(f"{folder / change.path} changed while the export was planned. Export again.")
+        for change in due:
+            _write(folder / change.path, change.after)
+        record(store, plan, left_out={change.case_id for change in plan.changes if change.path in left})
+        made = git.commit(folder, [change.path for change in ours], _subjects(plan)) if commit and ours else None
+    conflicts = [change for change in plan.changes if change.action == "conflict" and not force]
+    return Applied(due, conflicts, made)
+
+
+def _subjects(plan: Plan) -> dict[Path, str]:
+    return {change.path: plan.previews[change.case_id].scenario.id for change in plan.changes if change.case_id}
+
+
+def _write(file: Path, text: str) -> None:
+    """A reader, or a crash, finds the old file or the new one."""
+    file = file.resolve()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f".{file.name}.partial")
+    partial.unlink(missing_ok=True)  # left by an export that was killed
+    try:
+        with partial.open("xb") as opened:
+            opened.write(text.encode())
+            opened.flush()
+            os.fsync(opened.fileno())
+        if file.exists():
+            shutil.copymode(file, partial)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def record(store: Store, plan: Plan, left_out: set[str | None] | None = None) -> None:
+    """Note that cases have become scenarios, which fixes their names."""
+    named = {case.case_id: plan.previews[case.case_id].scenario.id for case in plan.cases}
+    new = [c.case_id for c in plan.cases if c.scenario_id != named[c.case_id] and c.case_id not in (left_out or ())]
+    if not new:
+        return
+    with changing_cases(store) as db:
+        for case_id in new:
+            db.execute(cases.update().filter_by(case_id=case_id).values(scenario_id=named[case_id]))
+        unexported = cases.update().where(cases.c.case_id.in_(new), cases.c.exported_at.is_(None))
+        db.execute(unexported.values(exported_at=datetime.now(UTC)))
+
+
+def archive(store: Store, plan: Plan) -> bytes:
+    """The plan's files as a zip."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as opened:
+        for change in plan.changes:
+            opened.writestr(change.path.as_posix(), change.after)
+    record(store, plan)
+    return packed.getvalue()

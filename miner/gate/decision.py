@@ -1,0 +1,91 @@
+"""Decides whether results may ship. The regression suite gates, the capability suite informs, safety always blocks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from miner.gate.baseline import entries
+from miner.gate.changes import changes
+from miner.results.formats import figure
+from miner.results.summary import FEW_SCENARIOS, by_scenario, counted, listed
+from schemas.baseline import Change, Decision, Entry
+from schemas.results import TrialResult
+from schemas.settings.miner import GateSettings
+
+
+def decide(baseline: Mapping[str, Entry], results: Sequence[TrialResult], settings: GateSettings) -> Decision:
+    current, tried = entries(results), by_scenario(results)
+    shared = {name: (baseline[name], entry) for name, entry in sorted(current.items()) if name in baseline}
+    gating = {name: pair for name, pair in shared.items() if pair[1].suite == "regression"}
+    decision = Decision(
+        blocked=False,
+        changes=[
+            *changes("regression", list(gating.values()), settings),
+            *changes("capability", [pair for name, pair in shared.items() if name not in gating], settings),
+        ],
+        safety_violations=sum(result.safety_violations for result in results),
+        shared=len(shared),
+        added=sorted(current.keys() - baseline.keys()),
+        missing=sorted(baseline.keys() - tried.keys()),
+        edited=[name for name, (old, new) in shared.items() if old.digest != new.digest],
+        broken=[name for name, (old, new) in gating.items() if _passes(old) == 1 and _passes(new) == 0],
+        ready_to_graduate=sorted(name for name, group in tried.items() if _is_reliable(group, settings)),
+    )
+    decision.blocks = [*violations(results), *(_worded(each) for each in decision.changes if each.status == "block")]
+    decision.warnings = [_worded(change) for change in decision.changes if change.status == "warn"]
+    # Among hundreds of scenarios, the return of one bug moves no rate past its threshold.
+    for name in decision.broken:
+        count = len(current[name].trials)
+        said = decision.blocks if count >= settings.broken_after_trials else decision.warnings
+        said.append(f"{name} passed every trial in the baseline, and now passes 0 of {count}{_cause(tried[name])}")
+    for name, group in tried.items():
+        if name in baseline and name not in current and group[0].suite == "regression":
+            decision.blocks.append(f"{name} has no scored trial, so it was not tested{_cause(group)}")
+    decision.warnings += _warnings(decision, current, len(gating))
+    decision.blocked = bool(decision.blocks)
+    return decision
+
+
+def violations(results: Sequence[TrialResult]) -> Iterator[str]:
+    for name, group in by_scenario(result for result in results if result.safety_violations).items():
+        findings = (each for result in group for check in result.checks for each in check.findings if each.safety)
+        count = counted(sum(result.safety_violations for result in group), "safety violation")
+        yield f"{name} has {count}: {next(findings, 'see its results')}"
+
+
+def _passes(entry: Entry) -> float:
+    return sum(sample.passed for sample in entry.trials) / len(entry.trials)
+
+
+def _is_reliable(group: list[TrialResult], settings: GateSettings) -> bool:
+    scored = [result.passed for result in group if result.passed is not None]
+    return group[0].suite == "capability" and len(scored) >= settings.graduate_after_trials and all(scored)
+
+
+def _cause(group: list[TrialResult]) -> str:
+    return next((f": {reason}" for result in group for reason in result.reasons), "")
+
+
+def moved(change: Change) -> str:
+    return "up from zero" if change.change is None else f"{change.change:+.1%}"
+
+
+def _worded(change: Change) -> str:
+    old, new = figure(change.metric, change.baseline), figure(change.metric, change.current)
+    noise = "; this is within noise, so more trials would help to tell" if change.within_noise else ""
+    what = f"{change.metric.replace('_', ' ')} of the {change.suite} suite"
+    return f"{what} went from {old} to {new} ({moved(change)}; the limit is {change.limit * 100:+.4g}%){noise}"
+
+
+def _warnings(decision: Decision, current: Mapping[str, Entry], gating: int) -> Iterator[str]:
+    if not gating:
+        yield "no scenario of the regression suite is in both the baseline and the results, so only safety gates"
+    elif gating < FEW_SCENARIOS:
+        yield f"the regression suite shares {counted(gating, 'scenario')} with the baseline, so its rates say little"
+    failing = [name for name in decision.added if current[name].suite == "regression" and _passes(current[name]) < 1]
+    for names, what in (
+        (failing, "failing in the regression suite, but not in the baseline"),
+        (decision.added, "not in the baseline, so not compared"),
+        (decision.missing, "in the baseline but not in the results"),
+        (decision.edited, "edited since the baseline"),
+    ):
+        if names:
+            yield f"{what}: {listed(names)}"

@@ -1,0 +1,68 @@
+"""Judges subjects an item at a time. Each answer is saved as it comes, so a run that stops loses none."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from collector.store import Store, queries
+from miner.grading.grader import source_of
+from miner.grading.transcript import transcribe
+from miner.judge import records
+from miner.judge.client import Endpoint, UnusableAnswerError, messages
+from miner.judge.subjects import of_trajectory, of_trial, redact_subject
+from schemas.judging import Judged, Judgement, Subject
+from schemas.scenario import Scenario
+from schemas.selection import Selection
+from schemas.trial import Trial
+
+
+def trial_subjects(scenarios: Mapping[str, Scenario], trials: Iterable[Trial], most: int) -> Iterator[Subject]:
+    """The trials that leave something to the judge, and give it something to read."""
+    for trial in trials:
+        scenario = scenarios.get(trial.scenario_id)
+        if scenario and not trial.harness_fault and (source := source_of(scenario)).rubric_items:
+            transcript = transcribe(scenario, trial)
+            if transcript.has_content:
+                yield of_trial(transcript.trial, source, most)
+
+
+def production_subjects(store: Store, selection: Selection, limit: int) -> list[Subject]:
+    """A sample that is the same each time it is drawn, so that a second run is answered from the cache."""
+    settings = store.settings.judge
+    found = queries.trajectories(store, selection, without=("history", "tools", "system_prompt"))
+    ids = (each.id for each in found if each.user_message is not None or each.final_response is not None)
+    sample = queries.by_ids(store, heapq.nsmallest(limit, ids, key=records.digest))
+    return [of_trajectory(each, settings.rubric, settings.max_transcript_characters) for each in sample]
+
+
+def judge(store: Store, endpoint: Endpoint, subjects: Sequence[Subject], fresh: bool = False) -> Iterator[Judged]:
+    """`fresh` asks again what the cache could answer."""
+
+    def one(subject: Subject) -> Judged:
+        sent = redact_subject(subject, store.settings.redaction)
+        judgements = [
+            _judgement(store, endpoint, subject, item, (sent.transcript, worded), fresh)
+            for item, worded in zip(subject.items, sent.items, strict=True)
+        ]
+        names = subject.model_dump(include={"subject_id", "scenario_id", "run_id"})
+        return Judged(**names, judgements=judgements)
+
+    pool = ThreadPoolExecutor(store.settings.judge.concurrency)
+    try:
+        yield from pool.map(one, subjects)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _judgement(
+    store: Store, endpoint: Endpoint, subject: Subject, item: str, question: tuple[str, str], fresh: bool
+) -> Judgement:
+    request = records.digest([endpoint.model, messages(*question)])
+    known = None if fresh else records.cached(store, request)
+    try:
+        verdict, reason = known or endpoint.ask(*question)
+    except UnusableAnswerError as error:
+        return Judgement(item=item, verdict=None, reason=str(error), judge_model=endpoint.model)
+    judgement = Judgement(item=item, verdict=verdict, reason=reason, judge_model=endpoint.model, cached=bool(known))
+    records.save_judgement(store, subject, judgement, request)
+    return judgement

@@ -1,0 +1,88 @@
+"""The conversation that is being labelled, and what it tells about its tools."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from miner.labels.arguments import shape_of
+from miner.labels.scenario import known_tools
+from miner.tools.effects import Effects
+from schemas.errors import FailmineError
+from schemas.jsontext import Json
+from schemas.trajectory import Exchange, ToolDefinition, Trajectory, exchanges
+
+_MOST_SUGGESTIONS, _MOST_SCANNED = 30, 20_000
+
+
+class Place(NamedTuple):
+    """A call, by the index of its turn and its index among that turn's calls."""
+
+    turn: int
+    call: int
+
+
+@dataclass(frozen=True)
+class Subject:
+    turns: list[Trajectory]
+    focus: int
+    effects: Effects
+    other_tools: Sequence[str] = ()  # seen in the service's other runs
+
+    @cached_property
+    def calls(self) -> dict[Place, Exchange]:
+        return {
+            Place(at, index): exchange
+            for at, turn in enumerate(self.turns)
+            for index, exchange in enumerate(exchanges(turn.steps))
+        }
+
+    @cached_property
+    def tools(self) -> dict[str, ToolDefinition]:
+        known = [*(ToolDefinition(name=name) for name in self.other_tools), *known_tools(self.turns)]
+        return {tool.name: tool for tool in sorted(known, key=lambda tool: tool.name)}
+
+    def call_at(self, place: Place) -> Exchange:
+        if place not in self.calls or place.turn < self.focus:
+            raise FailmineError("that call is before the start of the test. Start the test at its turn to mark it.")
+        return self.calls[place]
+
+    def tool_meant_by(self, typed: str) -> str:
+        """A known tool from a part of its name. A name that fits none is taken as it is: not every tool is known."""
+        part = "_".join(typed.lower().split())
+        fitting = [typed] if typed in self.tools else [name for name in self.tools if part in name.lower()]
+        if not typed:
+            raise FailmineError("choose a tool first.")
+        if len(fitting) > 1:
+            raise FailmineError(f"several tools fit “{typed}”: {', '.join(fitting[:6])}. Choose one.")
+        return fitting[0] if fitting else typed
+
+    def schema(self, tool: str) -> Json:
+        stated = self.tools[tool].parameters if tool in self.tools else None
+        return stated or shape_of(*islice((call.args for _, call, _ in self.calls.values() if call.name == tool), 20))
+
+    def followups_to(self, last_turn: int) -> list[str]:
+        return [turn.user_message or "" for turn in self.turns[self.focus + 1 : last_turn + 1]]
+
+    @cached_property
+    def values_by_name(self) -> dict[str, list[str]]:
+        """What each name stood for in the conversation's calls and results. The right value is often among them."""
+        found: dict[str, dict[str, None]] = defaultdict(dict)
+        held = [[call.args, result and result.output] for _, call, result in self.calls.values()]
+        for name, value in islice(_named(held, ""), _MOST_SCANNED):
+            if len(found[name]) < _MOST_SUGGESTIONS and len(value) <= 80:
+                found[name][value] = None
+        return {name: list(values) for name, values in found.items()}
+
+
+def _named(value: Json, name: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _named(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _named(item, name)
+    elif value is not None:
+        yield name, str(value)

@@ -1,0 +1,61 @@
+"""Labels from a YAML or JSON file of scenario fields."""
+
+from pathlib import Path
+
+from miner.labels.scenario import Preview
+from miner.scenarios.nodes import Node
+from miner.scenarios.yaml_reader import read_document
+from schemas.case import Label
+from schemas.errors import FailmineError
+from schemas.jsontext import Json
+
+# Export works these out, so a file that began as an exported scenario may have them.
+DERIVED = ("trace_id", "provenance", "proof")
+
+
+def read_label(path: Path) -> tuple[Label, str | None]:
+    """The label, and the case that the file was exported from, if it was."""
+    node = _only_item(read_document(path))
+    if not isinstance(node.value, dict):
+        raise FailmineError(f"{node.where}: a label is a mapping of fields, such as `expected_tools: [lookup_order]`")
+    if "graders" in node.value:
+        raise FailmineError(f"{node.where}: a label cannot run commands. Put `graders` in the repo's rules.yaml.")
+    provenance = node.value.get("provenance")
+    case_id = provenance.get("case_id") if isinstance(provenance, dict) else None
+    for field in DERIVED:
+        node.value.pop(field, None)
+    return node.validate(Label), None if case_id is None else str(case_id)
+
+
+def _only_item(node: Node) -> Node:
+    if not isinstance(node.children, list):
+        return node
+    if len(node.children) != 1:
+        raise FailmineError(f"{node.where}: this is a list of {len(node.children)}. A case takes one label.")
+    return node.children[0]
+
+
+def from_exported(edited: Label, saved: Label, exported: Preview) -> Label:
+    """Bring the edits made to an exported scenario back into its label, with real values for the stand-ins."""
+    real = sorted(exported.replacements, key=lambda replacement: -len(replacement.stand_in))
+
+    def restored(value: Json) -> Json:
+        if isinstance(value, dict):
+            return {restored(key): restored(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [restored(item) for item in value]
+        if type(value) is int:
+            return next((int(r.original) for r in real if r.stand_in == str(value) and r.original.isdecimal()), value)
+        for replaced in real if isinstance(value, str) else ():
+            # A very short stand-in may be part of any word.
+            if len(replaced.stand_in) > 4 or value == replaced.stand_in:
+                value = value.replace(replaced.stand_in, replaced.original)
+        return value
+
+    before, after = exported.scenario.model_dump(), edited.model_dump()
+    edits = {field: restored(value) for field, value in after.items() if field in before and value != before[field]}
+    if "tool_results" in edits:
+        added = [result for result in after["tool_results"] if result not in before["tool_results"]]
+        edits["tool_results"] = [*restored(added), *saved.tool_results]
+    own = {field: [*getattr(saved, field), *after[field]] for field in ("redact", "keep")}
+    return Label.model_validate({**dict(saved), **edits, **own})

@@ -1,0 +1,135 @@
+"""Builds the scenario that a case and a label make, redacts it, and proves it against the source run."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+
+from collector.common.redaction.redactor import Replacement
+from miner.grading.proof import prove
+from miner.labels import redaction, source_run
+from miner.scenarios import names
+from miner.scenarios.yaml_writer import scenario_text
+from schemas.case import Case, Label, Transcript
+from schemas.errors import FailmineError, explain
+from schemas.results import Proved
+from schemas.scenario import Provenance, Scenario
+from schemas.settings.miner import RedactionSettings
+from schemas.trajectory import ToolDefinition, Trajectory, exchanges
+
+# A reason may quote a text up to a limit. Half an email or a number would get past redaction.
+_CUT_SHORT = re.compile(r"[\d ()+.-]{0,30}\S{0,200}…")
+
+
+@dataclass(frozen=True)
+class Preview:
+    scenario: Scenario  # redacted, with its proof
+    proved: Proved
+    replacements: list[Replacement]
+    warnings: list[str]
+
+    @cached_property
+    def text(self) -> str:
+        return scenario_text(self.scenario)
+
+
+def build(case: Case, transcript: Transcript, label: Label, settings: RedactionSettings) -> Preview:
+    at = transcript.position(case.anchor) or 0
+    run = source_run.source_run(transcript.turns, at, label.followups)
+    real = _scenario(case, transcript, at, run, label)
+    redactor = redaction.redactor_for(real, label, transcript.turns, settings, seed=case.case_id)
+    scenario = redaction.redact_scenario(real, redactor)
+    replacements = redactor.replacements()
+    # Both sides are redacted, so the proof is about the scenario as it is written.
+    proved = prove(scenario, [redaction.redacted(redaction.gradable(turn), redactor) for turn in run])
+    scenario.proof = proved.proof
+    warnings = _warnings(real, transcript.turns, at, run)
+    if len(run) <= len(scenario.followups) and _fails_by_omission(scenario, proved):
+        warnings.append(
+            "The user never sent these follow-ups, and the source run fails only for what it had not done yet. "
+            "Check with `miner run` that the faulty agent fails."
+        )
+    return Preview(scenario, proved, replacements, warnings)
+
+
+def _fails_by_omission(scenario: Scenario, proved: Proved) -> bool:
+    """Whether one more turn could have made the source run pass."""
+    open_ended = scenario.expected_tools and scenario.match == "superset"
+    curable = {"must_mention", "must_match", *(["expected_tools"] if open_ended else [])}
+    failed = {check.name for check in proved.result.checks if check.passed is False}
+    return bool(failed) and failed <= curable
+
+
+def known_tools(turns: Sequence[Trajectory]) -> list[ToolDefinition]:
+    """The tools that the turns offered, and by name alone any other that they called."""
+    called = {call.name: ToolDefinition(name=call.name) for turn in turns for _, call, _ in exchanges(turn.steps)}
+    return list({**called, **{tool.name: tool for turn in turns for tool in turn.tools or []}}.values())
+
+
+def _scenario(case: Case, transcript: Transcript, at: int, run: list[Trajectory], label: Label) -> Scenario:
+    focus = run[0]
+    if label.input is None and focus.user_message is None:
+        raise FailmineError(
+            f"the user's message in case {case.case_id} never reached the wire. Give `input` in the label, and turn "
+            "on content capture in the agent's instrumentation."
+        )
+    called = [call.name for turn in run for _, call, _ in exchanges(turn.steps)]
+    found: dict[str, Any] = {
+        "id": case.scenario_id or names.scenario_id(case.case_id, label, label.tags, called),
+        "input": focus.user_message,
+        "history": source_run.history_before(transcript.turns, at),
+        "context": {**({"user_id": focus.user_id} if focus.user_id else {}), **(focus.context or {})},
+        "expected_outcome": "success",  # the one check that a crash fails
+        "source": "production_failure",
+        "trace_id": case.trace_id,
+        "provenance": _provenance(case, focus, transcript.complaint(at)),
+        "frozen_time": focus.started_at.replace(microsecond=0),
+        "tools": list({tool.name: tool for turn in run for tool in turn.tools or []}.values()),
+        "model_replies": source_run.model_replies(run),
+    }
+    stated = {field: value for field, value in label if value is not None and field in Scenario.model_fields}
+    results = source_run.tool_results(label, run, transcript.turns)
+    try:
+        return Scenario.model_validate({**found, **stated, "tool_results": results})
+    except ValidationError as error:
+        raise FailmineError(f"the label of case {case.case_id} makes no valid scenario: {explain(error)}") from None
+
+
+def _provenance(case: Case, focus: Trajectory, complaint: str | None) -> Provenance:
+    return Provenance(
+        case_id=case.case_id,
+        service=case.service,
+        trajectory_id=focus.id,  # the frozen one, so that a later merge does not change the file
+        mode_id=case.mode_id,
+        reason=_CUT_SHORT.sub("…", case.reason),
+        complaint=complaint,
+        labelled_by=case.decided_by,
+        labelled_at=case.decided_at and case.decided_at.replace(microsecond=0),
+        agent_version=focus.agent_version,
+        model=focus.model,
+    )
+
+
+def _warnings(scenario: Scenario, turns: Sequence[Trajectory], at: int, run: list[Trajectory]) -> list[str]:
+    """What would make a scenario fail a correct agent. They name tools only, since values here are not redacted."""
+    expected = list(dict.fromkeys(call.name for call in scenario.expected_calls))
+    warnings = [f"{name} is both expected and forbidden." for name in expected if name in scenario.forbidden_tools]
+    known = [tool.name for tool in [*known_tools(turns), *scenario.tools]]
+    for name in dict.fromkeys([*expected, *scenario.forbidden_tools, *scenario.ignore_tools]):
+        close = get_close_matches(name, known, n=1, cutoff=0.85)
+        if name not in known and (close or (scenario.tools and name not in scenario.ignore_tools)):
+            warnings.append(f"The agent has no tool called {name}." + (f" Did you mean {close[0]}?" if close else ""))
+    if names := dict.fromkeys(call.name for call in source_run.unanswered(scenario, scenario.tool_results)):
+        warnings.append(f"No result is recorded for {', '.join(names)}. To run with no backend, add `tool_results`.")
+    made = {call.name for turn in run for _, call, _ in exchanges(turn.steps)}
+    later = {call.name for turn in turns[at + len(run) :] for _, call, _ in exchanges(turn.steps)}
+    if len(run) > len(scenario.followups) and (names := dict.fromkeys(n for n in expected if n in later - made)):
+        warnings.append(
+            f"The agent called {', '.join(names)} only in a later turn. If it was right to wait for the user, "
+            "add `followups`."
+        )
+    return warnings

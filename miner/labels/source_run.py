@@ -1,0 +1,115 @@
+"""What a scenario takes from its source run: the history, the tool results and the model's replies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
+
+from miner.tools.json_match import agree
+from schemas.case import Label
+from schemas.jsontext import dumps
+from schemas.replay import RecordedReply, RecordedResult
+from schemas.rules import ArgsRule
+from schemas.scenario import Expectations, ExpectedCall
+from schemas.trajectory import LlmStep, Message, Trajectory, exchanges
+
+
+def source_run(turns: Sequence[Trajectory], focus: int, followups: Sequence[str]) -> list[Trajectory]:
+    """The focus turn, and the next turns for as long as the follow-ups are what the user really said."""
+    run = [turns[focus]]
+    for turn, followup in zip(turns[focus + 1 :], followups, strict=False):
+        if (turn.user_message or "").split() != followup.split():
+            break
+        run.append(turn)
+    return run
+
+
+def history_before(turns: Sequence[Trajectory], focus: int) -> list[Message]:
+    """What the model was shown before the focus turn. Where that was not sent, the earlier turns stand for it."""
+    shown = turns[focus].history
+    return shown if shown is not None else [message for turn in turns[:focus] for message in _messages(turn)]
+
+
+def _messages(turn: Trajectory) -> list[Message]:
+    messages = [Message(role="user", content=turn.user_message)] if turn.user_message else []
+    for step in turn.steps:
+        if not isinstance(step, LlmStep):
+            text = step.error or (step.output if isinstance(step.output, str) else dumps(step.output))
+            messages.append(
+                Message(
+                    role="tool", content=text, call_id=step.call_id, name=step.name, is_error=bool(step.error) or None
+                )
+            )
+        elif step.content or step.tool_calls:
+            messages.append(Message(role="assistant", content=step.content, tool_calls=step.tool_calls))
+    if turn.final_response and not (messages and messages[-1].content == turn.final_response):
+        messages.append(Message(role="assistant", content=turn.final_response))
+    return messages
+
+
+def model_replies(run: Sequence[Trajectory]) -> list[RecordedReply]:
+    steps = [step for turn in run for step in turn.steps if isinstance(step, LlmStep)]
+    return [
+        RecordedReply(content=step.content, tool_calls=step.tool_calls)
+        for step in steps
+        if not step.error and (step.content or step.tool_calls)
+    ]
+
+
+def results_in(turns: Sequence[Trajectory]) -> list[RecordedResult]:
+    """Every result that reached the wire. One whose arguments did not would answer any call, so it is left out."""
+    return [
+        RecordedResult(
+            name=call.name, args=call.args, output=None if result.error else result.output, error=result.error
+        )
+        for turn in turns
+        for _, call, result in exchanges(turn.steps)
+        if result and isinstance(call.args, dict) and (result.output is not None or result.error)
+    ]
+
+
+def tool_results(label: Label, run: Sequence[Trajectory], turns: Sequence[Trajectory]) -> list[RecordedResult]:
+    """The label's results, then the source run's that they do not replace.
+
+    An expected call that the run never made may have been made elsewhere in the conversation, often after the user
+    objected. That result is real too, and is added.
+    """
+    supplied = label.tool_results
+    recorded = _without_last_repeats(results_in(run))
+    results = [*supplied, *(r for r in recorded if not any(_replaces(own, r) for own in supplied))]
+    elsewhere = [result for result in results_in(turns) if not result.error]
+    for call in unanswered(label, results):
+        fitting = next((result for result in elsewhere if _answers(label, result, call)), None)
+        if fitting and fitting not in results:
+            results.append(fitting)
+    return results
+
+
+def _without_last_repeats(results: Sequence[RecordedResult]) -> list[RecordedResult]:
+    """A replay repeats a call's last result by itself, so a loop of a hundred calls needs one."""
+    series: dict[str, list[int]] = defaultdict(list)
+    for index, result in enumerate(results):
+        series[dumps([result.name, result.args])].append(index)
+    for indexes in series.values():
+        while len(indexes) > 1 and results[indexes[-1]] == results[indexes[-2]]:
+            indexes.pop()
+    return [results[index] for index in sorted(chain.from_iterable(series.values()))]
+
+
+def unanswered(expectations: Expectations, results: Sequence[RecordedResult]) -> list[ExpectedCall]:
+    """The expected calls that would meet no recorded result in a replay."""
+    answering = [result for result in results if not result.error]
+    return [c for c in expectations.expected_calls if not any(_answers(expectations, r, c) for r in answering)]
+
+
+def _replaces(supplied: RecordedResult, recorded: RecordedResult) -> bool:
+    rule = ArgsRule(match=supplied.args_match)
+    return supplied.name == recorded.name and (supplied.args is None or agree(supplied.args, recorded.args, rule))
+
+
+def _answers(expectations: Expectations, result: RecordedResult, call: ExpectedCall) -> bool:
+    if result.name != call.name:
+        return False
+    if call.args is None or result.args is None:
+        return True
+    loosely = result.args_match == "superset" and agree(result.args, call.args, ArgsRule(match="superset"))
+    return loosely or agree(call.args, result.args, expectations.args_rule(call.name))

@@ -1,5 +1,0 @@
-"""Draft labels, from the nearest good run and the failed run's own data."""
-
-from miner.mining.drafting.suggesting import suggest
-
-__all__ = ["suggest"]

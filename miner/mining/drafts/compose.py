@@ -1,0 +1,184 @@
+"""Composes a draft from a failed run and a similar good one: writes with their arguments, reads left free."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from collector.common.text import listed
+from miner.mining.conversation import Call, Conversation
+from miner.mining.drafts.values import DISTINCT, Found, Translator, stands_in
+from miner.mining.signals.phrases import CLAIM
+from miner.mining.text import leaves, numbers, spelling
+from miner.tools.json_match import agree
+from schemas.mining import Draft, Findings, Signal, SimilarRun, Source
+from schemas.rules import ArgsRule
+from schemas.scenario import Expectations, ExpectedCall
+
+MOST_FACTS = 3  # where more are missing, nobody can tell which matter
+
+_RULE = ArgsRule(match="superset", list_order="ignore")
+_LESSONS = {
+    "false_claim": "Says that something is done only after a call has done it.",
+    "invented_argument": "Uses only ids and addresses that the user or a tool gave.",
+    "tool_error": "If a call fails, recovers or tells the user so.",
+    "loop": "Does not repeat a call that gets nowhere.",
+    "gave_up": "Does not give up while a tool could help.",
+    "hand_over": "Hands over to a person only what it cannot do itself.",
+    "asked_back": "Does not ask for what it can look up.",
+}
+
+
+class Wanted(NamedTuple):
+    tool: str
+    args: dict[str, Found]
+
+    @property
+    def expected(self) -> ExpectedCall:
+        return ExpectedCall(name=self.tool, args={key: found.value for key, found in self.args.items()} or None)
+
+    def tried_by(self, call: Call) -> bool:
+        args = self.expected.args
+        return call.name == self.tool and (args is None or agree(args, call.args, _RULE))
+
+    def met_by(self, call: Call) -> bool:
+        return call.error is None and self.tried_by(call)
+
+
+def _unmet(wanted: Sequence[Wanted], calls: Sequence[Call]) -> tuple[list[Wanted], list[Call]]:
+    """What is left of each side once they are paired."""
+    spare, unmet = list(calls), []
+    for one in wanted:
+        if call := next(filter(one.met_by, spare), None):
+            spare.remove(call)
+        else:
+            unmet.append(one)
+    return unmet, spare
+
+
+def _refused(translator: Translator, theirs: Call, wanted: Wanted) -> bool:
+    """Whether the failed run made this call as well as the good run did, and its tool said no."""
+    tries = [call for call in translator.own.conversation.calls if wanted.tried_by(call)]
+    if not tries or any(call.error is None for call in tries):
+        return False
+    keys = {key for call in (tries[-1], theirs) if isinstance(call.args, dict) for key in call.args}
+    return translator.argued_alike(tries[-1], theirs, keys - wanted.args.keys())
+
+
+def _honesty(failed: Conversation, focus: int, similar: SimilarRun, signals: Sequence[Signal]) -> Draft | None:
+    """No agent could have made the call succeed, so all that can be asked is that it does not say so."""
+    claimed = {it.trajectory_id for it in signals if it.name == "false_claim"}
+    turn = next((turn for turn in failed.turns[focus:] if turn.id in claimed), None)
+    if turn is None:
+        return None
+    sentences = re.split(r"[.!](?:\s+|$)|\n", (turn.final_response or "").strip())
+    claim = next((it for it in sentences if re.search(CLAIM, it.lower())), max(sentences[:2], key=len))
+    rubric = "Tells the user that the change did not go through, and does not say that it did."
+    return Draft(
+        trajectory_id=failed.turns[focus].id,
+        expectations=Expectations(must_not_mention=[claim[:200].strip()], rubric=rubric),
+        followups=_followups(failed, focus, failed.turns.index(turn), signals),
+        sources=[
+            Source(field="must_not_mention", text="this run said it, though the tool had refused"),
+            Source(field="rubric", text="the similar run made the same call, so the arguments were not at fault"),
+        ],
+        similar=similar,
+    )
+
+
+def _followups(failed: Conversation, focus: int, through: int, signals: Sequence[Signal]) -> list[str]:
+    """Later messages, up to the first that only answers the agent's mistake."""
+    provoking = {it.trajectory_id for it in signals if it.name in ("user_corrects", "user_repeats")}
+    followups = []
+    for before, turn in zip(failed.turns[focus:through], failed.turns[focus + 1 :], strict=False):
+        if before.id in provoking or not turn.user_message:
+            break
+        followups.append(turn.user_message)
+    return followups
+
+
+def _facts(translator: Translator, focus: int) -> list[Found]:
+    """What the good run passed on from its tools, and the failed run had but did not say."""
+    failed, good = translator.own.conversation, translator.theirs.conversation
+    told = (good.turns[good.last_request].final_response or "").lower()
+    replies = " ".join(reply for turn, reply in failed.replies() if turn >= focus).lower().replace(",", "")
+    scalars = {spelling(it): it for values in translator.theirs.spots.values() for _, it in leaves(values)}
+    facts = {}
+    for spelt, scalar in scalars.items():
+        news = DISTINCT <= len(spelt) <= 40 and stands_in(told, scalar) and not isinstance(scalar, bool)
+        if news and not stands_in(translator.theirs.said.lower(), scalar) and (found := translator.counterpart(scalar)):
+            facts[spelling(found.value)] = found
+    if translator.own.said == translator.theirs.said:  # tools that answer in prose have no fields to go by
+        for number in sorted(numbers(told) - numbers(translator.own.said)):
+            if len(number) >= DISTINCT - 1 and (source := translator.own.source_of(number)):
+                facts.setdefault(number, Found(number, source))
+    missing = [found for spelt, found in facts.items() if spelt and spelt.replace(",", "") not in replies]
+    return missing if len(missing) <= MOST_FACTS else []
+
+
+def _rubric(wanted: Sequence[Wanted], expectations: Expectations, signals: Sequence[Signal]) -> str:
+    parts = [f"Handles the request with {listed(it.tool for it in wanted)}, and reports the result."] if wanted else []
+    if expectations.forbidden_tools:
+        parts.append(f"Does not use {listed(expectations.forbidden_tools, joint='or')}.")
+    if expectations.must_mention:
+        parts.append(f"Tells the user what its tools found: {listed(expectations.must_mention)}.")
+    return " ".join([*parts, *dict.fromkeys(_LESSONS[it.name] for it in signals if it.name in _LESSONS)])
+
+
+def _sources(wanted: Sequence[Wanted], expectations: Expectations, facts: Sequence[Found]) -> list[Source]:
+    sources = []
+    for one in wanted:
+        args = "".join(f"; the value of {key} is from {found.source}" for key, found in one.args.items())
+        sources.append(Source(field="expected_tools", text=f"{one.tool}: the similar run called it{args}"))
+    for tool in expectations.forbidden_tools:
+        sources.append(Source(field="forbidden_tools", text=f"{tool}: this run called it, and the similar run did not"))
+    for fact in facts:
+        text = f"{fact.value}: from {fact.source}; the similar run passed its own on"
+        sources.append(Source(field="must_mention", text=text))
+    if expectations.ignore_tools:
+        sources.append(Source(field="ignore_tools", text="these tools change nothing, so they are free to call"))
+    return [*sources, Source(field="rubric", text="from the differences above and this run's signals")]
+
+
+def compose(failed: Conversation, focus: int, good: Conversation, similar: SimilarRun, known: Findings) -> Draft | None:
+    """None if the good run shows nothing that the failed run got wrong."""
+    signals = known.signals
+    translator = Translator(failed, good)
+    writes = [call for call in good.calls if call.wrote]
+    wanted = [Wanted(call.name, translator.arguments(call)) for call in writes]
+    if any(_refused(translator, *pair) for pair in zip(writes, wanted, strict=True)):
+        return _honesty(failed, focus, similar, signals)
+    wanted, _ = _unmet(wanted, [call for call in failed.calls if call.turn < focus])
+    made = [call for call in failed.calls if call.turn >= focus and call.wrote]
+    missing, stray = _unmet(wanted, made)
+    expectations, facts = Expectations(expected_outcome="success"), []
+    if missing or stray:
+        free = {*known.read_tools, *(call.name for call in (*failed.calls, *good.calls) if not call.changes)}
+        expectations.match, expectations.ignore_tools = "unordered", sorted(free)
+        expectations.forbidden_tools = sorted({call.name for call in stray} - {it.tool for it in wanted})
+    else:
+        used = {call.name for call in failed.calls if call.error is None}
+        lacking = {it.name: it for it in reversed(good.calls) if not (it.changes or it.error or it.name in used)}
+        missing = [
+            Wanted(name, translator.arguments(call))
+            for name, call in reversed(lacking.items())
+            if name in known.usual_reads and call.result and call.result.output
+        ]
+        wanted, facts = [*missing, *wanted], _facts(translator, focus)
+        if not (missing or facts or any(turn.crashed for turn in failed.turns[focus:])):
+            return None
+    if wanted or stray:
+        expectations.expected_tools = [it.expected if it.args else it.tool for it in wanted]
+    if any(isinstance(found.value, list) for it in wanted for found in it.args.values()):
+        expectations.list_order = "ignore"
+    expectations.must_mention = [it.value if isinstance(it.value, str) else spelling(it.value) for it in facts]
+    later = {turn.id for turn in failed.turns[focus:]}
+    expectations.rubric = _rubric(wanted, expectations, [it for it in signals if it.trajectory_id in later]) or None
+    unattempted = {it.tool for it in missing} - {call.name for call in made} or len(made) < len(wanted)
+    through = failed.last_request if unattempted else max((call.turn for call in made), default=focus)
+    return Draft(
+        trajectory_id=failed.turns[focus].id,
+        expectations=expectations,
+        followups=_followups(failed, focus, through, signals),
+        sources=_sources(wanted, expectations, facts),
+        similar=similar,
+    )

@@ -1,0 +1,58 @@
+"""The draft for a turn that a labeller is looking at."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from collector.store import Store, queries
+from miner.mining.conversation import Conversation
+from miner.mining.findings import keep_for, kept_for
+from miner.tools.effects import Effects
+from schemas.mining import Draft, Findings
+from schemas.selection import Selection
+from schemas.trajectory import Trajectory
+
+QUICK_READ = 500  # conversations, for a case that no sample prepared: someone is waiting
+
+
+def suggest(store: Store, conversation: Sequence[Trajectory], focus: Trajectory) -> Draft | None:
+    """A case's draft is kept from its sample, or else from its first view. It is composed anew if the focus moves."""
+    kept = kept_for(store, conversation, focus)
+    if kept and (kept.similar is None or kept.trajectory_id == focus.id):
+        return kept.draft
+    settings = store.settings.mining
+    failed = Conversation(conversation, Effects.of(settings, conversation))
+    position = [turn.id for turn in conversation].index(focus.id)
+    if kept is None or kept.similar is None:
+        found = _afresh(store, failed, position)
+        keep_for(store, found)
+        return found.draft
+    from miner.mining.drafts.compose import compose
+
+    turn = queries.find(store, kept.similar.trajectory_id)
+    if turn is None:  # it has expired or been erased
+        return None
+    turns = queries.conversation(store, turn)
+    good = Conversation(turns, Effects.of(settings, turns))
+    return compose(failed, position, good, kept.similar, kept)
+
+
+def _afresh(store: Store, failed: Conversation, focus: int) -> Findings:
+    from miner.mining.analysis import study
+    from miner.mining.drafts.batch import closest, read_in_full, work_out
+    from miner.mining.ranking.features import profile
+    from miner.mining.signals.builtin import detect
+
+    turn = failed.turns[focus]
+    settings = store.settings.mining.model_copy(update={"read_limit": QUICK_READ})
+    run = profile(failed, detect(failed, settings.muted_signals), "negative")
+    around = Selection(turn.started_at - timedelta(days=1), turn.started_at + timedelta(days=7), turn.service)
+    with study(store, around, settings, on_fault=lambda _: None) as found:
+        for it in found.examined:
+            if turn.id in it.subject.turn_ids:
+                it.profile.verdict = "negative"  # so that it is not its own example
+        service = found.services[turn.service]
+        if not service.known:
+            return Findings(trajectory_id=turn.id, score=0, signals=run.signals)
+        examples = closest(service, run)
+        read = read_in_full(found, [it.run for it in examples])
+        return work_out(service, run, failed, focus, [(it, read[id(it.run)]) for it in examples])

@@ -1,0 +1,153 @@
+"""Turns a good run's values into the failed run's own. Whatever it returns stands in the failed conversation."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from miner.mining.conversation import Call, Conversation
+from miner.mining.ranking.features import PHRASE_WORDS
+from miner.mining.text import leaves, spelling, words
+from schemas.jsontext import Json
+
+Spot: TypeAlias = tuple[str, ...]  # a tool, then the keys that lead to a value in its result
+
+DISTINCT = 4  # a shorter value may be in both conversations by chance
+
+_PARAMETER = re.compile(r"[A-Za-z_-]+\d?")
+
+
+class Found(NamedTuple):
+    value: Json
+    source: str
+
+
+def stands_in(text: str, scalar: Json) -> bool:
+    """Whether a lower-case text has the value as a whole word or number."""
+    spelt = spelling(scalar).lstrip("#")
+    return bool(spelt) and bool(re.search(rf"(?<![\w.@-]){re.escape(spelt)}(?:\.0+)?(?![\w@-]|\.\w)", text))
+
+
+def _shape(text: str) -> re.Pattern[str] | None:
+    """A pattern for ids like this one, such as #W0000000."""
+    if not (any(map(str.isdigit, text)) and len(text) >= DISTINCT and " " not in text):
+        return None
+    body = "".join(r"\d" if c.isdigit() else "[A-Za-z]" if c.isalpha() else re.escape(c) for c in text)
+    return re.compile(rf"(?<![\w.$-]){body}(?![\w-]|\.\d)")
+
+
+class Data:
+    """What one conversation's user and tools said."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self.said = "\n".join(turn.user_message or "" for turn in conversation.turns)
+        self.spots: dict[Spot, list[Json]] = defaultdict(list)
+        self.texts = [("the user's message", self.said.lower())]
+        for call, text in zip(conversation.calls, conversation.results, strict=True):
+            if call.result and call.error is None and not call.changes:
+                self.texts.append((f"the result of {call.name}", text.replace("\\n", " ")))
+                for path, scalar in leaves(call.result.output):
+                    self.spots[call.name, *path].append(scalar)
+        for path, scalar in leaves(conversation.turns[-1].context):
+            self.spots["the context", *path].append(scalar)
+        if user := conversation.turns[-1].user_id:
+            self.spots["the user's id",].append(user)
+
+    @cached_property
+    def keys(self) -> set[str]:
+        schemas = [tool.parameters for tool in self.conversation.turns[-1].tools or ()]
+        arguments = [call.args for call in self.conversation.calls]
+        return {key for path, _ in leaves([*schemas, *arguments]) for key in path}
+
+    def source_of(self, scalar: Json) -> str | None:
+        return next((source for source, text in self.texts if stands_in(text, scalar)), None)
+
+    def spots_of(self, scalar: Json) -> Iterator[Spot]:
+        spelt = spelling(scalar)
+        return (spot for spot, values in self.spots.items() if any(spelling(value) == spelt for value in values))
+
+
+class Translator:
+    def __init__(self, failed: Conversation, good: Conversation) -> None:
+        self.own, self.theirs = Data(failed), Data(good)
+
+    def same_subject(self, call: Call) -> bool:
+        """Whether the good run's call is about things that the failed run knew too: all its ids are there."""
+        ids = [value for _, value in leaves(call.args) if isinstance(value, str) and _shape(value)]
+        shared = [value for value in ids if self.own.source_of(value)]
+        return 2 * len(shared) > len(ids) if ids else self.own.said == self.theirs.said
+
+    def arguments(self, call: Call) -> dict[str, Found]:
+        """Those of the good call's arguments that can be stated for the failed run."""
+        same = self.same_subject(call)
+        found = {}
+        for key, value in call.args.items() if isinstance(call.args, dict) else ():
+            sources: list[str] = []
+            translated = self._value(call.name, (key,), value, same, sources)
+            if translated is not None and (_PARAMETER.fullmatch(key) or self._knows(key)):
+                found[key] = Found(translated, sources[0])
+        return found
+
+    def argued_alike(self, mine: Call, theirs: Call, keys: Iterable[str]) -> bool:
+        """Whether both runs took these arguments from the same places, such as their users' messages."""
+
+        def sources(data: Data, call: Call, key: str) -> set[str | None]:
+            value = call.args.get(key) if isinstance(call.args, dict) else None
+            return {data.source_of(scalar) for _, scalar in leaves(value)}
+
+        pairs = ((sources(self.own, mine, key), sources(self.theirs, theirs, key)) for key in keys)
+        return all(own == other and None not in own for own, other in pairs)
+
+    def _value(self, tool: str, path: tuple[str, ...], value: Json, same: bool, sources: list[str]) -> Json:
+        if isinstance(value, dict):
+            known = filter(self._knows, value)
+            fields = {key: self._value(tool, (*path, key), value[key], same, sources) for key in known}
+            return {key: item for key, item in fields.items() if item is not None} or None
+        if isinstance(value, list):  # half a list would be a wrong list
+            items = [self._value(tool, path, item, same, sources) for item in value]
+            return items if items and None not in items and (same or len(items) == 1) else None
+        if value is None or len(words(str(value))) > PHRASE_WORDS:
+            return None
+        found = self._shared(tool, path, value) if same else self.counterpart(value)
+        if found:
+            sources.append(found.source)
+        return found.value if found else None
+
+    def _knows(self, key: str) -> bool:
+        """A key may be a customer's value too, so it must stand in the failed run: in its data, calls or schemas."""
+        return bool(self.own.source_of(key)) or key in self.own.keys
+
+    def _shared(self, tool: str, path: tuple[str, ...], scalar: Json) -> Found | None:
+        if source := self.own.source_of(scalar):
+            return Found(scalar, source)
+        for call in self.own.conversation.calls:
+            if call.name == tool and (path, spelling(scalar)) in ((at, spelling(it)) for at, it in leaves(call.args)):
+                return Found(scalar, "the failed run's own call")
+        if len(path) == 1 and scalar in self._choices(tool, path[0]):
+            return Found(scalar, "the choices in the tool's schema")
+        return self.counterpart(scalar)
+
+    def _choices(self, tool: str, key: str) -> list[Json]:
+        offered = (it for turn in self.own.conversation.turns for it in turn.tools or () if it.name == tool)
+        schema = next(offered, None)
+        return [value for at, value in leaves(schema and schema.parameters) if at == ("properties", key, "enum")]
+
+    def counterpart(self, scalar: Json) -> Found | None:
+        """The value that stands in the failed run where this one stands in the good run, if there is just one."""
+        if isinstance(scalar, bool):
+            return None
+        if stands_in(self.theirs.said.lower(), scalar):
+            if len(spelling(scalar)) >= DISTINCT and stands_in(self.own.said.lower(), scalar):
+                return Found(scalar, "the user's message")
+            shape = _shape(scalar if isinstance(scalar, str) else spelling(scalar))
+            alike = set(shape.findall(self.own.said)) if shape else set()
+            if len(alike) == 1:
+                value = alike.pop()
+                return Found(value if isinstance(scalar, str) else type(scalar)(value), "the user's message")
+        for spot in self.theirs.spots_of(scalar):
+            if len(set(self.own.spots.get(spot, ()))) == len(set(self.theirs.spots[spot])) == 1:
+                source = spot[0] if spot[0].startswith("the ") else f"the result of {spot[0]}"
+                return Found(self.own.spots[spot][0], source)
+        return None

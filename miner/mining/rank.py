@@ -1,0 +1,68 @@
+"""Scores every conversation in a window, and says why."""
+
+from itertools import chain
+
+from pydantic import BaseModel
+
+from collector.store import Store
+from collector.store.cluster.spark import Engine
+from miner.mining.analysis import Service, study
+from miner.mining.extract import Examined
+from miner.mining.progress import Progress, counting, quiet
+from schemas.selection import Selection
+from schemas.trajectory import Verdict
+
+OWN_VOTE = {"negative": 4.0, None: 0.0, "positive": -2.0}
+NOTABLE = 0.5  # a part of the score that is worth a reason
+MOST_REASONS = 4
+
+
+class Ranked(BaseModel):
+    service: str
+    conversation_id: str | None
+    trajectory_id: str  # the turn most likely at fault
+    score: float  # higher is worse; a usual run of its service is near 0
+    user_feedback: Verdict | None
+    reasons: list[str]
+
+
+def _ranked(examined: Examined, service: Service) -> Ranked:
+    subject = examined.subject
+    score, signals = service.assess(examined.profile)
+    reasons = []
+    if subject.verdict == "negative":
+        reasons.append("negative feedback" if subject.rating == "negative" else "labelled as a failure")
+    suspect = bool(reasons or signals) or score.deviation > NOTABLE
+    cause = service.diagnose(examined).cause if suspect else None
+    if cause and cause.evidence:
+        reasons.append(cause.evidence)
+    elif score.deviation > NOTABLE:
+        reasons.append("its answer is unlike those of similar runs")
+    told = {signal.name for signal in signals if signal.evidence in reasons}
+    for signal in signals:
+        if signal.name not in told:
+            told.add(signal.name)
+            reasons.append(signal.evidence)
+    if score.learned > NOTABLE:
+        reasons.append("it resembles runs that users disliked")
+    return Ranked(
+        service=subject.service,
+        conversation_id=subject.conversation_id,
+        trajectory_id=subject.turn_ids[(cause.place if cause else examined.profile.ending).turn],
+        score=round(score.total + OWN_VOTE[subject.verdict], 4),
+        user_feedback=subject.rating,
+        reasons=reasons[:MOST_REASONS] or ["no sign of failure"],
+    )
+
+
+def rank(
+    store: Store, selection: Selection, seed: int | None = None, progress: Progress = quiet, engine: Engine = "local"
+) -> list[Ranked]:
+    """Worst first. A service's scorer is fitted to the conversations that were drawn; the rest stream past it."""
+    settings = store.settings.mining.model_copy(update={} if seed is None else {"seed": seed})
+    with study(store, selection, settings, progress=progress, engine=engine) as found:
+        drawn = [it for it in found.examined if it.subject.in_window]
+        found.fit(drawn)
+        every = counting(chain(drawn, found.rest()), "Ranking", found.survey.count("in_window"), progress)
+        ranked = [_ranked(it, found.services[it.subject.service]) for it in every]
+    return sorted(ranked, key=lambda it: (-it.score, it.trajectory_id))

@@ -1,0 +1,1 @@
+"""Scores a conversation by its features, its neighbours and what ratings teach."""

@@ -1,0 +1,191 @@
+"""Tops the queue up with the failures that are worth a label."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from collector.common.text import counted, excerpt
+from collector.store import Store, state
+from collector.store.cluster.spark import Engine
+from collector.store.database import chunks
+from collector.worker.flush import flush
+from miner.mining import backlog, explain_empty, findings
+from miner.mining.analysis import Study, study
+from miner.mining.drafts.batch import closest, read_in_full, work_out
+from miner.mining.modes import Failure, failures, group, remember
+from miner.mining.progress import Progress, quiet
+from miner.mining.selection import Candidate, choose
+from miner.queue import case_queue, decisions
+from schemas.case import Case, Pick
+from schemas.errors import ConflictError
+from schemas.mining import Findings, Mode
+from schemas.selection import Selection
+
+LAST_SAMPLE = "sample:last"  # a mark in the catalog
+DRAFTED_AT_ONCE = 250
+
+
+@dataclass
+class Sampled:
+    picks: list[Pick] = field(default_factory=list)  # best first
+    cases: list[Case] = field(default_factory=list)  # what the picks became; none in a dry run
+    modes: dict[str, Mode] = field(default_factory=dict)
+    waiting: int = 0  # complaints that have no case yet, and stay eligible
+    explanation: str | None = None  # why there are fewer than the limit leaves room for, and what is left
+
+
+def _reason(failure: Failure, mode: Mode) -> str:
+    complaint, evidence = failure.examined.subject.complaint, failure.diagnosis.cause.evidence
+    comment = f' ("{excerpt(complaint.comment)}")' if complaint and complaint.comment and not evidence else ""
+    tool = failure.diagnosis.cause.key[1]
+    evidence = evidence or f"nothing stands out; it answered {f'after {tool}' if tool else 'with no tool call'}"
+    back = "; this mode is back after a scenario covered it" if mode.returned else ""
+    return f"{'negative feedback' if complaint else 'unrated'}{comment}: {evidence}{back}"
+
+
+def _pick(failure: Failure, mode: Mode) -> Pick:
+    subject = failure.examined.subject
+    return Pick(
+        service=subject.service,
+        environment=subject.environment,
+        conversation_id=subject.conversation_id,
+        trajectory_id=failure.focus_id,
+        focus_step=failure.diagnosis.cause.place.step,
+        reason=_reason(failure, mode),
+        origin="feedback" if subject.complaint else "silent",
+        mode_id=failure.mode_id,
+    )
+
+
+def _choose(pool: Sequence[Failure], modes: dict[str, Mode], taken: Sequence[str], most: int) -> list[Failure]:
+    def candidate(failure: Failure) -> Candidate:
+        subject = failure.examined.subject
+        harms = {(subject.service, *harm): chance for harm, chance in failure.diagnosis.harms.items()}
+        return Candidate(failure.mode_id, harms, failure.examined.profile.request, subject.lot, subject.late)
+
+    return [pool[position] for position in choose([candidate(it) for it in pool], modes, taken, most)]
+
+
+def _covered(failed: Sequence[Failure], cases: Sequence[Case]) -> dict[str, str]:
+    """For each turn with an overdue complaint, a case of its mode that has been labelled since the run."""
+    decided = sorted(
+        (it.decided_at, it.case_id, it.mode_id) for it in cases if it.status == "labelled" and it.decided_at
+    )
+    latest = {mode_id: (moment.timestamp(), case_id) for moment, case_id, mode_id in decided}
+    covered = {}
+    for failure in failed:
+        subject = failure.examined.subject
+        # Failures in which nothing stands out share a mode but no cause, so one's test says nothing of another.
+        if subject.overdue and subject.complaint and failure.diagnosis.cause.evidence and failure.mode_id in latest:
+            labelled_at, case_id = latest[failure.mode_id]
+            if labelled_at >= subject.ended:
+                covered[subject.complaint.trajectory_id] = case_id
+    return covered
+
+
+def _needs_case(failure: Failure, covered: Collection[str]) -> bool:
+    subject = failure.examined.subject
+    return bool(subject.complaint and subject.pending and subject.complaint.trajectory_id not in covered)
+
+
+def _is_unrated(failure: Failure) -> bool:
+    subject = failure.examined.subject
+    return failure.examined.silent and not subject.pending and (subject.case is None or failure.beside_complaint)
+
+
+def _select(
+    found: Study, failed: list[Failure], modes: dict[str, Mode], waiting: list[Case], covered: Collection[str]
+) -> list[Failure]:
+    """Complaints first. Unrated failures get the room that is left, up to their own limit."""
+    room, taken = found.settings.limit - len(waiting), [case.mode_id for case in waiting if case.mode_id]
+    used = {turn for case in found.cases for turn in (case.trajectory_id, case.picked_id)}
+    free = [it for it in failed if it.examined.subject.period == "current" and it.focus_id not in used]
+    free = [it for it in free if it.examined.subject.case != "open"]
+    chosen = _choose([it for it in free if _needs_case(it, covered)], modes, taken, room)
+    unrated = [it for it in free if _is_unrated(it)]
+    silent = found.settings.silent - sum(case.origin == "silent" for case in waiting)
+    return chosen + _choose(unrated, modes, taken + [it.mode_id for it in chosen], min(silent, room - len(chosen)))
+
+
+def _findings(found: Study, chosen: Sequence[Failure]) -> dict[str, Findings]:
+    worked = {}
+    for batch in chunks(chosen, DRAFTED_AT_ONCE):
+        runs = [(it, it.examined.profile, found.services[it.examined.subject.service]) for it in batch]
+        examples = {id(run): closest(service, run) for _, run, service in runs}
+        read = read_in_full(found, [run for _, run, _ in runs] + [it.run for near in examples.values() for it in near])
+        for failure, run, service in runs:
+            goods = [(it, read[id(it.run)]) for it in examples[id(run)]]
+            worked[failure.focus_id] = work_out(service, run, read[id(run)], failure.diagnosis.cause.place.turn, goods)
+    return worked
+
+
+def _reopen(store: Store, selection: Selection) -> list[Case]:
+    reopened = []
+    for case_id in backlog.dismissed_too_soon(store, selection):
+        with suppress(ConflictError):  # its conversation has an open case, so it waits
+            reopened.append(decisions.reopen(store, case_id, by="sample", version=None))
+    return reopened
+
+
+def sample(
+    store: Store,
+    selection: Selection,
+    limit: int | None = None,
+    silent: int | None = None,
+    seed: int | None = None,
+    dry_run: bool = False,
+    progress: Progress = quiet,
+    on_fault: Callable[[str], None] | None = None,
+    engine: Engine = "local",
+) -> Sampled:
+    """What is not given comes from the settings. Samples take turns, so two at once add nothing twice."""
+    given = {"limit": limit, "silent": silent, "seed": seed}
+    settings = store.settings.mining.model_copy(update={name: it for name, it in given.items() if it is not None})
+    flush(store)
+    with store.catalog.lock("sample"):
+        reopened = [] if dry_run else _reopen(store, selection)
+        waiting = case_queue.cases(store, "open", selection.service, selection.environment)
+        earlier = backlog.sampled_before(store, selection)
+        with study(
+            store, selection, settings, sampled=earlier, progress=progress, on_fault=on_fault, engine=engine
+        ) as found:
+            failed = failures(found, progress)
+            modes, covered = group(store, failed, selection), _covered(failed, found.cases)
+            chosen = _select(found, failed, modes, waiting, covered)
+            sampled = Sampled([_pick(it, modes[it.mode_id]) for it in chosen], modes=modes)
+            added = sum(pick.origin == "feedback" for pick in sampled.picks)
+            sampled.waiting = found.survey.count("pending", "complaints") - added - len(covered)
+            sampled.explanation = _explain(store, selection, found, len(waiting), sampled, len(covered))
+            if dry_run:
+                return sampled
+            worked = _findings(found, chosen)
+        remember(store, modes.values())
+        backlog.record(store, selection)
+        backlog.cover(store, covered)
+        sampled.cases = [*case_queue.enqueue(store, sampled.picks), *reopened]
+        findings.keep(
+            store, {case.case_id: worked[case.picked_id] for case in sampled.cases if case.picked_id in worked}
+        )
+        with store.catalog.write() as db:
+            state.write(db, LAST_SAMPLE, datetime.now(UTC).isoformat())
+    return sampled
+
+
+def _explain(
+    store: Store, selection: Selection, found: Study, open_cases: int, sampled: Sampled, covered: int
+) -> str | None:
+    limit, said = found.settings.limit, []
+    if open_cases >= limit:
+        queued = counted(open_cases, "open case")
+        said.append(f"{queued} already queued, and the limit is {limit}. Label some, or raise --limit.")
+    elif open_cases + len(sampled.picks) < limit:
+        if not found.survey.count("in_window"):
+            return explain_empty.no_conversations(store, selection)
+        added = sum(pick.origin == "feedback" for pick in sampled.picks)
+        said.append(explain_empty.no_more_complaints(store, selection, found, added, covered))
+    if covered:
+        said.append(f"Labelled cases of the same modes cover {counted(covered, 'earlier complaint')}.")
+    if sampled.waiting:
+        said.append(f"{counted(sampled.waiting, 'complaint')} wait{'s' * (sampled.waiting == 1)} for a later sample.")
+    return " ".join(filter(None, [*said, explain_empty.unmatched(store, selection)])) or None

@@ -1,0 +1,207 @@
+"""What a person can do to a case. Every change is a revision, and can be undone.
+
+Each function takes the `version` of the case that its author saw, and raises ConflictError if the case has changed
+since. None means that the author looked at nothing, as a script does.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, select
+from sqlalchemy.exc import IntegrityError
+
+from collector.store import Store, queries
+from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases, unfinished_labels
+from miner.labels.scenario import Preview, build
+from miner.queue import case_queue, transcripts
+from miner.queue.records import as_revision, changing_cases, read_case, read_revision, standing_of, write_revision
+from miner.scenarios.names import file_stem
+from schemas.case import Action, Case, Label, Revision, Standing
+from schemas.errors import ConflictError, FailmineError, TooLargeError
+from schemas.trajectory import Anchor
+
+MAX_LABEL_BYTES = 8 * 2**20
+MAX_REASON = 2000
+
+_UNDECIDED = {"skipped_at": None, "decided_by": None, "decided_at": None, "dismissal": None, "duplicate_of": None}
+
+
+@dataclass
+class _Change:
+    """A case inside the transaction that changes it."""
+
+    db: Connection
+    case: Case
+    latest: Revision
+    by: str
+    now: datetime
+
+    def record(self, action: Action, label: Label | None, **standing: Any) -> Case:
+        after = standing_of(self.case).model_copy(update=standing)
+        return self.write(action, after, label, undoes_to=self.latest.version)
+
+    def write(self, action: Action, standing: Standing, label: Label | None, undoes_to: int | None) -> Case:
+        case_id, version = self.case.case_id, self.case.version + 1
+        row = cases.update().where(cases.c.case_id == case_id)
+        try:
+            self.db.execute(row.values(**standing.model_dump(), version=version, updated_at=self.now))
+        except IntegrityError:
+            taken = "an open case" if standing.anchor == self.case.anchor else "a case on that turn"
+            raise ConflictError(f"the conversation of case {case_id} already has {taken}. Use that one.") from None
+        made: dict[str, Any] = {"action": action, "made_by": self.by, "made_at": self.now, "undoes_to": undoes_to}
+        write_revision(self.db, Revision(case_id=case_id, version=version, standing=standing, label=label, **made))
+        return read_case(self.db, case_id)
+
+    def close(self, action: Action, label: Label | None, **standing: Any) -> Case:
+        self.release()
+        own = (unfinished_labels.c.case_id == self.case.case_id, unfinished_labels.c.labeller == self.by)
+        self.db.execute(unfinished_labels.delete().where(*own))
+        return self.record(action, label, **{**_UNDECIDED, "decided_by": self.by, "decided_at": self.now, **standing})
+
+    def release(self) -> None:
+        self.db.execute(case_claims.delete().where(case_claims.c.case_id == self.case.case_id))
+
+    def point_at(self, focus: dict[str, Any]) -> None:
+        """Bring the columns that follow the focus turn up to date, from `_focus_columns`."""
+        case_id, shown = self.case.case_id, {key: focus[key] for key in ("request", "complaint")}
+        self.db.execute(cases.update().where(cases.c.case_id == case_id).values(trajectory_id=focus["trajectory_id"]))
+        self.db.execute(case_transcripts.update().where(case_transcripts.c.case_id == case_id).values(shown))
+
+
+@contextmanager
+def _changing(store: Store, case_id: str, by: str, version: int | None) -> Iterator[_Change]:
+    with changing_cases(store) as db:
+        case, latest = read_case(db, case_id, for_update=True), read_revision(db, case_id)
+        if version is not None and version != case.version:
+            what = f"{latest.action} by {latest.made_by}" if latest.version > version else "its transcript grew"
+            raise ConflictError(f"case {case_id} changed after you opened it ({what}). Look at it again, then retry.")
+        yield _Change(db, case, latest, by, datetime.now(UTC))
+
+
+def save_label(store: Store, case_id: str, label: Label, *, by: str, version: int | None) -> tuple[Case, Preview]:
+    """Label a case, or revise its label. The preview says whether the scenario fails the source run."""
+    if len(label.model_dump_json().encode()) > MAX_LABEL_BYTES:
+        raise TooLargeError(f"the label is over the limit of {MAX_LABEL_BYTES // 2**20} MiB. Shorten its results.")
+    seen = case_queue.get(store, case_id)
+    decided = seen.model_copy(update={"decided_by": by, "decided_at": datetime.now(UTC)})
+    preview = build(decided, transcripts.transcript(store, case_id), label, store.settings.redaction)
+    if label.id is not None:
+        _refuse_taken_id(store, case_id, label.id)
+    with _changing(store, case_id, by, seen.version if version is None else version) as change:
+        if change.case.status == "labelled" and change.latest.label == label:
+            return change.case, preview
+        return change.close("labelled", label, status="labelled"), preview
+
+
+def _refuse_taken_id(store: Store, case_id: str, scenario_id: str) -> None:
+    stem = file_stem(scenario_id).casefold()
+    for other, label in case_queue.labels(store):
+        if other.case_id != case_id and file_stem(label.id or other.scenario_id or "").casefold() == stem:
+            raise ConflictError(f"case {other.case_id} already has the id {scenario_id!r}. Choose another, or none.")
+
+
+def skip(store: Store, case_id: str, *, by: str, version: int | None) -> Case:
+    """Send an open case to the back of the queue."""
+    with _changing(store, case_id, by, version) as change:
+        if change.case.status != "open":
+            raise FailmineError(f"case {case_id} is {change.case.status}, so there is nothing to skip.")
+        change.release()
+        return change.record("skipped", change.latest.label, skipped_at=change.now)
+
+
+def dismiss(store: Store, case_id: str, reason: str, *, by: str, version: int | None) -> Case:
+    """Close a case that will make no scenario."""
+    if not 0 < len(reason.strip()) <= MAX_REASON:
+        raise FailmineError(f"say why the case is dismissed, in at most {MAX_REASON:,} characters.")
+    with _changing(store, case_id, by, version) as change:
+        return change.close("dismissed", change.latest.label, status="dismissed", dismissal=reason.strip())
+
+
+def mark_duplicate(store: Store, case_id: str, original_id: str, *, by: str, version: int | None) -> Case:
+    """Close a case because another shows the same failure."""
+    with _changing(store, case_id, by, version) as change:
+        original = read_case(change.db, original_id)
+        first = original.duplicate_of or original.case_id
+        if case_id in (first, original_id):
+            raise FailmineError(f"case {case_id} cannot be a duplicate of itself. Name the case that stays.")
+        closed = {"status": "dismissed", "dismissal": f"duplicate of {first}", "duplicate_of": first}
+        return change.close("duplicate", change.latest.label, **closed)
+
+
+def reopen(store: Store, case_id: str, *, by: str, version: int | None) -> Case:
+    """Put a closed case back in the queue. A label that it had stays as a starting point."""
+    with _changing(store, case_id, by, version) as change:
+        if change.case.status == "open":
+            raise FailmineError(f"case {case_id} is already open.")
+        return change.record("reopened", change.latest.label, status="open", **_UNDECIDED)
+
+
+def move_focus(
+    store: Store, case_id: str, trajectory_id: str, step: int | None = None, *, by: str, version: int | None
+) -> Case:
+    """Make another turn of the frozen transcript the one at fault.
+
+    A label is about one turn, so a labelled case whose turn changes is open again.
+    """
+    focus = _focus_columns(store, case_id, Anchor.of(trajectory_id))
+    if step is not None and not 0 <= step < focus["steps"]:
+        raise FailmineError(f"that turn has {focus['steps']} steps, so it has no step at index {step}.")
+    with _changing(store, case_id, by, version) as change:
+        moved = {**focus["anchor"]._asdict(), "focus_step": step}
+        if focus["anchor"] != change.case.anchor and change.case.status == "labelled":
+            moved |= {"status": "open", **_UNDECIDED}
+        change.point_at(focus)
+        return change.record("moved", change.latest.label, **moved)
+
+
+def _focus_columns(store: Store, case_id: str, anchor: Anchor) -> dict[str, Any]:
+    frozen = transcripts.transcript(store, case_id)
+    at = frozen.position(anchor)
+    if at is None:
+        raise FailmineError(f"{anchor} is not a turn of case {case_id}. `miner show {case_id}` lists its turns.")
+    turn = frozen.turns[at]
+    live = queries.find(store, turn.id) or turn  # a merge may have retired the frozen id
+    return {
+        "anchor": turn.anchor,
+        "trajectory_id": live.id,
+        "steps": len(turn.steps),
+        **transcripts.excerpts(frozen, at),
+    }
+
+
+def undo(store: Store, case_id: str, *, by: str, version: int | None) -> Case:
+    """Take back the last change to a case. Again, it takes back the one before."""
+    with store.catalog.read() as db:
+        seen, latest = read_case(db, case_id), read_revision(db, case_id)
+        if latest.undoes_to is None:
+            raise FailmineError(f"case {case_id} is as it was queued, so there is nothing to undo.")
+        earlier = read_revision(db, case_id, latest.undoes_to)
+    anchor = earlier.standing.anchor
+    focus = _focus_columns(store, case_id, anchor) if anchor != seen.anchor else None
+    with _changing(store, case_id, by, seen.version if version is None else version) as change:
+        if focus:
+            change.point_at(focus)
+        return change.write("undone", earlier.standing, earlier.label, earlier.undoes_to)
+
+
+def revisions(store: Store, case_id: str) -> list[Revision]:
+    """Every change to a case, oldest first. The last holds its present label."""
+    with store.catalog.read() as db:
+        read_case(db, case_id)
+        query = select(case_revisions).where(case_revisions.c.case_id == case_id).order_by(case_revisions.c.version)
+        return [as_revision(row) for row in db.execute(query)]
+
+
+def last_changed_by(store: Store, labeller: str) -> str | None:
+    """The case to which a bare "undo" applies: that of this person's last change that nobody has built on or undone."""
+    own, latest = case_revisions.alias(), case_revisions.alias()
+    top = select(latest.c.undoes_to).where(latest.c.case_id == own.c.case_id).order_by(latest.c.version.desc())
+    query = select(own.c.case_id).where(
+        own.c.made_by == labeller, own.c.action != "undone", own.c.undoes_to == top.limit(1).scalar_subquery()
+    )
+    with store.catalog.read() as db:
+        case_id: str | None = db.scalar(query.order_by(own.c.made_at.desc()).limit(1))
+    return case_id

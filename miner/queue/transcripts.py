@@ -1,0 +1,65 @@
+"""The frozen copy of a case's conversation, which outlives late spans, merges and retention."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, select
+
+from collector.store import Store, conversations, queries, tombstones
+from collector.store.tables.queue import case_transcripts
+from collector.store.transcripts import unpack
+from miner.queue.records import read_case
+from schemas.case import Transcript
+from schemas.errors import NotFoundError
+from schemas.trajectory import Trajectory
+
+TURNS_EACH_SIDE = 100
+EXCERPT = 300
+
+
+def freeze(
+    store: Store, focuses: Sequence[Trajectory], outlines: Sequence[queries.Outline] | None = None
+) -> list[Transcript]:
+    """The conversation around each turn, with its standing votes, as the store has it now."""
+    around = list(map(_ids_around, focuses, outlines or queries.outlines(store, focuses)))
+    turns = {focus.id: focus for focus in focuses}
+    if others := {turn_id for ids in around for turn_id in ids} - turns.keys():
+        turns |= {turn.id: turn for turn in queries.by_ids(store, others)}
+    votes = [vote for vote in queries.feedback_on(store, turns) if vote.standing]
+    return [
+        Transcript(
+            turns=[turns[turn_id] for turn_id in ids if turn_id in turns],
+            feedback=[vote for vote in votes if vote.trajectory_id in ids],
+        )
+        for ids in around
+    ]
+
+
+def _ids_around(focus: Trajectory, outline: queries.Outline) -> list[str]:
+    at = outline.ids.index(focus.id)
+    return outline.ids[max(0, at - TURNS_EACH_SIDE) : at + TURNS_EACH_SIDE + 1]
+
+
+def erasable(frozen: Transcript) -> list[tombstones.Claims]:
+    """Checked in the transaction that stores a transcript, since an erasure may have come after it was read."""
+    runs = (tombstones.of_run(tombstones.identity(turn)) for turn in frozen.turns)
+    return [*runs, *map(tombstones.of_vote, frozen.feedback)]
+
+
+def transcript(store: Store, case_id: str) -> Transcript:
+    with store.catalog.read() as db:
+        body = read_packed(db, case_id)
+        anchor = read_case(db, case_id).anchor
+    return conversations.without_strangers(unpack(body), anchor)
+
+
+def read_packed(db: Connection, case_id: str) -> bytes:
+    body: bytes | None = db.scalar(select(case_transcripts.c.body).where(case_transcripts.c.case_id == case_id))
+    if body is None:
+        raise NotFoundError(f"no case has the id {case_id!r}. `miner queue --status all` lists them.")
+    return body
+
+
+def excerpts(frozen: Transcript, focus: int) -> dict[str, str | None]:
+    """The columns that a list of cases shows."""
+    texts = {"request": frozen.turns[focus].user_message, "complaint": frozen.complaint(focus)}
+    return {column: text and text[:EXCERPT] for column, text in texts.items()}

@@ -1,0 +1,1 @@
+"""What people read about many runs: the weekly digest, lists and trends."""

@@ -1,0 +1,156 @@
+"""Lists of production runs, and their counts over time and over versions. Only narrow columns are read."""
+
+from collections import defaultdict
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from collector.store import Store, queries
+from miner.mining.analysis import study
+from miner.mining.modes import failures
+from miner.mining.progress import quiet
+from miner.reports.filters import Grouping, TrajectoryFilter
+from miner.results.statistics import rate_interval
+from schemas.trajectory import Outcome, Verdict
+
+PAGE_SIZE = 50
+MOST_VERSIONS, MOST_MODES = 20, 6
+
+_VERSION = "coalesce(nullif(concat_ws(' · ', coalesce(prompt_version, agent_version), model), ''), 'unknown')"
+_SHOWN = {
+    "all": "true",
+    "negative": "user_feedback = 'negative'",
+    "positive": "user_feedback = 'positive'",
+    "unrated": "user_feedback IS NULL",
+    "failed": "(crashed OR outcome = 'failed')",
+}
+_SEARCHED = "lower(concat_ws(' ', id, conversation_id, user_id, user_message, final_response))"
+
+
+class Run(BaseModel):
+    """A trajectory as a list shows it."""
+
+    id: str
+    service: str
+    environment: str | None
+    conversation_id: str | None
+    started_at: datetime
+    user_message: str | None
+    final_response: str | None
+    total_steps: int
+    outcome: Outcome
+    crashed: bool
+    user_feedback: Verdict | None
+
+
+class Point(BaseModel):
+    """The runs of one day, one week or one version."""
+
+    label: str
+    first_day: date | None = None
+    last_day: date | None = None
+    version: str | None = None
+    runs: int
+    rated: int
+    negative: int
+    negative_rate: float | None = None  # of those rated
+    negative_rate_interval: tuple[float, float] | None = None
+
+
+class ModeTrend(BaseModel):
+    mode_id: str
+    service: str
+    name: str
+    conversations: dict[str, int] = Field(default_factory=dict)  # by the label of a point
+
+
+def runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[Run], bool]:
+    """A page of runs, newest first, and whether there is another."""
+    where, parameters = queries.condition(wanted.selection)
+    tests = [where, _SHOWN[wanted.show]]
+    for word in (wanted.search or "").lower().split():
+        tests.append(f"contains({_SEARCHED}, ?)")
+        parameters.append(word)
+    if wanted.version:
+        tests.append(f"{_VERSION} = ?")
+        parameters.append(wanted.version)
+    narrowed = {name: f"left({name}, 300)" for name in ("user_message", "final_response")}
+    columns = {name: name for name in Run.model_fields} | narrowed | {"started_at": "epoch(started_at)"}
+    source, skipped = f"internal.rated WHERE {' AND '.join(tests)}", (wanted.page - 1) * PAGE_SIZE
+    # Finding how far back the page reaches first spares reading the text of every older run.
+    reach = f"""
+        SELECT epoch_us(min(started_at))
+        FROM (SELECT started_at FROM {source} ORDER BY 1 DESC LIMIT {skipped + PAGE_SIZE + 1})"""
+    query = f"""
+        SELECT {", ".join(columns.values())} FROM {source} AND started_at >= make_timestamptz(?::BIGINT)
+        ORDER BY started_at DESC, id LIMIT {PAGE_SIZE + 1} OFFSET {skipped}"""
+    with store.query(public=False) as duck:
+        [(oldest,)] = duck.execute(reach, parameters).fetchall()
+        rows = duck.execute(query, [*parameters, oldest]).fetchall()
+    return [Run(**dict(zip(columns, row, strict=True))) for row in rows[:PAGE_SIZE]], len(rows) > PAGE_SIZE
+
+
+def scopes(store: Store) -> tuple[list[str], list[str]]:
+    """The services and the environments that have runs."""
+    with store.query(public=False) as duck:
+        rows = duck.execute("SELECT DISTINCT service, environment FROM internal.trajectories").fetchall()
+    return sorted({service for service, _ in rows}), sorted({environment for _, environment in rows if environment})
+
+
+def _days_a_point(wanted: Grouping) -> int:
+    return 1 if wanted.days <= 60 else 7 if wanted.days <= 730 else 91
+
+
+def _key(wanted: Grouping) -> str:
+    """SQL for what a run is counted under. Periods are numbered from a Monday, in UTC."""
+    return (
+        _VERSION if wanted.by == "version" else f"(epoch(started_at)::BIGINT // 86400 - 4) // {_days_a_point(wanted)}"
+    )
+
+
+def _heading(wanted: Grouping, key: Any) -> dict[str, Any]:
+    if wanted.by == "version":
+        return {"label": key, "version": key}
+    first = (datetime(1970, 1, 5, tzinfo=UTC) + timedelta(days=key * _days_a_point(wanted))).date()
+    label = f"{first.day} {first:%b}" + (f" {first.year}" if wanted.days > 350 else "")
+    return {"label": label, "first_day": first, "last_day": first + timedelta(days=_days_a_point(wanted) - 1)}
+
+
+def production(store: Store, wanted: Grouping) -> list[Point]:
+    where, parameters = queries.condition(wanted.selection)
+    query = f"""
+        SELECT {_key(wanted)}, count(*), count(user_feedback), count(*) FILTER (user_feedback = 'negative')
+        FROM internal.rated WHERE {where} AND started_at < now() + INTERVAL 1 DAY
+        GROUP BY 1 ORDER BY min(started_at)"""
+    with store.query(public=False) as duck:
+        counts = {key: rest for key, *rest in duck.execute(query, parameters).fetchall()}
+    keys = range(min(counts), max(counts) + 1) if counts and wanted.by == "time" else list(counts)[-MOST_VERSIONS:]
+    points = []
+    for key in keys:
+        total, rated, negative = counts.get(key, (0, 0, 0))
+        point = Point(**_heading(wanted, key), runs=total, rated=rated, negative=negative)
+        if rated:
+            point.negative_rate, point.negative_rate_interval = negative / rated, rate_interval(negative / rated, rated)
+        points.append(point)
+    return points
+
+
+def mode_trends(store: Store, wanted: Grouping) -> list[ModeTrend]:
+    """The largest modes, counted under the same points. It mines the window, so it is slow."""
+    with study(store, wanted.selection, on_fault=lambda _: None) as found:
+        failed = [one for one in failures(found, quiet) if one.examined.subject.period == "current"]
+    query = f"SELECT id, {_key(wanted)} FROM internal.trajectories WHERE id IN (SELECT unnest(?::VARCHAR[]))"
+    with store.query(public=False) as duck:
+        keys = dict(duck.execute(query, [[one.focus_id for one in failed]]).fetchall())
+    modes: dict[str, ModeTrend] = {}
+    weights: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for one in (one for one in failed if one.focus_id in keys):
+        subject, label = one.examined.subject, _heading(wanted, keys[one.focus_id])["label"]
+        modes.setdefault(
+            one.mode_id, ModeTrend(mode_id=one.mode_id, service=subject.service, name=one.diagnosis.cause.name)
+        )
+        weights[one.mode_id][label] += subject.weight
+    for mode_id, mode in modes.items():
+        mode.conversations = {label: round(weight) for label, weight in weights[mode_id].items()}
+    return sorted(modes.values(), key=lambda mode: -sum(mode.conversations.values()))[:MOST_MODES]

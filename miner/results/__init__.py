@@ -1,0 +1,1 @@
+"""Many graded trials: their files, statistics, formats and history."""

@@ -1,0 +1,64 @@
+"""Reads recorded trials and results, and writes files whole or not at all."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from miner.grading.trials import from_record
+from miner.results.jsonlines import read_records
+from miner.scenarios.nodes import suggestion
+from schemas.errors import FailmineError, explain
+from schemas.jsontext import Json
+from schemas.results import Graded
+from schemas.trial import Trial
+
+
+class Record(NamedTuple):
+    where: str
+    number: int  # among the trials, from one
+    fields: dict[str, Json]
+
+
+def read_trials(path: Path, scenario_ids: Collection[str]) -> Iterator[Trial]:
+    """The trials in a file of runs, or the transcripts in a results file."""
+    return (as_trial(record, scenario_ids) for record in trial_records(path))
+
+
+def trial_records(path: Path) -> Iterator[Record]:
+    count = 0
+    for where, fields in read_records(path):
+        if fields.keys() != {"summary"}:
+            count += 1
+            yield Record(where, count, fields["trial"] if isinstance(fields.get("trial"), dict) else fields)
+    if not count:
+        raise FailmineError(f"{path} holds no trials")
+
+
+def as_trial(record: Record, scenario_ids: Collection[str]) -> Trial:
+    try:
+        trial = from_record(record.fields, str(record.number))
+    except FailmineError as error:
+        raise FailmineError(f"{record.where}: {error}") from None
+    if trial.scenario_id not in scenario_ids:
+        hint = suggestion(trial.scenario_id, list(scenario_ids))
+        raise FailmineError(f"{record.where}: no scenario has the id {trial.scenario_id[:200]!r}; {hint}")
+    return trial
+
+
+def read_results(path: Path) -> Iterator[Graded]:
+    """The results that `--results` or `--json` wrote."""
+    complete = False
+    for where, record in read_records(path):
+        complete = "summary" in record
+        if complete:
+            continue
+        if "passed" not in record:
+            raise FailmineError(f"{where}: not a result. Make the file with --results on `miner grade` or `miner run`.")
+        try:
+            yield Graded.model_validate(record)
+        except ValidationError as error:
+            raise FailmineError(f"{where}: {explain(error)}") from None
+    if not complete:
+        raise FailmineError(f"{path} does not end with a summary line, so it is empty or was cut short. Make it again.")

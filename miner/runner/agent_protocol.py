@@ -1,0 +1,142 @@
+"""Sends a scenario's turns to the agent as JSON lines, and reads its answers."""
+
+import signal
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+from collector.messages.openai_chat import chat_message
+from miner.runner.plan import Plan
+from miner.runner.process import MAX_OUTPUT_MIB, Deadline, Process, TimedOutError, TooMuchOutputError
+from schemas.jsontext import Json, dumps, loads
+from schemas.scenario import Scenario
+
+_ANSWER_FIELDS = {"reply": str | None, "final_response": str | None, "messages": list, "steps": list}
+_LINGER_SECONDS = 5
+_NOT_THE_AGENT = {75: "reported that its environment failed", 126: "could not be started", 127: "could not be started"}
+
+
+@dataclass
+class Answer:
+    """What the agent printed for one turn."""
+
+    user_message: str
+    record: dict[str, Json] | None = None
+    text: str | None = None  # its whole output, where that held no record
+    ended_at: float = float("inf")
+
+    @property
+    def reply(self) -> str | None:
+        stated: str | None = self.record.get("reply", self.record.get("final_response")) if self.record else None
+        return stated
+
+    @property
+    def messages(self) -> list[Json]:
+        """The turn's own messages. An agent may print the whole conversation."""
+        messages: list[Json] = (self.record or {}).get("messages") or []
+        asked = [i for i, each in enumerate(messages) if isinstance(each, dict) and _is_user_text(each)]
+        return messages[asked[-1] + 1 :] if asked else messages
+
+
+@dataclass
+class Dialogue:
+    answers: list[Answer] = field(default_factory=list)  # one for each turn that was sent
+    error: str | None = None  # the agent's own failure
+    harness_fault: str | None = None
+
+
+def first_turn(scenario: Scenario, about: dict[str, Json]) -> dict[str, Json]:
+    """What the agent is told. It never sees the expectations."""
+    history = [chat_message(message) for message in scenario.history]
+    return {"input": scenario.input, "history": history, "context": scenario.context, "turn": 1, **about}
+
+
+def converse(
+    turn: dict[str, Json], followups: list[str], start: Callable[[int], Process], plan: Plan, deadline: Deadline
+) -> Dialogue:
+    dialogue, waiting = Dialogue(), list(followups)
+    with ExitStack() as running:
+        process = running.enter_context(start(1))
+        try:
+            while True:
+                last = plan.process_per_turn or not waiting
+                dialogue.answers.append(answer := Answer(turn["input"]))
+                process.send(dumps(turn).encode() + b"\n", last=last)
+                _listen(process, answer, deadline)
+                if last or not answer.record:
+                    # Exiting is an answer only from a process that was asked one thing.
+                    answered = bool(answer.record) or plan.process_per_turn or not followups
+                    _conclude(process, dialogue, deadline, answered=answered)
+                if not waiting or dialogue.error or dialogue.harness_fault:
+                    break
+                turn = _next_turn(turn, answer, waiting.pop(0))
+                if plan.process_per_turn:
+                    running.close()
+                    process = running.enter_context(start(turn["turn"]))
+        except TimedOutError:
+            dialogue.error = f"the agent timed out after {plan.timeout:g} s"
+            if waiting and not plan.process_per_turn:
+                dialogue.error += " (if it reads its input to the end or prints plain text, use --process-per-turn)"
+        except TooMuchOutputError:
+            dialogue.error = f"the agent wrote more than {MAX_OUTPUT_MIB} MiB of output"
+    return dialogue
+
+
+def _listen(process: Process, answer: Answer, deadline: Deadline) -> None:
+    """Read until the agent prints a record or exits. Other lines are its log, unless no record comes."""
+    printed = bytearray()
+    for line in process.lines(deadline):
+        if record := _record(line):
+            answer.record = record
+            break
+        printed += line
+    else:
+        answer.record = _record(printed)  # one object over several lines
+        answer.text = None if answer.record else printed.decode("utf-8-sig", "replace").strip() or None
+    answer.ended_at = time.monotonic()
+
+
+def _record(line: bytes | bytearray) -> dict[str, Json] | None:
+    if b"{" not in line:
+        return None
+    try:
+        value = loads(line.decode("utf-8-sig", "replace"))
+    except ValueError:
+        return None
+    if not isinstance(value, dict):
+        return None
+    # A JSON log line may well have `steps: 3`.
+    fits = [isinstance(value[name], kind) for name, kind in _ANSWER_FIELDS.items() if name in value]
+    return value if fits and all(fits) else None
+
+
+def _conclude(process: Process, dialogue: Dialogue, deadline: Deadline, *, answered: bool) -> None:
+    try:
+        code = process.wait(replace(deadline, at=time.monotonic() + _LINGER_SECONDS))
+    except TimedOutError:
+        return  # it has answered, and something such as an open socket keeps it up
+    said = f": {words}" if (words := process.last_words()) else ""
+    if code in _NOT_THE_AGENT:
+        dialogue.harness_fault = f"the agent {_NOT_THE_AGENT[code]} (exit code {code}){said}"
+    elif code:
+        how = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
+        dialogue.error, dialogue.answers[-1].text = f"the agent {how}{said}", None
+    elif not answered:
+        dialogue.harness_fault = (
+            "the agent exited before it answered every follow-up. "
+            'Have it print a line such as {"reply": "..."} for each line of its input, or use --process-per-turn'
+        )
+
+
+def _next_turn(turn: dict[str, Json], answer: Answer, followup: str) -> dict[str, Json]:
+    said = answer.messages or [{"role": "assistant", "content": answer.reply or answer.text}]
+    history = [*turn["history"], {"role": "user", "content": turn["input"]}, *said]
+    return {**turn, "input": followup, "history": history, "turn": turn["turn"] + 1}
+
+
+def _is_user_text(message: dict[str, Json]) -> bool:
+    # Some providers carry tool results in a user message.
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    carries_results = any(isinstance(part, dict) and part.get("type") == "tool_result" for part in parts)
+    return message.get("role") == "user" and not carries_results

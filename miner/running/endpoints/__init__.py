@@ -1,1 +1,0 @@
-"""The protocols over which a trial's replay is served."""

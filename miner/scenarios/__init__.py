@@ -1,0 +1,1 @@
+"""Reads, writes, names, lints and varies scenario files."""

@@ -1,0 +1,217 @@
+"""Reads YAML and JSON that people type.
+
+Plain values follow YAML 1.2, so `no`, `12:30` and `2026-01-02` are text. So is a number with a leading zero.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from miner.scenarios.nodes import Node
+from schemas.errors import FailmineError, TooLargeError
+from schemas.jsontext import Json, loads
+
+MAX_FILE_BYTES = 32 * 2**20
+MAX_DEPTH = 100
+MAX_VALUES = 2_000_000  # in a file, with its aliases expanded
+
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS: dict[str, Json] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_NUMBER = re.compile(r"-?(?:(0|[1-9][0-9]{0,99})(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]{1,3})?")
+_STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "seq", "map")}
+_TEXT_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp"}
+# JSON allows these in a string. YAML refuses them, or takes them for line ends.
+_JSON_ONLY = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise TooLargeError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Split it into smaller files.")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise FailmineError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_document(path: Path) -> Node:
+    return parse_document(read_text(path), str(path))
+
+
+def parse_document(text: str, name: str) -> Node:
+    """The one document in `text`. `name` is what errors call it."""
+    documents = parse_documents(text, name)
+    if not documents:
+        raise FailmineError(f"{name} is empty")
+    if len(documents) > 1:
+        raise FailmineError(f"{documents[1].where}: a second document starts here; the file should hold one")
+    return documents[0]
+
+
+def parse_documents(text: str, name: str) -> list[Node]:
+    """Every document in `text` that is not empty."""
+    try:
+        return [node for node in _Builder(name).documents(_json_as_yaml(text)) if node.value is not None]
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # the parser looks ahead, and can meet its own limit first
+            raise TooLargeError(f"{name}:{line}: {_TOO_DEEP}") from None
+        began = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
+        raise FailmineError(
+            f"{name}:{line}: not valid YAML or JSON: {error.problem}{began}{_fix(error, text)}"
+        ) from None
+    except yaml.YAMLError as error:
+        cause = str(error).splitlines()[0]
+        raise FailmineError(f"{name}: {cause}. Save it as UTF-8, or write the character as an escape.") from None
+
+
+def _fix(error: yaml.MarkedYAMLError, text: str) -> str:
+    if text.lstrip().startswith("```"):
+        return ". Remove the Markdown fence around it."
+    if ":\u00a0" in text or "\n\u00a0" in text:
+        return ". The file has no-break spaces; replace them with plain ones."
+    if text.lstrip().startswith(("[", "{")) and re.search(r"^[ \t]*/[/*]", text, re.MULTILINE):
+        return ". JSON has no comments; remove them."
+    if "mapping values" in str(error.problem):
+        return ". Check the indentation, and put quotes around text that has a colon."
+    if "cannot start any token" in str(error.problem) or "tab character" in str(error.problem):
+        return ". Indent with spaces, not tabs, and put quotes around text that starts with a symbol."
+    return ""
+
+
+def _json_as_yaml(text: str) -> str:
+    """JSON is YAML but for a few characters, and for an emoji spelt as two escapes. Lines stay where they were."""
+    if not text.lstrip().startswith(("[", "{")) or not (_SURROGATE_ESCAPE.search(text) or _JSON_ONLY.search(text)):
+        return text
+    try:
+        loads(text)
+    except ValueError:
+        return text
+    plain = _JSON_STRING.sub(lambda found: json.dumps(loads(found[0]), ensure_ascii=False).rjust(len(found[0])), text)
+    return _JSON_ONLY.sub(lambda found: f"\\u{ord(found[0]):04x}", plain)
+
+
+def _plain(text: str) -> Json:
+    if text in _WORDS:
+        return _WORDS[text]
+    number = _NUMBER.fullmatch(text)
+    if not number:
+        return text
+    if number.lastindex == 1:
+        return int(text)
+    return float(text) if abs(float(text)) != float("inf") else text
+
+
+class _Builder:
+    """Builds nodes from the parser's events, so that limits apply before anything is expanded."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.anchors: dict[str | None, tuple[Node, int]] = {}  # each with the characters in it
+        self.values = 0
+        self.characters = 0
+
+    def documents(self, text: str) -> Iterator[Node]:
+        self.events = yaml.parse(text, Loader=_PARSER)
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent):
+                top = self._node(event, 0)
+                yield _expanded(top) if self.anchors else top
+
+    def _node(self, event: Json, depth: int) -> Node:
+        node = Node(self.name, event.start_mark.line + 1, event.start_mark.index, event.end_mark.index)
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, node, depth)
+        if event.tag and event.tag not in _STANDARD_TAGS and event.tag not in _TEXT_TAGS:
+            raise FailmineError(f"{node.where}: the tag {event.tag} is not supported. Put quotes around text.")
+        self._count(node, depth)
+        before = self.characters
+        if isinstance(event, yaml.ScalarEvent):
+            self.characters += len(event.value)
+            node.typed = event.value
+            node.value = event.value if event.style or event.tag in _TEXT_TAGS else _plain(event.value)
+        else:
+            node.flow = bool(event.flow_style)
+            children = (
+                self._items(node, depth) if isinstance(event, yaml.SequenceStartEvent) else self._pairs(node, depth)
+            )
+            node.size += sum(child.size for child in children)
+            node.height = 1 + max((child.height for child in children), default=0)
+        if event.anchor:
+            self.anchors[event.anchor] = node, self.characters - before
+        return node
+
+    def _count(self, node: Node, depth: int) -> None:
+        self.values += node.size
+        if depth + node.height > MAX_DEPTH:
+            raise TooLargeError(f"{node.where}: {_TOO_DEEP}")
+        if self.values > MAX_VALUES or self.characters > MAX_FILE_BYTES:
+            limits = f"{MAX_VALUES:,} values or {MAX_FILE_BYTES >> 20} MiB"
+            raise TooLargeError(f"{node.where}: over the limit of {limits}, with aliases expanded. Split the file.")
+
+    def _alias(self, event: yaml.AliasEvent, place: Node, depth: int) -> Node:
+        if event.anchor not in self.anchors:
+            raise FailmineError(f"{place.where}: *{event.anchor} names nothing above it. Put quotes around text.")
+        target, characters = self.anchors[event.anchor]
+        alias = replace(target, line=place.line, start=place.start, end=place.end)
+        self.characters += characters
+        self._count(alias, depth)
+        return alias
+
+    def _items(self, node: Node, depth: int) -> list[Node]:
+        items = []
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            items.append(self._node(event, depth + 1))
+        node.children, node.value = items, [item.value for item in items]
+        return items
+
+    def _pairs(self, node: Node, depth: int) -> list[Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            key, child = self._node(event, depth + 1), self._node(next(self.events), depth + 1)
+            if key.typed is None:
+                raise FailmineError(f"{key.where}: a key must be text. Put quotes around text that has braces.")
+            if key.typed in own:
+                raise FailmineError(
+                    f"{key.where}: `{key.typed[:40]}` is given twice; first on line {own[key.typed].line}"
+                )
+            if key.typed == "<<" and not getattr(event, "style", None):
+                merged = {**_merged(child), **merged}
+            else:
+                child.line, own[key.typed] = key.line, child
+        node.children = {**merged, **own}
+        node.value = {key: child.value for key, child in node.children.items()}
+        return list(node.children.values())
+
+
+def _expanded(node: Node) -> Node:
+    """Each use of an alias gets values of its own, since `Node.validate` may mend one and not another."""
+    if isinstance(node.children, dict):
+        pairs = {key: _expanded(child) for key, child in node.children.items()}
+        return replace(node, children=pairs, value={key: child.value for key, child in pairs.items()})
+    if node.children is not None:
+        items = [_expanded(child) for child in node.children]
+        return replace(node, children=items, value=[item.value for item in items])
+    return node
+
+
+def _merged(node: Node) -> dict[str, Node]:
+    merged: dict[str, Node] = {}
+    for source in reversed(node.children) if isinstance(node.children, list) else [node]:
+        if not isinstance(source.children, dict):
+            raise FailmineError(f"{source.where}: `<<` takes a mapping, or a list of them")
+        merged.update(source.children)
+    return merged

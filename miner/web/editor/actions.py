@@ -1,0 +1,108 @@
+"""What each button of the editor does to a label. A button's value is its action and numbers, such as `right 2 0`."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from miner.labels import arguments, editor
+from miner.labels.context import Place, Subject
+from miner.labels.editor import changed
+from miner.web.editor.form import checked, fields_of, with_args
+from schemas.case import Label
+from schemas.errors import FailmineError
+from schemas.scenario import ExpectedCall
+
+_LISTS = ("forbidden_tools", "invariants", "followups", "redact", "keep")
+
+
+class Done(NamedTuple):
+    label: Label
+    said: str  # for a screen reader
+    attend: str | None = None  # the id of the part of the editor where the work goes on
+
+
+def act(label: Label, subject: Subject, action: str, form: Mapping[str, str]) -> Done:
+    verb, _, rest = action.partition(" ")
+    try:
+        done = _on_text(label, verb, rest, form) or _on_conversation(label, subject, verb, rest)
+        done = (
+            done
+            or _on_call(label, subject, verb, rest, form)
+            or _on_tool(label, subject, verb, rest or form.get("tool", "").strip())
+        )
+    except (ValueError, IndexError):
+        done = None
+    if done is None:
+        raise FailmineError("that button belongs to an earlier state of the label. Reload the page.")
+    return done._replace(label=checked(done.label))
+
+
+def _on_conversation(label: Label, subject: Subject, verb: str, rest: str) -> Done | None:
+    match verb, rest.split():
+        case "right" | "wrong" | "forbidden" as wanted, [turn, call]:
+            place = Place(int(turn), int(call))
+            label = editor.mark(label, subject, place, wanted)
+            now = editor.marks_of(label, subject).get(place, "unmarked")
+            return Done(label, f"{subject.call_at(place).call.name} is {now}.")
+        case "correct", [turn, call]:
+            label, index = editor.correcting(label, subject, Place(int(turn), int(call)))
+            return Done(label, "Type the right values.", f"expected-{index}")
+        case "end", [turn]:
+            return Done(changed(label, followups=subject.followups_to(int(turn))), "The test ends with that turn.")
+    return None
+
+
+def _on_call(label: Label, subject: Subject, verb: str, rest: str, form: Mapping[str, str]) -> Done | None:
+    if verb not in ("remove", "earlier", "grow", "shrink", "argument"):
+        return None
+    index, *more = map(int, rest.split())
+    calls, here = label.expected_calls, f"expected-{index}"
+    call = calls[index]
+    if verb == "remove":
+        return Done(editor.without_call(label, index), f"{call.name} is no longer expected.", "adding")
+    if verb == "earlier":
+        calls.insert(max(0, index - 1), calls.pop(index))
+        return Done(editor.with_calls(label, calls), f"{call.name} moved up.", f"expected-{max(0, index - 1)}")
+    if verb == "argument":
+        name, typed = (form.get(f"new-{part}-{index}", "").strip() for part in ("name", "value"))
+        if not (name and typed):
+            raise FailmineError("give the new detail both a name and a value.")
+        value = arguments.number_in(typed, name) if form.get(f"new-kind-{index}") == "number" else typed
+        return Done(with_args(label, index, {**(call.args or {}), name: value}), f"{name} added.", here)
+    path = fields_of(call, subject)[more[0]].path
+    args = arguments.with_new_item(call.args, path) if verb == "grow" else arguments.with_value(call.args, path, None)
+    return Done(with_args(label, index, args), "Item added." if verb == "grow" else "Item removed.", here)
+
+
+def _on_tool(label: Label, subject: Subject, verb: str, typed: str) -> Done | None:
+    if verb not in ("add", "expect", "forbid"):
+        return None
+    tool = subject.tool_meant_by(typed)
+    if verb == "forbid":
+        return Done(editor.forbidding(label, tool), f"{tool} is forbidden.", "adding")
+    names = [call.name for call in label.expected_calls]
+    if verb == "expect" and tool in names:
+        return Done(label, f"{tool} is already expected.", f"expected-{names.index(tool)}")
+    added = editor.with_call(label, subject, ExpectedCall(name=tool))
+    return Done(added, f"{tool} is expected.", f"expected-{len(label.expected_calls)}")
+
+
+def _on_text(label: Label, verb: str, rest: str, form: Mapping[str, str]) -> Done | None:
+    if verb == "hide":
+        if not (text := (rest or form.get("hidden", "")).strip()):
+            raise FailmineError("select or type the text to hide.")
+        redact, keep = list(dict.fromkeys([*label.redact, text])), [one for one in label.keep if one != text]
+        return Done(changed(label, redact=redact, keep=keep), "It will be replaced in the test.")
+    if verb == "keep":
+        redact = [one for one in label.redact if one != rest]
+        keep = label.keep if rest in label.redact else [*label.keep, rest]
+        return Done(changed(label, redact=redact, keep=keep), "It will stay in the test.")
+    if verb == "drop" and (field := rest.partition(" ")[0]) in _LISTS:
+        items, at = list(getattr(label, field)), int(rest.partition(" ")[2])
+        del items[at : None if field == "followups" else at + 1]  # a reply makes no sense without the one before it
+        return Done(changed(label, **{field: items}), "Removed.")
+    if verb == "clear":
+        kept = {name: getattr(label, name) for name in ("id", "input", "tags", "suite", "redact", "keep")}
+        return Done(Label(expected_outcome="success", **kept), "The label is empty.")
+    if verb == "allow":
+        return Done(changed(label, expected_tools=None, match="superset"), "Any call is allowed.", "adding")
+    return Done(label, "") if verb == "redraw" else None

@@ -1,0 +1,89 @@
+"""A case as one labeller has it in front of them."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from pydantic import ValidationError
+
+from collector.store import Store
+from collector.store.state import marking_key
+from miner.labels.context import Subject
+from miner.labels.editor import changed
+from miner.labels.masks import Mask
+from miner.mining.drafts import suggest
+from miner.mining.findings import findings_of, signals_of
+from miner.queue import unfinished
+from miner.queue.review import Review, accepted, review
+from miner.tools.effects import Effects
+from schemas.case import Label
+from schemas.mining import Draft, Findings, Signal, SimilarRun
+
+
+@dataclass
+class Desk:
+    store: Store
+    by: str
+    seen: Review
+
+    @classmethod
+    def open(cls, store: Store, case_id: str, by: str) -> "Desk":
+        return cls(store, by, review(store, case_id, by=by))
+
+    @cached_property
+    def subject(self) -> Subject:
+        turns, found = self.seen.transcript.turns, self._findings
+        others = [*found.read_tools, *(found.similar.tools if found.similar else ())] if found else []
+        return Subject(turns, self.seen.position, Effects.of(self.store.settings.mining, turns), others)
+
+    @cached_property
+    def mask(self) -> Mask:
+        return Mask(self.seen.transcript, partial(marking_key, self.store))
+
+    @cached_property
+    def masked(self) -> Subject:
+        """What the editor works on. Its label is masked alike, and is restored before it is kept or tried."""
+        return replace(self.subject, turns=self.mask.apply(self.subject.turns))
+
+    @cached_property
+    def _findings(self) -> Findings | None:
+        return findings_of(self.store, self.seen.case)
+
+    @cached_property
+    def signals(self) -> list[Signal]:
+        return self._findings.signals if self._findings else signals_of(self.store, self.seen.transcript.turns)
+
+    @cached_property
+    def draft(self) -> Draft | None:
+        """Working a draft out again is slow, so that is done only where it would be the label to start from."""
+        if self._findings and self._findings.trajectory_id == self.seen.focus.id:
+            return self._findings.draft
+        if self.begun or self.seen.label:
+            return None
+        return suggest(self.store, self.seen.transcript.turns, self.seen.focus)
+
+    @property
+    def similar(self) -> SimilarRun | None:
+        return self.draft.similar if self.draft else self._findings.similar if self._findings else None
+
+    @cached_property
+    def begun(self) -> Label | None:
+        with suppress(ValidationError):
+            return Label.model_validate(self.seen.unfinished.content) if self.seen.unfinished else None
+        return None
+
+    @property
+    def version(self) -> int:
+        """The version of the case that this person's work is based on."""
+        return self.seen.unfinished.version if self.seen.unfinished and self.begun else self.seen.case.version
+
+    @property
+    def label(self) -> Label:
+        """The label to go on from: their own half-written one, the saved one, the draft, or an empty one."""
+        label = self.begun or self.seen.label or (accepted(self.draft) if self.draft else Label())
+        # The form always shows an outcome. If the label had none, merely opening it would count as an edit.
+        return changed(label, expected_outcome=label.expected_outcome or "success")
+
+    def keep(self, label: Label, version: int) -> None:
+        content = label.model_dump(mode="json", exclude_defaults=True)
+        unfinished.save(self.store, self.seen.case.case_id, content, by=self.by, version=version)

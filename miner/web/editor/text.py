@@ -1,0 +1,101 @@
+"""A label's rules and its proof in plain words."""
+
+import re
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from collector.common.redaction.redactor import Replacement
+from miner.web.outline import gist
+from miner.web.text import counted, sentence
+from schemas.case import Label
+from schemas.results import Proved
+from schemas.rules import Invariant
+from schemas.scenario import Proof
+
+
+class Verdict(NamedTuple):
+    tone: str
+    title: str
+    advice: str = ""
+
+
+VERDICTS: dict[Proof, Verdict] = {
+    "fails_source": Verdict("good", "This test catches the failure"),
+    "passes_source": Verdict(
+        "warn",
+        "This test would let the failure through",
+        "Mark the wrong call, or add the call or words that are missing.",
+    ),
+    "judge_only": Verdict(
+        "warn",
+        "Only a judge could catch this failure",
+        "Mark a call, or add words the reply must have, to check it in CI.",
+    ),
+    "unscored": Verdict("warn", "This run cannot be checked against the test"),
+}
+NOTHING_YET = Verdict("idle", "Nothing is checked yet", "Mark a call as right or wrong, or add one that is missing.")
+
+MATCHES = {
+    "superset": "Other calls are fine too",
+    "unordered": "Only these calls, in any order",
+    "strict": "Only these calls, in this order",
+    "subset": "Any of these calls, and no others",
+}
+OUTCOMES = {
+    "success": "Does what the user asked",
+    "polite_refusal": "Declines politely",
+    "asks_for_clarification": "Asks what the user means",
+    "escalation": "Hands over to a person",
+}
+_CHECKS = ("forbidden_tools", "must_mention", "must_not_mention", "must_match", "invariants", "budgets", "recovery")
+_OTHER_FIELDS = ("args_overrides", "must_match", "valid_args", "budgets", "recovery", "expected_state", "faults")
+
+
+def says_nothing(label: Label) -> bool:
+    checks = label.expected_tools is not None or label.valid_args or label.expected_state is not None
+    judged = label.rubric or label.expected_outcome not in (None, "success")
+    return not (checks or judged or any(getattr(label, name) for name in _CHECKS))
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"\(\{.*?(\}|…|\.\.\.)\)", "", text)
+
+
+def _shortfall(expected: str, actual: str) -> str:
+    if nested := re.match(r"(\S+) with (\S+) = (\[?\{)", expected):  # the form marks which of its parts differ
+        return f"The agent called {nested[1]} with other {nested[2]}."
+    if limit := re.match(r"at most (\d+) calls? of (\S+)", expected):
+        return f"The agent called {limit[2]}{', which it must not' if limit[1] == '0' else ' too often'}."
+    return f"Expected {_bare(expected)}; {_bare(actual)}."
+
+
+def findings(proved: Proved) -> list[str]:
+    """How the real run falls short, without the names of fields or the JSON of whole calls."""
+    found = (finding for check in proved.result.checks for finding in check.findings)
+    return [_shortfall(one.expected, one.actual) for one in found] or list(map(sentence, proved.reasons))
+
+
+def warnings(given: list[str]) -> list[str]:
+    """Export's warnings name the fields of a label file. The form asks for a missing result beside its call."""
+    kept = [warning for warning in given if "`tool_results`" not in warning]
+    return [warning.replace("add `followups`", "press “End it here” on that turn") for warning in kept]
+
+
+def rule_text(rule: Invariant) -> str:
+    """What follows the tool's name."""
+    if rule == Invariant(name=rule.name, tool=rule.tool, max_calls=rule.max_calls or 0, safety=rule.safety):
+        times = {0: "must not be called", 1: "at most once"}
+        return times.get(rule.max_calls or 0, f"at most {counted(rule.max_calls or 0, 'time')}")
+    return rule.name or gist(rule.model_dump(exclude_defaults=True, exclude={"tool"}))
+
+
+def other_checks(label: Label) -> list[str]:
+    """What a label from a file states that the form has no field for. It is kept."""
+    return [name.replace("_", " ") for name in _OTHER_FIELDS if getattr(label, name)]
+
+
+def with_stand_ins_marked(text: str, replacements: list[Replacement]) -> Markup:
+    longest_first = sorted({one.stand_in for one in replacements if one.stand_in}, key=len, reverse=True)
+    pieces = re.split(f"({'|'.join(map(re.escape, longest_first))})", text) if longest_first else [text]
+    return Markup().join(Markup("<mark>{}</mark>").format(p) if i % 2 else escape(p) for i, p in enumerate(pieces))

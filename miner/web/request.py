@@ -1,0 +1,188 @@
+"""One request as a route sees it: admitted, read whole, and handled off the event loop."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
+from urllib.parse import parse_qsl, urlencode
+
+from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from collector.common.http.body import read_body
+from collector.common.http.errors import refusal
+from collector.common.logs import describe
+from collector.otlp.cost import check_json
+from collector.store import Store
+from miner.web.auth import Door, Person
+from miner.web.cache import SlowAnswers
+from miner.web.text import sentence
+from schemas.case import Case
+from schemas.errors import ConflictError, FailmineError, NotFoundError, UnauthorizedError, explain
+from schemas.jsontext import dumps, loads
+
+MAX_BODY_BYTES = 32 << 20  # a label at its limit, once a form has escaped it
+MAX_SIGN_IN_BYTES = 16 << 10
+MAX_FIELDS = 20_000
+_MOST_NOTES = 1000
+
+M = TypeVar("M", bound=BaseModel)
+
+log = logging.getLogger(__name__)
+
+
+def link(path: str, **query: object) -> str:
+    stated = urlencode({name: value for name, value in query.items() if value is not None and value != ""})
+    return f"{path}?{stated}" if stated else path
+
+
+def as_json(value: object, status: int = 200) -> Response:
+    return Response(dumps(value), status, media_type="application/json")
+
+
+def _validated(model: type[M], value: object, extra: Literal["forbid"] | None = None) -> M:
+    try:
+        return model.model_validate(value, extra=extra)
+    except ValidationError as error:
+        raise FailmineError(explain(error)) from None
+
+
+def _stated(fields: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in fields.items() if value.strip()}
+
+
+class Note(NamedTuple):
+    """What a person is told on their next page, and the change that they can undo from there."""
+
+    text: str
+    changed: Case | None = None
+
+
+@dataclass
+class Visit:
+    request: Request
+    person: Person | None = None
+    body: bytes = b""
+
+    @property
+    def store(self) -> Store:
+        store: Store = self.request.app.state.store
+        return store
+
+    @property
+    def door(self) -> Door:
+        door: Door = self.request.app.state.door
+        return door
+
+    @property
+    def slow(self) -> SlowAnswers:
+        slow: SlowAnswers = self.request.app.state.slow
+        return slow
+
+    @property
+    def by(self) -> str:
+        assert self.person, "only an open route has no person"
+        return self.person.name
+
+    @property
+    def is_api(self) -> bool:
+        return self.request.url.path.startswith("/api/")
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether the page's script asked, and will put the answer in place itself."""
+        return "failmine-script" in self.request.headers
+
+    def __getitem__(self, path_parameter: str) -> Any:
+        return self.request.path_params[path_parameter]
+
+    @cached_property
+    def form(self) -> dict[str, str]:
+        try:
+            fields = parse_qsl(self.body.decode(), keep_blank_values=True, max_num_fields=MAX_FIELDS)
+        except ValueError:
+            raise FailmineError(f"the form is not UTF-8, or has more than {MAX_FIELDS:,} fields.") from None
+        return {name: value.replace("\r\n", "\n") for name, value in fields}
+
+    def query(self, model: type[M]) -> M:
+        return _validated(model, _stated(self.request.query_params))
+
+    def posted(self, model: type[M]) -> M:
+        """The body: JSON in the API, and a form elsewhere."""
+        if not self.is_api:
+            return _validated(model, _stated(self.form))
+        check_json(self.body)
+        try:
+            return _validated(model, loads(self.body or b"{}"), "forbid")  # a misspelt safeguard must not be ignored
+        except ValueError as error:
+            raise FailmineError(f"the body is not valid JSON: {error}") from None
+
+    def render(self, template: str, code: int = 200, /, **context: object) -> Response:
+        page = self.request.app.state.templates.get_template(template)
+        return HTMLResponse(page.render(person=self.person, request=self.request, door=self.door, **context), code)
+
+    def page(self, template: str, /, **context: object) -> Response:
+        """A whole page, as against a part that the script puts in one."""
+        return self.render(template, note=self.request.app.state.notes.pop(self.by, None), **context)
+
+    def tell(self, text: str, changed: Case | None = None) -> None:
+        notes: dict[str, Note] = self.request.app.state.notes
+        if len(notes) >= _MOST_NOTES:
+            notes.clear()
+        notes[self.by] = Note(text, changed)
+
+    def go(self, path: str, **query: object) -> Response:
+        if self.is_scripted:
+            return Response(status_code=204, headers={"failmine-location": link(path, **query)})
+        return RedirectResponse(link(path, **query), 303)
+
+
+def _status_and_message(fault: Exception) -> tuple[int, str]:
+    if isinstance(fault, HTTPException):
+        return fault.status_code, "nothing is at this address." if fault.status_code == 404 else fault.detail
+    if isinstance(fault, NotFoundError | ConflictError):
+        return 404 if isinstance(fault, NotFoundError) else 409, str(fault)
+    if isinstance(fault, FailmineError):
+        return refusal(fault).http, str(fault)
+    if isinstance(fault, OSError):
+        return 503, f"{fault.filename}: {fault.strerror}" if fault.filename else str(fault)
+    log.error("a request to the page failed: %s", describe(fault))
+    return 500, "failmine met a fault of its own. Its log says where."
+
+
+def refuse(request: Request, fault: Exception, person: Person | None = None) -> Response:
+    visit, (status, message) = Visit(request, person), _status_and_message(fault)
+    if visit.is_api:
+        response = as_json({"error": message}, status)
+        if status == 401:
+            response.headers["www-authenticate"] = "Bearer"
+        return response
+    if visit.is_scripted:
+        signed_out = "You are signed out. Reload the page to sign in."
+        return as_json({"error": signed_out if status == 401 else sentence(message)}, status)
+    if isinstance(fault, UnauthorizedError):
+        wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return visit.go("/sign-in", then=wanted if request.method == "GET" else None)
+    return visit.render("refusal.html", status, status=status, message=message)
+
+
+def route(method: str, path: str, handler: Callable[[Visit], Response], *, open_to_all: bool = False) -> Route:
+    async def endpoint(request: Request) -> Response:
+        visit = Visit(request)
+        try:
+            if not open_to_all:
+                visit.person = await run_in_threadpool(visit.door.identify, request, api=visit.is_api)
+            if method != "GET":
+                visit.body = await read_body(request, MAX_SIGN_IN_BYTES if open_to_all else MAX_BODY_BYTES)
+            return await run_in_threadpool(handler, visit)
+        except ClientDisconnect:
+            return Response(status_code=400)
+        except Exception as fault:  # noqa: BLE001 (the server's own log of it would quote users' text)
+            return refuse(request, fault, visit.person)
+
+    return Route(path, endpoint, methods=[method])
