@@ -57,7 +57,3 @@ def conclude(reports: Sequence[FileReport], summary: Sequence[str], as_json: boo
         click.echo(printable("\n".join(summary)))
     if any(report.bad_rows for report in reports):
         raise click.exceptions.Exit(2)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

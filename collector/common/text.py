@@ -1,7 +1,5 @@
 """Text for people to read: plurals, lists, shortening, and users' text made safe for a terminal."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -17,27 +15,33 @@ def printable(text: str) -> str:
     )
 
 
-def name_parts(name: str) -> list[str]:
-    """The words of an identifier in snake, kebab or camel case."""
-    return [part.lower() for part in _NAME_PART.findall(name)]
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def shorten(text: str, most: int) -> str:
+    """At most `most` characters, the last of which is an ellipsis if any were cut."""
+    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
 
 
 def excerpt(text: str, most: int = 80) -> str:
-    line = " ".join(text[: most * 8].split())
-    return line if len(line) <= most else line[: most - 1].rstrip() + "…"
+    """The start of a text of any length, on one line."""
+    return shorten(" ".join(text[: most * 8].split()), most)
 
 
 def listed(names: Iterable[str], most: int = 3, joint: str = "and") -> str:
     """Names as a phrase: "a, b and c"."""
     distinct = list(dict.fromkeys(names))
     if len(distinct) > most:
-        distinct[most:] = [f"{len(distinct) - most} more"]
+        distinct[most:] = [f"{len(distinct) - most:,} more"]
     return f" {joint} ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun: "1 case", "1,200 cases"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def one_line(text: str) -> str:
-    return printable(" ".join(text.split()))
+def name_parts(name: str) -> list[str]:
+    """The words of an identifier in snake, kebab or camel case."""
+    return [part.lower() for part in _NAME_PART.findall(name)]

@@ -9,13 +9,12 @@ from tqdm import tqdm
 
 from collector.cli.streams import print_json_lines
 from collector.common.tables import terminal_table
-from collector.common.text import one_line
+from collector.common.text import counted, one_line
 from collector.store import Store
 from miner.judge.calibration import calibrate
 from miner.judge.client import Endpoint
 from miner.judge.judge import judge
 from miner.results.formats import figure
-from miner.results.summary import counted
 from schemas.judging import Calibration, Judged, Subject
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from collector.common.text import counted, listed
 from miner.gate.baseline import entries
 from miner.gate.changes import changes
 from miner.results.formats import figure
-from miner.results.summary import FEW_SCENARIOS, by_scenario, counted, listed
+from miner.results.summary import FEW_SCENARIOS, by_scenario
 from schemas.baseline import Change, Decision, Entry
 from schemas.results import TrialResult
 from schemas.settings.miner import GateSettings
@@ -88,4 +89,4 @@ def _warnings(decision: Decision, current: Mapping[str, Entry], gating: int) -> 
         (decision.edited, "edited since the baseline"),
     ):
         if names:
-            yield f"{what}: {listed(names)}"
+            yield f"{what}: {listed(names, 5)}"

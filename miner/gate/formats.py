@@ -1,10 +1,9 @@
 """The gate's decision as text for a terminal and as Markdown."""
 
 from collector.common.tables import Table, markdown_table, markdown_text, terminal_table
-from collector.common.text import one_line
+from collector.common.text import counted, listed, one_line
 from miner.gate.decision import moved
 from miner.results.formats import figure
-from miner.results.summary import counted, listed
 from schemas.baseline import Decision
 
 MOST_LINES = 30
@@ -33,7 +32,7 @@ def _lines(decision: Decision) -> list[str]:
     if decision.graduated:
         lines.append(f"Graduated to the regression suite: {listed(decision.graduated, 20)}")
     if ready := [name for name in decision.ready_to_graduate if name not in decision.graduated]:
-        lines.append(f"Reliable enough for --graduate: {listed(ready)}")
+        lines.append(f"Reliable enough for --graduate: {listed(ready, 5)}")
     return lines
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from collector.common.text import listed
 from miner.gate.baseline import entries, read_baseline, write_baseline
 from miner.gate.decision import decide, violations
 from miner.gate.graduation import graduate
-from miner.results.summary import listed
 from miner.scenarios.loader import locate
 from schemas.baseline import Decision
 from schemas.errors import FailmineError
@@ -42,7 +42,7 @@ def gate(
         ready = {name: current[name].digest for name in decision.ready_to_graduate}
         decision.graduated = graduate(locate(graduate_in), ready)
         if left := [name for name in ready if name not in decision.graduated]:
-            decision.warnings.append(f"not graduated, being absent or edited since the trials: {listed(left)}")
+            decision.warnings.append(f"not graduated, being absent or edited since the trials: {listed(left, 5)}")
         decision.ready_to_graduate = decision.graduated
         for name in decision.graduated:
             current[name].suite = "regression"

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
+from collector.common.text import shorten
 from schemas.jsontext import Json, dumps
 from schemas.scenario import Scenario
 from schemas.trajectory import Gap, LlmStep, ToolResultStep
@@ -105,5 +106,4 @@ def _mark(calls: list[Call], scenario: Scenario, trial: Trial) -> None:
 
 def spelt(name: str, args: Json, most: int = 200) -> str:
     """A call in a message."""
-    text = "" if args is None else dumps(args)
-    return name if not text else f"{name}({text if len(text) <= most else text[: most - 1] + '…'})"
+    return name if args is None else f"{name}({shorten(dumps(args), most)})"

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
+from collector.common.text import counted
 from collector.store import Store, queries
 from collector.store.tables.queue import cases
 from miner.mining.complaints import count_waiting_conversations
 from miner.mining.explain_empty import no_conversations
 from miner.queue import case_queue
 from miner.reports.filters import QueueFilter, Scope, Window
-from miner.web.text import counted
 from schemas.case import Entry
 
 PAGE_SIZE = 200

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from collector.common.tables import Table, markdown_table, markdown_text, terminal_table
-from collector.common.text import one_line
+from collector.common.text import counted, one_line
 from miner.grading.transcript import spelt
-from miner.results.summary import by_scenario, counted
+from miner.results.summary import by_scenario
 from schemas.results import Metrics, Summary, TrialResult
 
 MOST_SCENARIOS = 30

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean, median
 
+from collector.common.text import counted, listed
 from miner.results import statistics
 from schemas.results import Confusion, Metrics, Summary, TrialResult
 
@@ -103,21 +104,13 @@ def _add_usage(metrics: Metrics, scored: list[TrialResult]) -> None:
         metrics.intervals["cost_per_success"] = interval
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def _warnings(summary: Summary, results: Sequence[TrialResult]) -> Iterable[str]:
     if summary.unscored == summary.trials:
         yield "No trial was scored."
     elif summary.unscored:
         yield f"The rates leave out {counted(summary.unscored, 'unscored trial')}."
     if summary.not_run:
-        yield f"No trial for {counted(len(summary.not_run), 'scenario')}: {listed(summary.not_run)}."
+        yield f"No trial for {counted(len(summary.not_run), 'scenario')}: {listed(summary.not_run, 5)}."
     for suite, metrics in summary.by_suite.items():
         if 0 < metrics.scenarios < FEW_SCENARIOS:
             size = counted(metrics.scenarios, "scored scenario")

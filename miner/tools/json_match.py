@@ -8,6 +8,7 @@ from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
+from collector.common.text import shorten
 from miner.tools.bipartite import pair_up
 from schemas.jsontext import Json, dumps
 from schemas.rules import ArgsRule, Comparison
@@ -42,8 +43,7 @@ class Difference(NamedTuple):
 
 
 def shown(value: Json, most: int = 160) -> str:
-    text = dumps(value)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return shorten(dumps(value), most)
 
 
 def as_number(value: Json) -> float | None:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pygal
 from markupsafe import Markup
 
-from miner.web.text import shortened
+from collector.common.text import shorten
 
 _LABEL_WIDTH = 64
 
@@ -83,7 +83,7 @@ def draw(
 
 def _caption(name: str, label: str, mark: Mark, spell: Callable[[float | None], str]) -> str:
     interval = f" ({spell(mark.interval[0])} to {spell(mark.interval[1])})" if mark.interval else ""
-    return f"{shortened(label, 80)}, {name}: {spell(mark.value)}{interval}"
+    return f"{shorten(label, 80)}, {name}: {spell(mark.value)}{interval}"
 
 
 def _inline(svg: ElementTree.Element) -> Markup:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from collector.common.text import counted, shorten
 from miner.labels.arguments import is_nested, scalar
-from miner.web.text import counted, shortened
 from schemas.jsontext import Json
 
 MOST_ROWS, MOST_CHARACTERS, DEEPEST = 200, 12_000, 6
@@ -47,7 +47,7 @@ def _rows(value: Json, name: str | None, depth: int) -> Iterator[Row]:
         if name is not None:
             yield Row(depth, name, None)
         for key, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
-            yield from _rows(item, shortened(str(key), 80), depth + (name is not None))
+            yield from _rows(item, shorten(str(key), 80), depth + (name is not None))
 
 
 def outline(value: Json, most_rows: int = MOST_ROWS, room: int = MOST_CHARACTERS) -> Outline:
@@ -56,7 +56,7 @@ def outline(value: Json, most_rows: int = MOST_ROWS, room: int = MOST_CHARACTERS
         if len(rows) == most_rows or room < 2:
             return Outline(rows, cut=True)
         if row.text and len(row.text) > room:
-            return Outline([*rows, row._replace(text=shortened(row.text, room))], cut=True)
+            return Outline([*rows, row._replace(text=shorten(row.text, room))], cut=True)
         rows.append(row)
         room -= len(row.text or "")
     return Outline(rows, cut=False)
@@ -68,4 +68,4 @@ def gist(value: Json, most: int = 140) -> str:
     line = " · ".join(f"{row.name}: {row.text}" if row.name else row.text for row in shown.rows if row.text)
     if isinstance(value, list) and value and not _fits_a_line(value):
         line = f"{counted(len(value), 'item')} · {line}"
-    return shortened(" ".join(line.split()), most) or "empty"
+    return shorten(" ".join(line.split()), most) or "empty"

@@ -7,12 +7,10 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from collector.common.text import counted, shorten
+
 UNKNOWN = "\N{EN DASH}"
 _UNITS = ((365 * 86_400, "year"), (30 * 86_400, "month"), (86_400, "day"), (3600, "hour"), (60, "minute"))
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def relative(moment: datetime, now: datetime | None = None) -> str:
@@ -88,15 +86,11 @@ def emphasized(reply: str) -> Markup:
     return Markup().join(bold.format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
-
-
 FILTERS: dict[str, Callable[..., Any]] = {
     f.__name__: f
     for kind in (
         (counted, stamp, when, number, percent, dollars, duration),
-        (words, sentence, evidence, prose, breakable, emphasized, shortened),
+        (words, sentence, evidence, prose, breakable, emphasized, shorten),
     )
     for f in kind
 }

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.cli.import_options import conclude, counted, date_options, progress_through
+from collector.cli.import_options import conclude, date_options, progress_through
 from collector.cli.options import current_settings, json_option, open_store, settings_options
+from collector.common.text import counted
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.cli.import_options import conclude, counted, date_options, progress_through
+from collector.cli.import_options import conclude, date_options, progress_through
 from collector.cli.options import engine_option, json_option, open_store, settings_options
+from collector.common.text import counted
 from collector.store.cluster.spark import Engine
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ def command(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
 
     It exits 1 if a scenario is invalid or could never pass.
     """
-    from miner.results.summary import counted, listed
+    from collector.common.text import counted, listed
     from miner.scenarios.lint import inspect
 
     found = inspect(*paths)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 
 from collector.common.redaction.redactor import Replacement
+from collector.common.text import counted
 from miner.web.outline import gist
-from miner.web.text import counted, sentence
+from miner.web.text import sentence
 from schemas.case import Label
 from schemas.results import Proved
 from schemas.rules import Invariant

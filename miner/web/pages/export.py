@@ -2,13 +2,13 @@
 
 from starlette.responses import Response
 
+from collector.common.text import counted
 from miner.export import formats
 from miner.reports import queue_overview
 from miner.scenarios import checksum
 from miner.web import export_request
 from miner.web.export_request import Choice, Order
 from miner.web.request import Visit, route
-from miner.web.text import counted
 
 
 def show(visit: Visit) -> Response:

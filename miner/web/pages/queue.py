@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from starlette.responses import Response
 
+from collector.common.text import counted
 from miner import schedule
 from miner.mining.modes import known_modes
 from miner.mining.sample import sample
@@ -11,7 +12,6 @@ from miner.queue import case_queue
 from miner.reports import queue_overview
 from miner.reports.filters import QueueFilter, Window
 from miner.web.request import Visit, route
-from miner.web.text import counted
 
 
 def show(visit: Visit) -> Response:
