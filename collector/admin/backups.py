@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from sqlalchemy import delete, insert
 
 from collector.admin.transfer import embedded, replace_rows
-from collector.common.files import sync
+from collector.common.files import replace_atomically, sync
 from collector.store import Store, files, integrity
 from collector.store.catalog import FolderCatalog
 from collector.store.files import checksum
@@ -111,18 +111,15 @@ def _members(store: Store, databases: Path, names: list[str]) -> Iterator[tuple[
 
 @contextmanager
 def _new_archive(target: Path) -> Iterator[tarfile.TarFile]:
-    draft = target.with_name(target.name + ".part")  # always one name, so that killed backups do not pile up
-    draft.unlink(missing_ok=True)
     try:
-        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as out, tarfile.open(None, "w", out) as archive:
+        with (
+            replace_atomically(target, target.name + ".part") as draft,
+            open(draft, "xb", opener=partial(os.open, mode=0o600)) as out,
+            tarfile.open(None, "w", out) as archive,
+        ):
             yield archive
-        sync(draft)
-        draft.replace(target)
-        sync(target.parent)
     except OSError as error:
         raise UnavailableError(f"{target} could not be written: {error}") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def unpack(backup: Path, folder: Path) -> Manifest:

@@ -1,8 +1,7 @@
 """Writes files whole or not at all, and so that they survive a power cut."""
 
-from __future__ import annotations
-
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,17 +20,35 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[str]]:
-    """A file that takes the place of `path` once it is complete. A device or a pipe is written directly."""
+def replace_atomically(target: Path, draft_name: str) -> Iterator[Path]:
+    """Yields a path to write, which takes the place of `target` when the block ends. A crash leaves either file whole.
+
+    A draft that a killed process left is removed first, so a fixed `draft_name` needs a lock, and none piles up.
+    """
+    draft = target.with_name(draft_name)
+    draft.unlink(missing_ok=True)
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(target)
+        sync(target.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def write_atomically(path: Path, locked: bool = False) -> Iterator[IO[str]]:
+    """A text file that replaces `path` once it is complete. A device or a pipe is written directly.
+
+    `locked` says that no other process writes the same path meanwhile.
+    """
     if path.exists() and not path.is_file():
         with path.open("w", encoding="utf-8", newline="") as file:
             yield file
         return
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    name = f".{path.name}.partial" if locked else f".{path.name}.{os.getpid()}.partial"
+    with replace_atomically(path, name) as draft, draft.open("x", encoding="utf-8", newline="") as file:
+        if path.exists():
+            shutil.copymode(path, draft)
+        yield file

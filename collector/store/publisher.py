@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from sqlalchemy import Connection
 
-from collector.common.files import sync
+from collector.common.files import replace_atomically
 from collector.store import files, integrity, state
 from schemas.errors import FailmineError, UnavailableError
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from collector.store import Store
+
 
 Topic: TypeAlias = Literal["trajectories", "feedback", "cases"]
 
@@ -133,21 +134,15 @@ def new_database(connection: DuckDBPyConnection, target: Path, start: bytes = b"
 
     if "?" in str(target):
         raise FailmineError(f"DuckDB cannot write {target}, as its path has a `?`. Choose another name or folder.")
-    draft = target.with_name(target.name + ".new")
-    draft.unlink(missing_ok=True)
     try:
-        if start:
-            draft.touch(0o600)
-            draft.write_bytes(start)
-        options = "STORAGE_VERSION 'v1.0.0', RECOVERY_MODE 'no_wal_writes'"  # a crash leaves only a draft
-        connection.execute(f"ATTACH {duckdb_engine.literal(draft)} AS failmine ({options})")
-        draft.chmod(0o600)
-        yield
-        connection.execute("CHECKPOINT failmine; USE scratch; DETACH failmine")
-        sync(draft)
-        draft.replace(target)
-        sync(target.parent)
+        with replace_atomically(target, target.name + ".new") as draft:
+            if start:
+                draft.touch(0o600)
+                draft.write_bytes(start)
+            options = "STORAGE_VERSION 'v1.0.0', RECOVERY_MODE 'no_wal_writes'"  # a crash leaves only a draft
+            connection.execute(f"ATTACH {duckdb_engine.literal(draft)} AS failmine ({options})")
+            draft.chmod(0o600)
+            yield
+            connection.execute("CHECKPOINT failmine; USE scratch; DETACH failmine")
     except OSError as error:
         raise UnavailableError(f"{target} could not be written: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)

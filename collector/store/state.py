@@ -1,11 +1,16 @@
 """Small named values in the catalog."""
 
+from __future__ import annotations
+
 import secrets
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, insert, select, update
 
-from collector.store import Store, state
 from collector.store.tables.store import marks
+
+if TYPE_CHECKING:
+    from collector.store import Store
 
 
 def read_all(db: Connection) -> dict[str, str]:
@@ -30,9 +35,9 @@ def advance(db: Connection, name: str) -> int:
 
 def marking_key(store: Store) -> bytes:
     with store.catalog.read() as db:
-        if key := state.read(db, "scrub:key"):
+        if key := read(db, "scrub:key"):
             return key.encode()
     with store.catalog.write() as db:
-        key = state.read(db, "scrub:key") or secrets.token_hex(32)
-        state.write(db, "scrub:key", key)
+        key = read(db, "scrub:key") or secrets.token_hex(32)
+        write(db, "scrub:key", key)
     return key.encode()

@@ -7,7 +7,7 @@ import click
 
 from collector.cli.options import open_store
 from collector.cli.streams import print_json_lines
-from collector.common.files import replacing
+from collector.common.files import write_atomically
 from miner.cli.grading_options import Outputs
 from miner.results import formats
 from miner.results.summary import summarize
@@ -19,7 +19,7 @@ from schemas.scenario import Scenario
 def report(scenarios: Sequence[Scenario], graded: Iterable[Graded], outputs: Outputs) -> int:
     """Print and write the results. Returns the exit code: 1 if a trial failed or none was scored."""
     results = []
-    with replacing(outputs.results) if outputs.results else nullcontext() as file:
+    with write_atomically(outputs.results) if outputs.results else nullcontext() as file:
         for result in versioned(graded, outputs.prompt_version, outputs.model_version):
             if file:
                 file.write(dumps(result) + "\n")

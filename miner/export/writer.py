@@ -1,13 +1,12 @@
 """Carries out an export plan: writes its files, commits them, or packs them for a download."""
 
 import io
-import os
-import shutil
 import zipfile
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from collector.common.files import write_atomically
 from collector.store import Store
 from collector.store.tables.queue import cases
 from miner.export import git
@@ -51,21 +50,9 @@ def _subjects(plan: Plan) -> dict[Path, str]:
 
 
 def _write(file: Path, text: str) -> None:
-    """A reader, or a crash, finds the old file or the new one."""
-    file = file.resolve()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{file.name}.partial")
-    partial.unlink(missing_ok=True)  # left by an export that was killed
-    try:
-        with partial.open("xb") as opened:
-            opened.write(text.encode())
-            opened.flush()
-            os.fsync(opened.fileno())
-        if file.exists():
-            shutil.copymode(file, partial)
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    file.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with write_atomically(file, locked=True) as opened:
+        opened.write(text)
 
 
 def record(store: Store, plan: Plan, left_out: set[str | None] | None = None) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from collector.common.files import replacing
+from collector.common.files import write_atomically
 from miner.results.summary import by_scenario
 from miner.scenarios.yaml_reader import read_document
 from schemas.baseline import Baseline, Entry, Sample
@@ -49,5 +49,5 @@ def write_baseline(path: Path, scenarios: Mapping[str, Entry]) -> None:
         for name in sorted(scenarios)
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
+    with write_atomically(path) as file:
         file.write('{\n  "baseline_format": 1,\n  "scenarios": {\n' + ",\n".join(lines) + "\n  }\n}\n")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from collector.common.files import replacing
+from collector.common.files import write_atomically
 from miner.grading.grader import digest
 from miner.scenarios.loader import Located, scenario_nodes
 from miner.scenarios.nodes import Node
@@ -21,7 +21,7 @@ def graduate(found: Sequence[Located], digests: Mapping[str, str | None]) -> lis
             files[path].add(scenario.id)
     texts = {path: _edited(read_text(path), str(path), ids) for path, ids in files.items()}
     for path, text in texts.items():
-        with replacing(path) as file:
+        with write_atomically(path) as file:
             file.write(text)
     return sorted(name for ids in files.values() for name in ids)
 
