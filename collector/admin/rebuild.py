@@ -8,8 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, func, select, update
 
 from collector.admin.retry import retry
 from collector.maintenance import routine
-from collector.store import Store, files, integrity, state
-from collector.store.cluster.spark import Engine, mapped
+from collector.store import Store, TaskMap, files, integrity, state
 from collector.store.database import chunks
 from collector.store.tables.store import batches, traces
 from collector.worker.flush import flush
@@ -45,7 +44,7 @@ def interrupted(store: Store) -> bool:
         return bool(state.read(db, PLACE))
 
 
-def rebuild(store: Store, restart: bool = False, engine: Engine = "local") -> Iterator[Progress]:
+def rebuild(store: Store, restart: bool = False, task_map: TaskMap | None = None) -> Iterator[Progress]:
     """Goes on from where an interrupted rebuild stopped, unless told to restart."""
     store.memory.left_out.update(integrity.check(store, thorough=True))  # so that no reader advises a rebuild
     retry(store)
@@ -55,7 +54,7 @@ def rebuild(store: Store, restart: bool = False, engine: Engine = "local") -> It
     last, began = map(int, place.split()) if place else (0, files.new_batch())
     stretches = list(_stretches(store, last, began))
     yield _progress(store, last, began)
-    redone = mapped(store, _redo, stretches) if engine == "spark" else (_hand_over(store, each) for each in stretches)
+    redone = task_map(store, _redo, stretches) if task_map else (_hand_over(store, each) for each in stretches)
     for last in redone:
         with store.catalog.write() as db:
             state.write(db, PLACE, f"{last} {began}")

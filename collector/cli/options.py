@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from collector.store import Store
+    from collector.store import Store, TaskMap
     from schemas.settings import Settings
 
 
@@ -79,9 +79,16 @@ def open_store(**flags: Any) -> Store:
     return click.get_current_context().with_resource(Store(current_settings(**flags)))
 
 
+def _task_map(ctx: click.Context, option: click.Parameter, engine: str) -> TaskMap | None:
+    if engine == "local":
+        return None
+    from collector.store.cluster.spark import spark_map
+
+    return spark_map
+
+
 def engine_option(command: F) -> F:
-    meaning = "Where the work runs."
-    option = click.option(
-        "--engine", type=click.Choice(["local", "spark"]), default="local", show_default=True, help=meaning
-    )
-    return option(command)
+    """Add `--engine`, as `task_map`. It is None where the work runs in this process."""
+    engines = click.Choice(["local", "spark"])
+    stated: dict[str, Any] = {"default": "local", "show_default": True, "help": "Where the work runs."}
+    return click.option("--engine", "task_map", type=engines, callback=_task_map, **stated)(command)

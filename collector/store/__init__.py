@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from collector.store import cluster, integrity, publisher, state
 from collector.store.catalog import Catalog, FolderCatalog
@@ -73,3 +73,7 @@ def _parts(settings: Settings, folder: Path) -> tuple[Catalog, Inbox, Files]:
         return cluster.parts(settings.storage, folder)
     catalog = FolderCatalog(folder)
     return catalog, FolderInbox(folder, catalog), FolderFiles(folder)
+
+
+# Gives `function(store, task)` for each task, in order, wherever it runs them. Spark's is the only one.
+TaskMap: TypeAlias = Callable[[Store, Callable[[Store, Any], Any], Iterable[Any]], Iterator[Any]]

@@ -8,12 +8,11 @@ from itertools import chain
 
 from duckdb import DuckDBPyConnection
 
-from collector.store import Store, views
-from collector.store.cluster.spark import Engine
+from collector.store import Store, TaskMap, views
 from miner.mining import complaints
 from miner.mining.conversation import Conversation
 from miner.mining.diagnosis import Diagnosis, diagnose
-from miner.mining.extract import Batch, Examined, connect, conversations, examine, examine_on_spark
+from miner.mining.extract import Batch, Examined, connect, conversations, examine, examine_as_tasks
 from miner.mining.progress import Progress, quiet
 from miner.mining.ranking.features import Profile
 from miner.mining.ranking.scorer import Score, Scorer, evidence
@@ -73,11 +72,11 @@ class Study:
         settings: MiningSettings,
         own: custom.Matches,
         progress: Progress,
-        engine: Engine,
+        task_map: TaskMap | None,
     ) -> None:
         self.settings, self.window = settings, window
         self._store, self._contents, self._connection = store, contents, connection
-        self._own, self._progress, self._engine = own, progress, engine
+        self._own, self._progress, self._task_map = own, progress, task_map
         self.cases = case_queue.cases(store)
         complaints.find(store, connection, window, self.cases)
         self.survey = Survey(connection, window, settings, own)
@@ -100,9 +99,9 @@ class Study:
     def rest(self) -> Iterator[Examined]:
         """The window's other conversations, which are not kept."""
         groups = self.survey.rest(BATCH)
-        if self._engine == "spark":
-            batches = examine_on_spark(
-                self._store, self._contents, self.settings, chain.from_iterable(groups), self._own
+        if self._task_map:
+            batches = examine_as_tasks(
+                self._task_map, self._store, self._contents, self.settings, chain.from_iterable(groups), self._own
             )
         else:
             batches = (examine(self._connection, self.settings, subjects, self._own) for subjects in groups)
@@ -116,12 +115,12 @@ class Study:
         return conversations(self._connection, self.settings, subjects)
 
     def _read(self, subjects: list[Subject]) -> Iterator[Batch]:
-        if self._engine == "local":
+        if not self._task_map:
             yield examine(self._connection, self.settings, subjects, self._own, self._progress)
             return
         done, by_time = 0, sorted(subjects, key=lambda it: it.began)
         self._progress("Reading", done, len(subjects))
-        for batch in examine_on_spark(self._store, self._contents, self.settings, by_time, self._own):
+        for batch in examine_as_tasks(self._task_map, self._store, self._contents, self.settings, by_time, self._own):
             done += len(batch.examined)
             self._progress("Reading", done, len(subjects))
             yield batch
@@ -137,7 +136,7 @@ def study(
     sampled: Sequence[Selection] = (),
     progress: Progress = quiet,
     on_fault: Callable[[str], None] | None = None,
-    engine: Engine = "local",
+    task_map: TaskMap | None = None,
 ) -> Iterator[Study]:
     """`compare` adds the window before, and `sampled` the complaints that still wait from those windows.
 
@@ -147,4 +146,4 @@ def study(
     window, contents = Window.of(selection, settings, compare, sampled), views.contents(store)
     own = custom.matches(store, contents, window.turns_from(window.previous), on_fault)
     with connect(store, contents) as connection:
-        yield Study(store, contents, connection, window, settings, own, progress, engine)
+        yield Study(store, contents, connection, window, settings, own, progress, task_map)

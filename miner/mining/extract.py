@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from collector.store import Store, integrity, views
-from collector.store.cluster.spark import mapped
+from collector.store import Store, TaskMap, integrity, views
 from collector.store.database import chunks
 from miner.mining.conversation import Conversation
 from miner.mining.loader import load
@@ -108,8 +107,13 @@ def _examine_task(contents: views.Contents, settings: MiningSettings, store: Sto
         return examine(connection, settings, task.subjects, task.own)
 
 
-def examine_on_spark(
-    store: Store, contents: views.Contents, settings: MiningSettings, subjects: Iterable[Subject], own: custom.Matches
+def examine_as_tasks(
+    task_map: TaskMap,
+    store: Store,
+    contents: views.Contents,
+    settings: MiningSettings,
+    subjects: Iterable[Subject],
+    own: custom.Matches,
 ) -> Iterator[Batch]:
     """A task reads only the files of its stretch of time, so `subjects` should come in about that order."""
     tasks = (
@@ -117,4 +121,4 @@ def examine_on_spark(
         for some in chunks(subjects, TASK_SIZE)
     )
     if first := next(tasks, None):  # Spark takes seconds to start
-        yield from mapped(store, partial(_examine_task, contents, settings), chain([first], tasks))
+        yield from task_map(store, partial(_examine_task, contents, settings), chain([first], tasks))

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import case, func, select
 
-from collector.store import Store
-from collector.store.cluster.spark import Engine
+from collector.store import Store, TaskMap
 from collector.store.tables.mining import modes as mode_rows
 from collector.store.tables.queue import cases
 from miner.mining.analysis import Service, Study, study
@@ -143,8 +142,8 @@ def modes(
     selection: Selection,
     progress: Progress = quiet,
     on_fault: Callable[[str], None] | None = None,
-    engine: Engine = "local",
+    task_map: TaskMap | None = None,
 ) -> list[Mode]:
     """The window's modes, each beside its size in the window before."""
-    with study(store, selection, compare=True, progress=progress, on_fault=on_fault, engine=engine) as found:
+    with study(store, selection, compare=True, progress=progress, on_fault=on_fault, task_map=task_map) as found:
         return list(group(store, failures(found, progress), selection, compare=True).values())

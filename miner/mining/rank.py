@@ -4,8 +4,7 @@ from itertools import chain
 
 from pydantic import BaseModel
 
-from collector.store import Store
-from collector.store.cluster.spark import Engine
+from collector.store import Store, TaskMap
 from miner.mining.analysis import Service, study
 from miner.mining.extract import Examined
 from miner.mining.progress import Progress, counting, quiet
@@ -56,11 +55,15 @@ def _ranked(examined: Examined, service: Service) -> Ranked:
 
 
 def rank(
-    store: Store, selection: Selection, seed: int | None = None, progress: Progress = quiet, engine: Engine = "local"
+    store: Store,
+    selection: Selection,
+    seed: int | None = None,
+    progress: Progress = quiet,
+    task_map: TaskMap | None = None,
 ) -> list[Ranked]:
     """Worst first. A service's scorer is fitted to the conversations that were drawn; the rest stream past it."""
     settings = store.settings.mining.model_copy(update={} if seed is None else {"seed": seed})
-    with study(store, selection, settings, progress=progress, engine=engine) as found:
+    with study(store, selection, settings, progress=progress, task_map=task_map) as found:
         drawn = [it for it in found.examined if it.subject.in_window]
         found.fit(drawn)
         every = counting(chain(drawn, found.rest()), "Ranking", found.survey.count("in_window"), progress)

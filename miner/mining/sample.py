@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from collector.common.text import counted, excerpt
-from collector.store import Store, state
-from collector.store.cluster.spark import Engine
+from collector.store import Store, TaskMap, state
 from collector.store.database import chunks
 from collector.worker.flush import flush
 from miner.mining import backlog, explain_empty, findings
@@ -137,7 +136,7 @@ def sample(
     dry_run: bool = False,
     progress: Progress = quiet,
     on_fault: Callable[[str], None] | None = None,
-    engine: Engine = "local",
+    task_map: TaskMap | None = None,
 ) -> Sampled:
     """What is not given comes from the settings. Samples take turns, so two at once add nothing twice."""
     given = {"limit": limit, "silent": silent, "seed": seed}
@@ -148,7 +147,7 @@ def sample(
         waiting = case_queue.cases(store, "open", selection.service, selection.environment)
         earlier = backlog.sampled_before(store, selection)
         with study(
-            store, selection, settings, sampled=earlier, progress=progress, on_fault=on_fault, engine=engine
+            store, selection, settings, sampled=earlier, progress=progress, on_fault=on_fault, task_map=task_map
         ) as found:
             failed = failures(found, progress)
             modes, covered = group(store, failed, selection), _covered(failed, found.cases)

@@ -32,7 +32,7 @@ def tasks_run(executor, monkeypatch):
             seen.append(task)
             yield executor.submit(run, task).result() if len(seen) % 2 else run(task)
 
-    monkeypatch.setattr(extract, "mapped", mapped)
+    monkeypatch.setattr(spark, "spark_map", mapped)
     monkeypatch.setattr(extract, "TASK_SIZE", 11)
     return seen
 
@@ -57,15 +57,15 @@ def test_what_is_beyond_the_read_limit_is_ranked_in_tasks_too(week, store, tasks
 
 @pytest.mark.slow
 def test_both_engines_keep_the_same_drafts(week, store, tasks_run):
-    def kept(engine):
-        found = [findings_of(store, case) for case in sample(store, Selection.last(7), engine=engine).cases]
+    def kept(task_map):
+        found = [findings_of(store, case) for case in sample(store, Selection.last(7), task_map=task_map).cases]
         with store.catalog.write() as db:
             db.execute(cases.delete())
         return found
 
-    local = kept("local")
+    local = kept(None)
     assert any(found.draft for found in local)
-    assert kept("spark") == local
+    assert kept(spark.spark_map) == local
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +9,12 @@ import click
 from collector.cli.import_options import conclude, date_options, progress_through
 from collector.cli.options import engine_option, json_option, open_store, settings_options
 from collector.common.text import counted
-from collector.store.cluster.spark import Engine
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from collector.importers.traces import TracesReport
+    from collector.store import TaskMap
 
 
 @click.command("import")
@@ -24,17 +25,17 @@ if TYPE_CHECKING:
 @engine_option
 @json_option
 @settings_options
-def command(files: tuple[Path, ...], as_json: bool, engine: Engine, **options: Any) -> None:
+def command(files: tuple[Path, ...], as_json: bool, task_map: TaskMap | None, **options: Any) -> None:
     """Backfill traces from files: OTLP, Jaeger JSON or chat logs.
 
     Files may be compressed. A folder stands for the files in it, and - for standard input.
     A bad row is reported and the rest is kept. Importing a file twice changes nothing.
     """
     from collector.importers.chats import ChatOptions
-    from collector.importers.spark import import_on_spark
+    from collector.importers.tasks import import_as_tasks
     from collector.importers.traces import files_in, import_traces
 
-    paths, load = files_in(files), import_on_spark if engine == "spark" else import_traces
+    paths, load = files_in(files), partial(import_as_tasks, task_map) if task_map else import_traces
     with progress_through(paths) as progress:
         reports = load(open_store(), paths, ChatOptions(**options), progress)
     summary = [line for report in reports for line in _describe(report)]

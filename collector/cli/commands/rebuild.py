@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from collector.cli.options import engine_option, open_store, settings_options
-from collector.store.cluster.spark import Engine
 
 if TYPE_CHECKING:
-    from collector.store import Store
+    from collector.store import Store, TaskMap
 
 
 @click.command("rebuild")
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 @click.option("--drop-set-aside", is_flag=True, help="Give up the requests that still cannot be stored.")
 @engine_option
 @settings_options
-def command(restart: bool, drop_damaged: bool, drop_set_aside: bool, engine: Engine) -> None:
+def command(restart: bool, drop_damaged: bool, drop_set_aside: bool, task_map: TaskMap | None) -> None:
     """Redo every trajectory from its raw spans.
 
     Run it after an upgrade, after changing the [normalize] settings, or when a file is damaged. Feedback, cases and
@@ -31,7 +30,7 @@ def command(restart: bool, drop_damaged: bool, drop_set_aside: bool, engine: Eng
     if interrupted(store) and not restart:
         click.echo("Resuming an interrupted rebuild.", err=True)
     with tqdm(desc="Rebuilding", unit=" batches", disable=None) as bar:
-        for progress in rebuild(store, restart, engine):
+        for progress in rebuild(store, restart, task_map):
             bar.total = progress.total
             bar.update(progress.done - bar.n)
     lines = [*_mend(store, drop_damaged), *_about_quarantine(store, drop_set_aside)]

@@ -1,4 +1,4 @@
-"""Runs a whole-history job's tasks on Spark. Commands import this for `--help`, so it loads nothing heavy."""
+"""Runs a whole-history job's tasks on Spark."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from schemas.errors import FailmineError, UnavailableError
 
@@ -17,15 +17,13 @@ if TYPE_CHECKING:
     from schemas.settings import Settings
 
 
-Engine: TypeAlias = Literal["local", "spark"]
-
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _TASKS_A_CORE = 8  # in one wave, whose results the driver holds at once
 
 
-def mapped(store: Store, function: Callable[[Store, Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+def spark_map(store: Store, function: Callable[[Store, Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
     """`function(store, task)` for each task, in order. Spark may run one twice, so that must do no harm."""
     from collector.store.database import chunks
 

@@ -1,9 +1,15 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from collector.cli.options import engine_option, json_option, open_store, selection_options, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from collector.store.cluster.spark import Engine
+
+if TYPE_CHECKING:
+    from collector.store import TaskMap
 
 
 @click.command("modes")
@@ -11,7 +17,7 @@ from collector.store.cluster.spark import Engine
 @engine_option
 @json_option
 @settings_options
-def command(days: float, service: str | None, environment: str | None, engine: Engine, as_json: bool) -> None:
+def command(days: float, service: str | None, environment: str | None, task_map: TaskMap | None, as_json: bool) -> None:
     """Group failures by what one fix would cure.
 
     A failure is a conversation with negative feedback, a label or clear evidence. Each mode stands beside its size in
@@ -27,7 +33,7 @@ def command(days: float, service: str | None, environment: str | None, engine: E
     store, selection = open_store(), Selection.last(days, service, environment)
     flush(store)
     with bars() as progress:
-        every = modes(store, selection, progress, engine=engine)
+        every = modes(store, selection, progress, task_map=task_map)
     found = [mode for mode in every if mode.size]
     if not found:
         click.echo(printable(no_failures(store, selection)), err=as_json)

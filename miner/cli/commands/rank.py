@@ -1,9 +1,16 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from collector.cli.options import engine_option, json_option, open_store, selection_options, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from collector.store.cluster.spark import Engine
+
+if TYPE_CHECKING:
+    from collector.store import TaskMap
+
 
 SHOWN = 20
 
@@ -23,7 +30,7 @@ def command(
     limit: int | None,
     unrated: bool,
     seed: int | None,
-    engine: Engine,
+    task_map: TaskMap | None,
     as_json: bool,
 ) -> None:
     """List conversations by how likely they failed, with reasons."""
@@ -38,7 +45,7 @@ def command(
     store, selection = open_store(), Selection.last(days, service, environment)
     flush(store)
     with bars() as progress:
-        every = rank(store, selection, seed, progress, engine)
+        every = rank(store, selection, seed, progress, task_map)
     ranked = [it for it in every if not (unrated and it.user_feedback)]
     if not every:
         click.echo(printable(no_conversations(store, selection)), err=as_json)

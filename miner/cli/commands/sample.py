@@ -1,9 +1,15 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from collector.cli.options import engine_option, json_option, open_store, selection_options, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from collector.store.cluster.spark import Engine
+
+if TYPE_CHECKING:
+    from collector.store import TaskMap
 
 
 @click.command("sample")
@@ -23,7 +29,7 @@ def command(
     silent: int | None,
     seed: int | None,
     dry_run: bool,
-    engine: Engine,
+    task_map: TaskMap | None,
     as_json: bool,
 ) -> None:
     """Queue the failures that are worth a label.
@@ -40,7 +46,7 @@ def command(
 
     store, selection = open_store(), Selection.last(days, service, environment)
     with bars() as progress:
-        sampled = sample(store, selection, limit, silent, seed, dry_run, progress, engine=engine)
+        sampled = sample(store, selection, limit, silent, seed, dry_run, progress, task_map=task_map)
     added = sampled.picks if dry_run else sampled.cases
     lines = [line(pick) for pick in added]
     if as_json:
