@@ -97,29 +97,6 @@ class ToolResultStep(BaseModel):
 Step: TypeAlias = Annotated[LlmStep | ToolResultStep, Field(discriminator="type")]
 
 
-class Exchange(NamedTuple):
-    """A tool call, the index of the step that asked for it, and its result if one was seen."""
-
-    step: int
-    call: ToolCall
-    result: ToolResultStep | None
-
-    @property
-    def error(self) -> str | None:
-        return self.result.error if self.result else None
-
-
-def exchanges(steps: list[Step]) -> list[Exchange]:
-    """Every tool call, in the order the model asked."""
-    results = {step.call_id: step for step in steps if isinstance(step, ToolResultStep)}
-    return [
-        Exchange(index, call, results.get(call.id))
-        for index, step in enumerate(steps)
-        if isinstance(step, LlmStep)
-        for call in step.tool_calls
-    ]
-
-
 class Trajectory(BaseModel):
     id: str  # an Anchor, on the first of `trace_ids`
     trace_ids: list[str]

@@ -1,9 +1,10 @@
 """A trial as the graders see it: from the scenario's input on, with each call beside its result."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from collector.common.text import shorten
+from collector.messages.transcript import Exchange, Reply, events
 from schemas.jsontext import Json, dumps
 from schemas.scenario import Scenario
 from schemas.trajectory import Gap, LlmStep, ToolResultStep
@@ -16,7 +17,6 @@ class Call:
     name: str
     args: Json  # None if they were not captured
     result: ToolResultStep | None = None
-    result_step: int | None = None
     unrecorded: bool = False
     injected: bool = False  # the runner made it fail, or come back empty
 
@@ -68,28 +68,13 @@ def _history_turns(scenario: Scenario, turns: list[Turn]) -> int:
 
 
 def _add_turn(transcript: Transcript, turn: Turn) -> None:
-    # Some models number their calls from one in every step, so a result goes to the latest step's call of its id.
-    waiting: dict[str, deque[Call]] = defaultdict(deque)
-    last_reply = None
-    for index, step in enumerate(turn.steps, transcript.steps):
-        if isinstance(step, LlmStep):
-            transcript.llm_calls += 1
-            if step.content is not None:
-                last_reply = step.content
-                transcript.replies.append((index, step.content))
-            for asked in step.tool_calls:
-                waiting[asked.id].clear()
-            for asked in step.tool_calls:
-                transcript.calls.append(Call(index, asked.name, asked.args))
-                waiting[asked.id].append(transcript.calls[-1])
-        elif waiting[step.call_id]:
-            call = waiting[step.call_id].popleft()
-            call.result, call.result_step = step, index
-        else:  # a tool that ran with no request in sight still ran
-            transcript.calls.append(Call(index, step.name, None, step, index))
+    for event in events(turn):
+        if isinstance(event, Reply):
+            transcript.replies.append((None if event.step is None else transcript.steps + event.step, event.text))
+        elif isinstance(event, Exchange):
+            transcript.calls.append(Call(transcript.steps + event.step, event.call.name, event.call.args, event.result))
+    transcript.llm_calls += sum(isinstance(step, LlmStep) for step in turn.steps)
     transcript.steps += len(turn.steps)
-    if turn.final_response not in (None, last_reply):
-        transcript.replies.append((None, turn.final_response or ""))
 
 
 def _mark(calls: list[Call], scenario: Scenario, trial: Trial) -> None:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from collector.common.redaction.redactor import Redactor
+from collector.messages.transcript import Exchange, Reply, ToolResult, events
 from miner.grading.trials import from_trajectories
 from miner.results.history import subject_id_of
 from schemas.jsontext import Json, dumps, loads
 from schemas.judging import Subject
 from schemas.results import Source
 from schemas.settings.miner import RedactionSettings
-from schemas.trajectory import LlmStep, Message, Trajectory
+from schemas.trajectory import Message, Trajectory
 from schemas.trial import Trial, Turn
 
 SHORTEST_ENTRY = 200
@@ -57,18 +58,16 @@ def _lines(trial: Trial) -> Iterator[str]:
 
 def _turn(turn: Turn) -> Iterator[str]:
     yield _line("user", turn.user_message)
-    said = None
-    for step in turn.steps:
-        if isinstance(step, LlmStep):
-            if step.content:
-                yield _line("agent", said := step.content)
-            yield from (_line(f"agent calls {call.name}", call.args) for call in step.tool_calls)
-        elif step.error is not None:
-            yield _line(f"{step.name} fails", step.error)
-        else:
-            yield _line(f"{step.name} returns", step.output)
-    if turn.final_response not in (None, said):
-        yield _line("agent", turn.final_response)
+    for event in events(turn):
+        match event:
+            case Reply(step, text) if text or step is None:
+                yield _line("agent", text)
+            case Exchange(_, call, _):
+                yield _line(f"agent calls {call.name}", call.args)
+            case ToolResult(_, result) if result.error is not None:
+                yield _line(f"{result.name} fails", result.error)
+            case ToolResult(_, result):
+                yield _line(f"{result.name} returns", result.output)
 
 
 def redact_subject(subject: Subject, settings: RedactionSettings) -> Subject:

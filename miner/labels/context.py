@@ -7,12 +7,13 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from collector.messages.transcript import Exchange, exchanges
 from miner.labels.arguments import shape_of
 from miner.labels.scenario import known_tools
 from miner.tools.effects import Effects
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
-from schemas.trajectory import Exchange, ToolDefinition, Trajectory, exchanges
+from schemas.trajectory import ToolDefinition, Trajectory
 
 _MOST_SUGGESTIONS, _MOST_SCANNED = 30, 20_000
 

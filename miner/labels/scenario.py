@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from collector.common.redaction.redactor import Replacement
+from collector.messages.transcript import exchanges
 from miner.grading.proof import prove
 from miner.labels import redaction, source_run
 from miner.scenarios import names
@@ -19,7 +20,7 @@ from schemas.errors import FailmineError, explain
 from schemas.results import Proved
 from schemas.scenario import Provenance, Scenario
 from schemas.settings.miner import RedactionSettings
-from schemas.trajectory import ToolDefinition, Trajectory, exchanges
+from schemas.trajectory import ToolDefinition, Trajectory
 
 # A reason may quote a text up to a limit. Half an email or a number would get past redaction.
 _CUT_SHORT = re.compile(r"[\d ()+.-]{0,30}\S{0,200}…")

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, groupby
 
+from collector.messages.transcript import Exchange, Reply, ToolResult, events, exchanges
 from miner.tools.json_match import agree
 from schemas.case import Label
 from schemas.jsontext import dumps
 from schemas.replay import RecordedReply, RecordedResult
 from schemas.rules import ArgsRule
 from schemas.scenario import Expectations, ExpectedCall
-from schemas.trajectory import LlmStep, Message, Trajectory, exchanges
+from schemas.trajectory import LlmStep, Message, ToolResultStep, Trajectory
 
 
 def source_run(turns: Sequence[Trajectory], focus: int, followups: Sequence[str]) -> list[Trajectory]:
@@ -31,19 +32,21 @@ def history_before(turns: Sequence[Trajectory], focus: int) -> list[Message]:
 
 def _messages(turn: Trajectory) -> list[Message]:
     messages = [Message(role="user", content=turn.user_message)] if turn.user_message else []
-    for step in turn.steps:
-        if not isinstance(step, LlmStep):
-            text = step.error or (step.output if isinstance(step.output, str) else dumps(step.output))
-            messages.append(
-                Message(
-                    role="tool", content=text, call_id=step.call_id, name=step.name, is_error=bool(step.error) or None
-                )
-            )
-        elif step.content or step.tool_calls:
-            messages.append(Message(role="assistant", content=step.content, tool_calls=step.tool_calls))
-    if turn.final_response and not (messages and messages[-1].content == turn.final_response):
-        messages.append(Message(role="assistant", content=turn.final_response))
+    for _, together in groupby(events(turn), key=lambda event: event.step):
+        happened = list(together)
+        said = next((event.text for event in happened if isinstance(event, Reply)), None)
+        calls = [event.call for event in happened if isinstance(event, Exchange)]
+        if said or calls:
+            messages.append(Message(role="assistant", content=said, tool_calls=calls))
+        messages += [_tool_message(event.result) for event in happened if isinstance(event, ToolResult)]
     return messages
+
+
+def _tool_message(result: ToolResultStep) -> Message:
+    text = result.error or (result.output if isinstance(result.output, str) else dumps(result.output))
+    return Message(
+        role="tool", content=text, call_id=result.call_id, name=result.name, is_error=bool(result.error) or None
+    )
 
 
 def model_replies(run: Sequence[Trajectory]) -> list[RecordedReply]:

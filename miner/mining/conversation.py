@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from collector.messages.transcript import exchanges
 from miner.mining.signals.phrases import GOODBYE
 from miner.mining.text import as_text
 from miner.tools.effects import Effects
 from schemas.jsontext import Json
-from schemas.trajectory import LlmStep, ToolResultStep, Trajectory, exchanges
+from schemas.trajectory import LlmStep, ToolResultStep, Trajectory
 
 _GOODBYE = re.compile(GOODBYE)
 

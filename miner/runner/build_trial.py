@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from collector.messages.transcript import exchanges
 from miner.grading.trials import from_record, from_trajectories
 from miner.runner.agent_protocol import Answer, Dialogue
 from miner.runner.replay.recordings import Replay, Served
 from schemas.errors import FailmineError
 from schemas.scenario import Scenario
-from schemas.trajectory import LlmStep, Step, ToolCall, ToolResultStep, Trajectory, exchanges
+from schemas.trajectory import LlmStep, Step, ToolCall, ToolResultStep, Trajectory
 from schemas.trial import NO_TOOL_CALLS, Trial, Turn, UnrecordedCall
 
 _USAGE = ("input_tokens", "output_tokens", "cost_usd")

@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import count, groupby
 from typing import Literal, NamedTuple
 
+from collector.messages.transcript import Exchange, ModelError, Reply, events, exchanges
 from miner.labels.masks import Mask
 from miner.web.outline import Outline, outline
 from schemas.errors import NotFoundError
 from schemas.feedback import StoredFeedback
 from schemas.jsontext import Json
 from schemas.mining import Signal
-from schemas.trajectory import LlmStep, ToolCall, ToolResultStep, Trajectory, exchanges
+from schemas.trajectory import ToolCall, ToolResultStep, Trajectory
 from schemas.trial import Turn
 
 INLINE_ROWS = 1500  # of results in one page; the rest are fetched when they are opened
@@ -52,20 +53,12 @@ class Passage:
 
 
 def _items(turn: Trajectory | Turn) -> Iterator[Item]:
-    results = {step.call_id: step for step in turn.steps if isinstance(step, ToolResultStep)}
-    calls, said = 0, None
-    for index, step in enumerate(turn.steps):
-        if not isinstance(step, LlmStep):
-            continue
-        if step.content:
-            yield Item("reply", index, said := step.content)
-        if step.error:
-            yield Item("error", index, step.error)
-        for call in step.tool_calls:
-            yield Item("call", index, call=call, result=results.get(call.id), number=calls)
-            calls += 1
-    if turn.final_response and turn.final_response != said:
-        yield Item("reply", None, turn.final_response)
+    numbers = count()
+    for event in events(turn):
+        if isinstance(event, Exchange):
+            yield Item("call", event.step, call=event.call, result=event.result, number=next(numbers))
+        elif isinstance(event, Reply | ModelError) and event.text:
+            yield Item("reply" if isinstance(event, Reply) else "error", event.step, event.text)
 
 
 def _item_of(signal: Signal, turn: Trajectory | Turn, items: Sequence[Item]) -> Item | None:

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
+from collector.messages.transcript import exchanges
 from collector.otlp.records import Log, Span
 from schemas.jsontext import dumps, loads
-from schemas.trajectory import Trajectory, exchanges
+from schemas.trajectory import Trajectory
 from tests.support.captures import captures
 from tests.support.spans import agent, asks, chat, normalize, returns, says, span, tool
 

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from collector.importers.chat_spans import MAX_HISTORY_MESSAGES, traces_of
 from collector.importers.chats import ChatOptions, read_chat
+from collector.messages.transcript import exchanges
 from collector.store import queries
 from schemas.selection import Selection
-from schemas.trajectory import exchanges
 
 NOW = datetime.now(UTC)
 

@@ -7,6 +7,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from collector.importers.sender import Sender
+from collector.messages.transcript import exchanges
 from collector.otlp import codec
 from collector.otlp.records import decode_attributes
 from collector.otlp.scanner import survey
@@ -15,7 +16,6 @@ from collector.receiver.receiver import Receiver
 from collector.store import Store
 from schemas.settings import Settings
 from schemas.settings.collector import NormalizeSettings
-from schemas.trajectory import exchanges
 from tests.support.captures import captures
 from tests.support.stored import runs
 from tests.support.traffic import request, turn

@@ -1,11 +1,11 @@
 import pytest
 
 from collector.admin.erase import Subject, erase, plan
+from collector.messages.transcript import exchanges
 from collector.receiver.scrubber import Scrubber
 from collector.store import Store, queries
 from schemas.settings import Settings
 from schemas.settings.collector import ScrubSettings
-from schemas.trajectory import exchanges
 from tests.support.stored import files_with, runs
 from tests.support.traffic import ingest, trace_id, turn, vote
 

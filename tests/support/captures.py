@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from collector.messages.transcript import exchanges
 from collector.otlp import codec
 from collector.otlp.records import logs_of, spans_of
-from schemas.trajectory import exchanges
 
 ARCHIVE = Path(__file__).parents[1] / "dialects" / "captures.tar.xz"
 # These embed their framework's own prompt, so they are not part of the repository.

@@ -8,10 +8,10 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from collector.importers.otlp_builder import key_values
+from collector.messages.transcript import exchanges
 from collector.normalize.normalizer import Normalizer
 from collector.otlp.records import Emitter, Span, by_trace
 from schemas.settings.collector import NormalizeSettings
-from schemas.trajectory import exchanges
 
 NOON = 1_797_768_000 * 10**9  # 2026-12-20 12:00 UTC
 

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from collector.common.text import printable
+from collector.messages.transcript import exchanges
 from miner.cli.prompt import inputs
 from miner.cli.prompt.display import call_text, row
 from miner.labels import source_run
@@ -19,7 +20,7 @@ from schemas.case import Label
 from schemas.replay import RecordedResult
 from schemas.rules import Invariant
 from schemas.scenario import ExpectedCall
-from schemas.trajectory import Trajectory, exchanges
+from schemas.trajectory import Trajectory
 
 _VERDICTS = {"r": "right", "f": "fix arguments", "w": "wrong here", "n": "never allowed", "o": "optional"}
 

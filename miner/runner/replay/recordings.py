@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from collector.messages.steps import steps_of
+from collector.messages.transcript import exchanges
 from miner.tools.json_match import agree
 from schemas.jsontext import Json
 from schemas.replay import Fault, RecordedReply, RecordedResult
 from schemas.rules import ArgsRule
 from schemas.scenario import Scenario
-from schemas.trajectory import Message, ToolDefinition, exchanges
+from schemas.trajectory import Message, ToolDefinition
 
 Failure: TypeAlias = Literal["recorded", "unrecorded", "timeout", "rate_limit", "validation_error"]
 
