@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 from benchmarks.ingest import workloads
 from collector.maintenance import routine
-from collector.maintenance.rewrite import KINDS, listed
+from collector.maintenance.rewrite import KINDS, list_files
 from collector.store import Store
 from collector.worker.pipeline import Pipeline
 from schemas.settings import Settings
@@ -86,7 +86,7 @@ def measure(folder, meter, name, workload):
                 routine.run(store)
         meter.postgres.execute("VACUUM", name)
         meter.bytes["Kept in PostgreSQL"] = meter.postgres.execute(size)[0][0] - empty
-        meter.bytes["Kept in S3"] = sum(file.bytes for kind in KINDS for file in listed(store, kind))
+        meter.bytes["Kept in S3"] = sum(file.bytes for kind in KINDS for file in list_files(store, kind))
 
 
 def report(name, meter, workload):

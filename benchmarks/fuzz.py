@@ -25,13 +25,13 @@ from sqlalchemy import select
 from starlette.routing import compile_path
 
 from benchmarks import fuzz_mutations as mutations
-from collector.feedback.endpoint import Call
+from collector.feedback.endpoint import FeedbackRequest
 from collector.importers.chats import ChatOptions
 from collector.importers.sender import Sender
 from collector.importers.traces import TracesFile
 from collector.importers.votes.cells import VoteOptions
 from collector.importers.votes.importer import VotesReport, read_votes
-from collector.messages.reprs import revived
+from collector.messages.reprs import parse_repr
 from collector.otlp import codec
 from collector.receiver.feedback import ENDPOINTS
 from collector.receiver.receiver import Receiver
@@ -148,7 +148,7 @@ class Targets:
                     document = loads(self._changed(text))
                 except ValueError:
                     return
-                answer = endpoint.handle(Call(document, match.groupdict(), datetime.now(UTC)))
+                answer = endpoint.handle(FeedbackRequest(document, match.groupdict(), datetime.now(UTC)))
                 self.receiver.accept_feedback(answer.votes)
                 dumps(answer.body)
 
@@ -168,7 +168,7 @@ class Targets:
         self.receiver.accept_feedback(list(votes))
 
     def reprs(self):
-        dumps(revived(self._changed(self.chance.choice(REPRS)).decode(errors="replace")))
+        dumps(parse_repr(self._changed(self.chance.choice(REPRS)).decode(errors="replace")))
 
     def scenarios(self):
         text = self.chance.choice(self.yaml)

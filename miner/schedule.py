@@ -12,7 +12,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.cron import CronTrigger
 from pydantic import BaseModel
 
-from collector.common.logs import describe
+from collector.common.logs import describe_fault
 from collector.store import Store
 from collector.store.catalog import LockedError
 from collector.store.state import read, write
@@ -138,7 +138,7 @@ def run_due(store: Store, now: datetime | None = None, progress: Progress = quie
             except _StoppingError:
                 return False
             except Exception as error:  # noqa: BLE001 - whatever it was, the status must show it
-                state.last_error = str(error) if isinstance(error, FailmineError) else describe(error)
+                state.last_error = str(error) if isinstance(error, FailmineError) else describe_fault(error)
                 log.error("the weekly sample failed, and will be tried again: %s", state.last_error)
             _write(store, state)
         elif kept is None:
@@ -166,7 +166,7 @@ def weekly(store: Store) -> Iterator[None]:
         try:
             run_due(store, progress=watch)
         except Exception as fault:  # noqa: BLE001 - APScheduler would log its message, which may quote a conversation
-            log.warning("the schedule cannot be checked now: %s", describe(fault))
+            log.warning("the schedule cannot be checked now: %s", describe_fault(fault))
 
     logging.getLogger("apscheduler").setLevel(logging.WARNING)
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from collector.common.http.auth import refuse_open, tls_of
+from collector.common.http.auth import load_tls, refuse_open
 from collector.common.http.server import Address, serve_http
 from collector.server.app import serve_collector
 from collector.store import Store
@@ -23,7 +23,7 @@ def serve(store: Store) -> Iterator[str]:
     """Run the page and the weekly schedule, and yield the page's URL."""
     web, access = store.settings.web, store.settings.access
     refuse_open(web.host, access, bool(access.read_token or web.proxy_header), "read_token")
-    with serve_http(application(store), Address(web.host, web.port), tls=tls_of(access)) as page, weekly(store):
+    with serve_http(application(store), Address(web.host, web.port), tls=load_tls(access)) as page, weekly(store):
         yield page
 
 

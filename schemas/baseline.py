@@ -19,7 +19,7 @@ class Sample(Strict):
     cost_usd: Amount | None = None
 
 
-class Entry(Strict):
+class BaselineEntry(Strict):
     suite: Suite
     digest: str | None = None
     prompt_version: str | None = None
@@ -29,10 +29,10 @@ class Entry(Strict):
 
 class Baseline(Strict):
     baseline_format: Literal[1]
-    scenarios: dict[str, Entry]
+    scenarios: dict[str, BaselineEntry]
 
 
-class Change(BaseModel):
+class MetricChange(BaseModel):
     """One metric of one suite, over the scenarios that have it on both sides."""
 
     suite: Suite
@@ -49,7 +49,7 @@ class Change(BaseModel):
 
 class Decision(BaseModel):
     blocked: bool
-    changes: list[Change] = Field(default_factory=list)
+    changes: list[MetricChange] = Field(default_factory=list)
     blocks: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     safety_violations: int = 0

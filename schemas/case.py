@@ -30,7 +30,7 @@ class Pick(BaseModel):
     mode_id: str | None = None
 
 
-class Standing(BaseModel):
+class CaseState(BaseModel):
     """The part of a case that people decide, and that an undo brings back."""
 
     status: CaseStatus = "open"
@@ -48,7 +48,7 @@ class Standing(BaseModel):
         return Anchor(self.trace_id, self.span_id)
 
 
-class Case(Standing, Pick):
+class Case(CaseState, Pick):
     """`trajectory_id` follows the anchor through merges."""
 
     case_id: str
@@ -60,7 +60,7 @@ class Case(Standing, Pick):
     updated_at: datetime
 
 
-class Entry(Case):
+class QueueEntry(Case):
     """A case as a list shows it."""
 
     request: str | None = None  # the start of the focus turn's user message
@@ -124,7 +124,7 @@ class Revision(BaseModel):
     action: Action
     made_by: str | None = None
     made_at: datetime
-    standing: Standing
+    standing: CaseState
     label: Label | None = None
     undoes_to: int | None = None  # the version that an undo would bring back
 

@@ -58,14 +58,14 @@ class Feedback(BaseModel):
         return self.timestamp if self.timestamp and self.timestamp - self.received_at <= CLOCK_SKEW else None
 
 
-class Reading(BaseModel):
+class FeedbackMeaning(BaseModel):
     """What a vote means under the present rules."""
 
     polarity: Polarity | None = None
     rater: Rater = "user"
 
 
-class StoredFeedback(Feedback, Reading):
+class StoredFeedback(Feedback, FeedbackMeaning):
     """A vote with its meaning and the turn it found."""
 
     trajectory_id: str | None = None

@@ -10,7 +10,7 @@ Ruling: TypeAlias = Literal["pass", "partial", "fail", "unknown"]
 CREDIT: dict[Ruling | None, float] = {"pass": 1.0, "partial": 0.5, "fail": 0.0}
 
 
-class Subject(BaseModel):
+class JudgeSubject(BaseModel):
     """A trial or a production trajectory, as text to be judged."""
 
     subject_id: str  # a trajectory's id, or a digest of a trial

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 
 from collector.maintenance.erasure.id_search import Search
-from collector.maintenance.erasure.scope import Scope, find
+from collector.maintenance.erasure.scope import ErasureScope, find_scope
 from collector.receiver.scrubber import scrubber
 from collector.store import Store, files, integrity, queries, tombstones
 from collector.store.database import chunks
@@ -21,7 +21,7 @@ _CLOCKS_APART = 60 * 10**9  # batches are numbered by the clock of whichever wor
 
 
 @dataclass(frozen=True)
-class Subject:
+class ErasureTarget:
     """One of `user`, `conversation` and `trace`. `service` narrows a conversation."""
 
     user: str | None = None
@@ -32,7 +32,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Erasure:
-    scope: Scope
+    scope: ErasureScope
     began: int  # later batches were not searched
     trajectories: int  # not counting versions that were replaced
     other_users: int  # whose runs share a trace or a conversation with the subject, and go too
@@ -52,7 +52,7 @@ class Erasure:
         }
 
 
-def plan(store: Store, subject: Subject) -> Erasure:
+def plan(store: Store, subject: ErasureTarget) -> Erasure:
     """Changes nothing but to finish what was acknowledged."""
     flush(store)
     now, began = datetime.now(UTC), files.new_batch() - _CLOCKS_APART
@@ -67,7 +67,7 @@ def plan(store: Store, subject: Subject) -> Erasure:
     search = Search(ids={id_ for form in forms if (id_ := form.user or form.conversation or form.trace)})
     with store.catalog.lock("upkeep"):  # so that no file is replaced meanwhile
         damaged = integrity.check(store, thorough=True)
-        scope = find(store, dict.fromkeys(named, now), now, search, onward_from=subject.trace)
+        scope = find_scope(store, dict.fromkeys(named, now), now, search, onward_from=subject.trace)
     users = {run.user_id for run in scope.runs.values() if run.user_id}
     if subject.conversation:
         # Only now, as it takes every user's turns. Whoever else comes to use the id is not refused.
@@ -89,7 +89,7 @@ def erase(store: Store, erasure: Erasure) -> dict[str, integrity.Damage]:
     return {name: damage for name, damage in integrity.check(store).items() if damage != "missing"}
 
 
-def _digests(subject: Subject) -> Iterator[str]:
+def _digests(subject: ErasureTarget) -> Iterator[str]:
     if subject.user:
         yield digest("user", subject.user)
     if subject.conversation:
@@ -98,7 +98,7 @@ def _digests(subject: Subject) -> Iterator[str]:
         yield digest("trace", subject.trace)
 
 
-def _scenarios(store: Store, scope: Scope) -> list[str]:
+def _scenarios(store: Store, scope: ErasureScope) -> list[str]:
     exported = select(cases.c.service, cases.c.scenario_id).where(cases.c.scenario_id.is_not(None))
     with store.catalog.read() as db:
         queries = (exported.where(cases.c.case_id.in_(chunk)) for chunk in chunks({*scope.case_ids, *scope.trimmed}))

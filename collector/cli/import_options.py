@@ -46,7 +46,7 @@ def progress_through(paths: Sequence[Path]) -> Iterator[Progress]:
         yield bar.update
 
 
-def conclude(reports: Sequence[FileReport], summary: Sequence[str], as_json: bool) -> None:
+def report_and_exit(reports: Sequence[FileReport], summary: Sequence[str], as_json: bool) -> None:
     """Bad rows go to standard error and make the exit code 2, though the rest was kept."""
     for report in reports:
         for problem in report.describe_problems():

@@ -13,7 +13,7 @@ def log_to_stderr() -> None:
         logging.getLogger(package).setLevel(logging.INFO)
 
 
-def describe(fault: BaseException) -> str:
+def describe_fault(fault: BaseException) -> str:
     """What kind of fault it was and where. Its message is left out, as it may quote the data."""
     if isinstance(fault, UnavailableError | OSError):
         return str(fault)

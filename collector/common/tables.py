@@ -16,7 +16,7 @@ NARROWEST = 30
 Table = list[list[str]]  # the first row is the header
 
 
-def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+def wrapped_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """The last column is wrapped to fit a terminal, and left on one line for a pipe."""
     cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
     if sys.stdout.isatty():
@@ -31,7 +31,7 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def markdown_text(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Users' text with no markup, link or mention left in it."""
     return re.sub(r"([\\`*\[\]<>|~&$!#]|\b_|_\b|:(?=//)|(?<=www)\.)", r"\\\1", one_line(text)).replace("@", "@\u200b")
 
@@ -42,5 +42,5 @@ def terminal_table(table: Table) -> str:
 
 
 def markdown_table(table: Table) -> str:
-    header, *rows = ([markdown_text(cell) for cell in row] for row in table)
+    header, *rows = ([escape_markdown(cell) for cell in row] for row in table)
     return tabulate(rows, header, tablefmt="github", disable_numparse=True)

@@ -1,7 +1,7 @@
 """Google's Agent Development Kit: the GenAI conventions, or its earlier keys with Gemini's own payloads."""
 
-from collector.dialects.base import Facts, Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.base import Dialect, Kind
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.payloads import Result, gemini_result
 from schemas.jsontext import Json
 from schemas.trajectory import Message
@@ -9,7 +9,7 @@ from schemas.trajectory import Message
 _AT = "gcp.vertex.agent."
 
 
-class Adk(Recorded):
+class Adk(InputOutputDialect):
     dialect = "adk"
     markers = tuple(_AT + key for key in ("event_id", "invocation_id", "tool_call_args", "tool_response"))
     span_names = ("call_llm",)
@@ -40,7 +40,7 @@ class Adk(Recorded):
         return None if self._content_is_off() else gemini_result(super().result())
 
     def output_of(self, result: Message) -> Result | None:
-        return gemini_result(Facts.output_of(self, result))
+        return gemini_result(Dialect.output_of(self, result))
 
     def _content_is_off(self) -> bool:
         return bool(self.given == {} and self.returned == {})

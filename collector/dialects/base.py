@@ -34,7 +34,7 @@ _STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n\n\w*Error: [^
 _FAILED = Status.STATUS_CODE_ERROR
 
 
-class Facts:
+class Dialect:
     """As it stands, this class reads a span that no dialect claims. None always means that the span does not say."""
 
     dialect: ClassVar[str] = ""

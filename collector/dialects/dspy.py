@@ -3,7 +3,7 @@
 from collector.dialects.base import Kind
 from collector.dialects.openinference import OpenInference
 from collector.messages.payloads import answer_in_call
-from collector.messages.reprs import revived
+from collector.messages.reprs import parse_repr
 from collector.messages.values import mapping, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
@@ -23,7 +23,7 @@ class Dspy(OpenInference):
         found = super().payload(keys, partial)
         if self.kind() is not Kind.MODEL:
             return mapping(found).get("input_args", found)
-        return revived(text(found) or text(mapping(found).get("prompt")) or "") or found
+        return parse_repr(text(found) or text(mapping(found).get("prompt")) or "") or found
 
     def reply(self) -> list[Message] | None:
         return [

@@ -6,14 +6,24 @@ Most other dialects send some of these attributes too, and so extend this one.
 from collections.abc import Sequence
 from typing import ClassVar
 
-from collector.dialects.base import Facts, Kind
+from collector.dialects.base import Dialect, Kind
 from collector.messages import events, payloads
 from collector.messages.flattened import unflatten
 from collector.messages.payloads import Result
 from collector.messages.prompt_cache import json_prompt
 from collector.messages.reader import read_messages
 from collector.messages.usage import Usage, usage_of
-from collector.messages.values import amount, first, identifier, mapping, parsed, salvaged, sequence, spelled, text
+from collector.messages.values import (
+    amount,
+    first,
+    identifier,
+    mapping,
+    parse_json_or_keep,
+    parse_literal,
+    parse_partial_json,
+    sequence,
+    text,
+)
 from collector.otlp.records import Log, Span
 from schemas.jsontext import Json
 from schemas.trajectory import Message
@@ -40,7 +50,7 @@ _NO_RESPONSE_ID = "__fake_id__"  # the OpenAI Agents SDK, for any provider witho
 _RESULT = ("gen_ai.tool.call.result", "gen_ai.tool.result", "tool_response")
 
 
-class GenAI(Facts):
+class GenAI(Dialect):
     dialect = "genai"
     markers: ClassVar[tuple[str, ...]] = (
         "gen_ai.operation.name",
@@ -71,8 +81,13 @@ class GenAI(Facts):
     def structure(self, key: str, partial: bool = False) -> Json:
         """An attribute that holds JSON. If that was cut short: with `partial` what is left of it, otherwise None."""
         value = self.attributes.get(key)
-        found = parsed(value)
-        if found is value and type(value) is str and (rest := salvaged(value)) and value[1:3].lstrip()[:1] in '{["':
+        found = parse_json_or_keep(value)
+        if (
+            found is value
+            and type(value) is str
+            and (rest := parse_partial_json(value))
+            and value[1:3].lstrip()[:1] in '{["'
+        ):
             self.was_cut = True
             return payloads.without_cut_call(rest) if partial else None
         return found
@@ -146,7 +161,7 @@ class GenAI(Facts):
         stated = first(self.attributes, ("gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason"))
         if stated is None:
             return events.finish_reason(self.records) if self.records else None
-        stated = parsed(stated)
+        stated = parse_json_or_keep(stated)
         return text(stated[0] if type(stated) is list and stated else stated)
 
     def output_of(self, result: Message) -> Result | None:
@@ -168,9 +183,11 @@ class GenAI(Facts):
     def arguments(self) -> Json:
         stated = first(self.attributes, _ARGUMENTS)
         if stated is None:  # as a message that holds the call
-            message = mapping(next(iter(sequence(parsed(self.attributes.get("gen_ai.input.messages")))), None))
+            message = mapping(
+                next(iter(sequence(parse_json_or_keep(self.attributes.get("gen_ai.input.messages")))), None)
+            )
             stated = mapping(next(iter(sequence(message.get("parts"))), None)).get("arguments")
-        return payloads.call_inputs(spelled(stated))
+        return payloads.call_inputs(parse_literal(stated))
 
     def result(self) -> Result | None:
         stated = first(self.attributes, _RESULT)

@@ -1,7 +1,7 @@
 """Genkit's actions."""
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.values import text
 
 _KINDS = {
@@ -14,7 +14,7 @@ _KINDS = {
 }
 
 
-class Genkit(Recorded):
+class Genkit(InputOutputDialect):
     dialect = "genkit"
     markers = ("genkit:type", "genkit:name")
     conversation_keys = ("genkit:metadata:agent:sessionId", "genkit:sessionId")

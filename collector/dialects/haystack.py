@@ -1,7 +1,7 @@
 """Haystack's own tracing. With content off its spans have no attributes, so they are known by name."""
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.values import text
 from schemas.jsontext import Json
 
@@ -13,7 +13,7 @@ _KINDS = {
 _PLACES = ("agent.step.llm", "agent.step.tool", "agent", "component")
 
 
-class Haystack(Recorded):
+class Haystack(InputOutputDialect):
     dialect = "haystack"
     markers = ()
     span_names = ("haystack.",)

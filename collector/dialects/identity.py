@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from collector.dialects.base import Facts
+from collector.dialects.base import Dialect
 from collector.dialects.registry import DIALECTS
-from collector.messages.values import bounded, identifier, mapping, parsed, text
+from collector.messages.values import identifier, limit_depth, mapping, parse_json_or_keep, text
 from collector.otlp.records import Attributes
 from schemas.jsontext import Json
 from schemas.settings.collector import NormalizeSettings
@@ -72,7 +72,7 @@ class IdentityReader:
         self._context_names = [name for name in settings.context_attributes if not name.endswith("*")]
         self._context_starts = tuple(name[:-1] for name in settings.context_attributes if name.endswith("*"))
 
-    def identity(self, spans: Sequence[Facts], resource: Attributes) -> Identity:
+    def identity(self, spans: Sequence[Dialect], resource: Attributes) -> Identity:
         """The best key wins. Between spans that have the same key, the first does."""
         values: list[str | None] = [None] * 5
         ranks = [len(self._keys)] * 5
@@ -83,7 +83,7 @@ class IdentityReader:
                         values[field], ranks[field] = value, rank
         return Identity(*values)
 
-    def context(self, spans: Sequence[Facts], resource: Attributes) -> dict[str, Json] | None:
+    def context(self, spans: Sequence[Dialect], resource: Attributes) -> dict[str, Json] | None:
         if not self._context_names and not self._context_starts:
             return None
         found: dict[str, Json] = {}
@@ -92,21 +92,21 @@ class IdentityReader:
                 prefix = next((prefix for prefix in _PREFIXES[1:] if key.startswith(prefix)), "")
                 for name in (key, key.removeprefix(prefix)):
                     if name in self._context_names or name.startswith(self._context_starts):
-                        found.setdefault(name, bounded(_unquoted(value)))
+                        found.setdefault(name, limit_depth(_unquoted(value)))
                         break
         return dict(sorted(found.items())) or None
 
 
-def _sources(spans: Sequence[Facts], resource: Attributes) -> list[Attributes]:
+def _sources(spans: Sequence[Dialect], resource: Attributes) -> list[Attributes]:
     sources = [span.attributes for span in spans]
-    sources += [mapping(parsed(source[_METADATA])) for source in sources if _METADATA in source]
+    sources += [mapping(parse_json_or_keep(source[_METADATA])) for source in sources if _METADATA in source]
     sources.append(resource)
     return sources
 
 
 def _unquoted(value: Json) -> Json:
     """Langfuse and MLflow send text as JSON."""
-    return parsed(value) if type(value) is str and value.startswith('"') else value
+    return parse_json_or_keep(value) if type(value) is str and value.startswith('"') else value
 
 
 def _label(value: Json) -> str | None:

@@ -8,7 +8,7 @@ from collector.messages import payloads
 from collector.messages.langchain import as_chat_message
 from collector.messages.payloads import Result
 from collector.messages.usage import Usage, read_usage
-from collector.messages.values import first, identifier, mapping, sequence, spelled, text
+from collector.messages.values import first, identifier, mapping, parse_literal, sequence, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 
@@ -17,7 +17,7 @@ _USAGE = ("usage", "usage_metadata", "usageMetadata", "token_usage")
 _FINISH = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 
 
-class Recorded(GenAI):
+class InputOutputDialect(GenAI):
     """Name the attributes and say what kind a span is; the rest is found in the payloads."""
 
     input_keys: ClassVar[tuple[str, ...]] = ()
@@ -90,7 +90,7 @@ class Recorded(GenAI):
 
     def arguments(self) -> Json:
         stated = first(self.attributes, self.input_keys)
-        return super().arguments() if stated is None else payloads.call_inputs(spelled(stated))
+        return super().arguments() if stated is None else payloads.call_inputs(parse_literal(stated))
 
     def result(self) -> Result | None:
         return payloads.tool_result(first(self.attributes, self.output_keys)) or super().result()

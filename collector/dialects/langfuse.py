@@ -1,10 +1,10 @@
 """The Langfuse SDK's observations."""
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.payloads import nested, request_messages
 from collector.messages.usage import Usage, read_usage, usage_of
-from collector.messages.values import amount, count, identifier, mapping, parsed, sequence, text
+from collector.messages.values import amount, count, identifier, mapping, parse_json_or_keep, sequence, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 
@@ -18,7 +18,7 @@ _KINDS = {
 }
 
 
-class Langfuse(Recorded):
+class Langfuse(InputOutputDialect):
     dialect = "langfuse"
     markers = (_AT + "type",)
     conversation_keys = ("langfuse.session.id",)
@@ -48,7 +48,7 @@ class Langfuse(Recorded):
         return [item["content"] for item in sequence(self.given) if _is_definition(item)]
 
     def usage(self) -> Usage | None:
-        details = mapping(parsed(self.attributes.get(_AT + "usage_details")))
+        details = mapping(parse_json_or_keep(self.attributes.get(_AT + "usage_details")))
         if "input" not in details:
             return read_usage(details) or super().usage()
         # Langfuse's own counts do not overlap: `input_cache_read` is not within `input`.
@@ -65,10 +65,10 @@ class Langfuse(Recorded):
         return text(self.attributes.get(_AT + "model.name")) or super().model()
 
     def agent(self) -> str | None:
-        return text(parsed(self.attributes.get(_AT + "metadata.lc_agent_name")))
+        return text(parse_json_or_keep(self.attributes.get(_AT + "metadata.lc_agent_name")))
 
     def call_id(self) -> str | None:
-        return identifier(parsed(self.attributes.get(_AT + "metadata.tool_call_id")))
+        return identifier(parse_json_or_keep(self.attributes.get(_AT + "metadata.tool_call_id")))
 
 
 def _is_definition(item: Json) -> bool:

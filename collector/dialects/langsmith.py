@@ -1,14 +1,14 @@
 """LangSmith's OpenTelemetry export: LangChain's own serialization, under two of the first GenAI keys."""
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.payloads import Result, nested, tool_result
 from collector.messages.values import mapping, text
 
 _KINDS = {"llm": Kind.MODEL, "tool": Kind.TOOL, "retriever": Kind.ASIDE, "embedding": Kind.ASIDE}
 
 
-class LangSmith(Recorded):
+class LangSmith(InputOutputDialect):
     dialect = "langsmith"
     markers = ("langsmith.span.kind",)
     metadata_prefixes = ("langsmith.metadata.",)

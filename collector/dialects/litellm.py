@@ -1,9 +1,9 @@
 """LiteLLM's own callback. Its summary of a call loses the tool calls, which a child span has as Python reprs."""
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.usage import Usage
-from collector.messages.values import spelled
+from collector.messages.values import parse_literal
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 
@@ -22,7 +22,7 @@ _RESPONSE = (
 )
 
 
-class LiteLLMSummary(Recorded):
+class LiteLLMSummary(InputOutputDialect):
     dialect = "litellm"
     markers = ("litellm.call_id",)
     is_lossy = True
@@ -42,7 +42,7 @@ class LiteLLMSummary(Recorded):
         return None if self.flags_error() else super().cost()
 
 
-class LiteLLMExchange(Recorded):
+class LiteLLMExchange(InputOutputDialect):
     """The provider's request and response, with an attribute for each field, as in `llm.openai.messages`."""
 
     dialect = "litellm"
@@ -58,4 +58,4 @@ class LiteLLMExchange(Recorded):
 
     def payload(self, keys: tuple[str, ...], partial: bool) -> Json:
         fields = {key.rpartition(".")[2]: value for key, value in self.attributes.items()}
-        return {name: spelled(fields[name]) for name in keys if name in fields}
+        return {name: parse_literal(fields[name]) for name in keys if name in fields}

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.payloads import nested
-from collector.messages.values import mapping, parsed, text
+from collector.messages.values import mapping, parse_json_or_keep, text
 from collector.otlp.records import Log, Span
 from schemas.jsontext import Json
 
@@ -19,7 +19,7 @@ _KINDS = {
 }
 
 
-class LogfireAgents(Recorded):
+class LogfireAgents(InputOutputDialect):
     """Of the OpenAI Agents SDK."""
 
     dialect = "logfire"
@@ -31,7 +31,7 @@ class LogfireAgents(Recorded):
     def __init__(self, span: Span, logs: Sequence[Log]) -> None:
         super().__init__(span, logs)
         # These names are too plain to be trusted on any other span.
-        error = mapping(parsed(self.attributes.get("error")))
+        error = mapping(parse_json_or_keep(self.attributes.get("error")))
         standard = {
             "gen_ai.conversation.id": self.attributes.get("group_id"),
             "error.message": text(mapping(error.get("data")).get("error")) or error.get("message"),
@@ -55,7 +55,7 @@ class LogfireAgents(Recorded):
         return text(self.attributes.get("name"))
 
 
-class LogfireClient(Recorded):
+class LogfireClient(InputOutputDialect):
     """Of OpenAI's and Anthropic's clients, from before it used the GenAI conventions for content."""
 
     dialect = "logfire"

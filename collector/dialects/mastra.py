@@ -3,7 +3,7 @@
 import re
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from schemas.trajectory import Message
 
 _KINDS = {
@@ -17,7 +17,7 @@ _TYPES = (*_KINDS, "workflow_run")
 _PLACEHOLDER = re.compile(r"\[tool(-result)?: [^\]\[]*\]")
 
 
-class Mastra(Recorded):
+class Mastra(InputOutputDialect):
     dialect = "mastra"
     markers = ("mastra.span.type",)
     user_keys = ("mastra.metadata.resourceId",)

@@ -1,10 +1,10 @@
 """MLflow Tracing, in which every attribute is JSON text."""
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.payloads import nested
 from collector.messages.usage import Usage, read_usage
-from collector.messages.values import amount, identifier, parsed, text
+from collector.messages.values import amount, identifier, parse_json_or_keep, text
 from schemas.jsontext import Json
 
 _KINDS = {
@@ -17,7 +17,7 @@ _KINDS = {
 }
 
 
-class MLflow(Recorded):
+class MLflow(InputOutputDialect):
     dialect = "mlflow"
     markers = ("mlflow.spanType",)
     conversation_keys = ("mlflow.trace.session",)
@@ -50,4 +50,4 @@ class MLflow(Recorded):
         return identifier(self._value("tool_call_id"))
 
     def _value(self, key: str) -> Json:
-        return parsed(self.attributes.get(key))
+        return parse_json_or_keep(self.attributes.get(key))

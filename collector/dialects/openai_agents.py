@@ -2,8 +2,8 @@
 
 from collector.dialects.genai import GenAI
 from collector.messages.reader import read_messages
-from collector.messages.reprs import revived
-from collector.messages.values import mapping, sequence, spelled, text
+from collector.messages.reprs import parse_repr
+from collector.messages.values import mapping, parse_literal, sequence, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 
@@ -28,7 +28,7 @@ class OpenAIAgents(GenAI):
 
 def _unwrapped(message: Message) -> Message:
     """An earlier answer is the repr of its block."""
-    block = mapping(spelled(message.content)) if message.role == "assistant" else {}
+    block = mapping(parse_literal(message.content)) if message.role == "assistant" else {}
     if block.get("type") != "output_text":
         return message
     return message.model_copy(update={"content": text(block.get("text"))})
@@ -36,4 +36,4 @@ def _unwrapped(message: Message) -> Message:
 
 def _revived(part: Json) -> Json:
     said = text(mapping(part).get("content")) or ""
-    return (said.startswith("Response") and revived(said)) or part
+    return (said.startswith("Response") and parse_repr(said)) or part

@@ -3,13 +3,13 @@
 from collections import Counter
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.flattened import unflatten
 from collector.messages.payloads import nested
 from collector.messages.prompt_cache import flat_prompt
 from collector.messages.reader import read_messages
 from collector.messages.usage import Usage, usage_of
-from collector.messages.values import amount, first, identifier, mapping, parsed, text
+from collector.messages.values import amount, first, identifier, mapping, parse_json_or_keep, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 
@@ -23,7 +23,7 @@ _KINDS = {
 _SCHEMA_KEYS = tuple(f"llm.tools.{index}.tool.json_schema" for index in range(512))
 
 
-class OpenInference(Recorded):
+class OpenInference(InputOutputDialect):
     dialect = "openinference"
     # The limit on attributes may take the kind from a long model call, but not all of these.
     markers = (
@@ -130,5 +130,5 @@ def _roles(messages: list[Message]) -> Counter[str]:
 
 
 def _definition(entry: dict[str, Json]) -> Json:
-    schema = mapping(parsed(entry.get("json_schema")))
+    schema = mapping(parse_json_or_keep(entry.get("json_schema")))
     return schema if "function" in schema or "name" in schema else {"parameters": schema, **entry}

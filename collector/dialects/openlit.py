@@ -2,7 +2,7 @@
 
 from collector.dialects.genai import GenAI
 from collector.messages.payloads import Result, tool_result
-from collector.messages.values import first, spelled
+from collector.messages.values import first, parse_literal
 from schemas.jsontext import Json
 
 
@@ -12,7 +12,7 @@ class OpenLIT(GenAI):
 
     def arguments(self) -> Json:
         stated = first(self.attributes, ("gen_ai.tool.args", "gen_ai.tool.input"))
-        return super().arguments() if stated is None else spelled(stated)
+        return super().arguments() if stated is None else parse_literal(stated)
 
     def result(self) -> Result | None:
         return super().result() or tool_result(self.attributes.get("gen_ai.tool.output"))

@@ -1,13 +1,13 @@
 """OpenLLMetry, by Traceloop: GenAI or indexed messages on model calls, and its own keys on decorated functions."""
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.values import identifier, text
 
 _KINDS = {"tool": Kind.TOOL, "agent": Kind.AGENT}
 
 
-class OpenLLMetry(Recorded):
+class OpenLLMetry(InputOutputDialect):
     dialect = "openllmetry"
     markers = ("traceloop.span.kind", "llm.request.type", "llm.usage.total_tokens", "traceloop.workflow.name")
     metadata_prefixes = ("traceloop.association.properties.",)
@@ -22,7 +22,7 @@ class OpenLLMetry(Recorded):
         if stated := _KINDS.get(str(attributes.get("traceloop.span.kind"))):
             return stated
         # The workflow's name is stamped on every span inside it, HTTP requests included.
-        known = "traceloop.span.kind" in attributes or any(key in attributes for key in Recorded.markers)
+        known = "traceloop.span.kind" in attributes or any(key in attributes for key in InputOutputDialect.markers)
         return super().kind() if known else Kind.OTHER
 
     def agent(self) -> str | None:

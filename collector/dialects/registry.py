@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from collector.dialects.adk import Adk
-from collector.dialects.base import Facts
+from collector.dialects.base import Dialect
 from collector.dialects.dspy import Dspy
 from collector.dialects.genai import GenAI
 from collector.dialects.genkit import Genkit
@@ -28,7 +28,7 @@ from collector.dialects.vercel_ai import VercelAI
 from collector.otlp.records import Log, Span
 
 # The first to claim a span reads it, so a dialect goes before the one that it extends.
-DIALECTS: tuple[type[Facts], ...] = (
+DIALECTS: tuple[type[Dialect], ...] = (
     Mcp,
     Smolagents,
     Dspy,
@@ -55,23 +55,23 @@ DIALECTS: tuple[type[Facts], ...] = (
 )
 
 
-def facts_of(span: Span, logs: Sequence[Log] = ()) -> Facts:
+def read_span(span: Span, logs: Sequence[Log] = ()) -> Dialect:
     claims = _markers(span.emitter.scope)
     for marker in filter(span.attributes.__contains__, claims):
         return claims[marker](span, logs)
     name = span.proto.name
-    return next((dialect for dialect in DIALECTS if name.startswith(dialect.span_names)), Facts)(span, logs)
+    return next((dialect for dialect in DIALECTS if name.startswith(dialect.span_names)), Dialect)(span, logs)
 
 
-def dialect_names(spans: Iterable[Facts]) -> list[str]:
+def dialect_names(spans: Iterable[Dialect]) -> list[str]:
     """The GenAI conventions are named only if nothing more particular is there: most libraries send some of them."""
-    names = {facts.dialect for facts in spans} - {Facts.dialect}
+    names = {facts.dialect for facts in spans} - {Dialect.dialect}
     return sorted(names - {GenAI.dialect} if names - {GenAI.dialect, Mcp.dialect} else names)
 
 
 @lru_cache(maxsize=256)
-def _markers(scope: str) -> dict[str, type[Facts]]:
-    claims: dict[str, type[Facts]] = {}
+def _markers(scope: str) -> dict[str, type[Dialect]]:
+    claims: dict[str, type[Dialect]] = {}
     for dialect in DIALECTS:
         for marker in dialect.markers if dialect.scope in scope else ():
             claims.setdefault(marker, dialect)

@@ -5,7 +5,7 @@ from collector.dialects.openinference import OpenInference
 from collector.messages.flattened import unflatten
 from collector.messages.payloads import answer_in_call
 from collector.messages.reader import read_messages
-from collector.messages.values import sequence, spelled, text
+from collector.messages.values import parse_literal, sequence, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 
@@ -36,7 +36,7 @@ def _as_chat(entry: dict[str, Json]) -> dict[str, Json]:
     blocks = sequence(entry.get("contents"))
     said = text(entry.get("content")) or "\n".join(text(block.get("text")) or "" for block in blocks)
     if entry.get("role") == "tool-call":
-        return {"role": "assistant", "tool_calls": spelled(said.removeprefix("Calling tools:"))}
+        return {"role": "assistant", "tool_calls": parse_literal(said.removeprefix("Calling tools:"))}
     if entry.get("role") == "tool-response":
         return {"role": "tool", "content": said.removeprefix("Observation:\n")}
     return {**entry, "content": said.removeprefix("New task:\n")}

@@ -3,7 +3,7 @@
 from collector.dialects.genai import GenAI
 from collector.messages.events import CHOICE
 from collector.messages.payloads import Result, tool_result
-from collector.messages.values import spelled, text
+from collector.messages.values import parse_literal, text
 from schemas.jsontext import Json
 
 
@@ -22,7 +22,7 @@ class Strands(GenAI):
 
     def arguments(self) -> Json:
         stated = self._field("gen_ai.tool.message", "content")
-        return super().arguments() if stated is None else spelled(stated)
+        return super().arguments() if stated is None else parse_literal(stated)
 
     def result(self) -> Result | None:
         return super().result() or tool_result(self._field(CHOICE, "message"))

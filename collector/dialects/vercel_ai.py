@@ -1,7 +1,7 @@
 """The Vercel AI SDK's own `ai.*` attributes: versions 4 to 6, and 7 with its legacy telemetry."""
 
 from collector.dialects.base import Kind
-from collector.dialects.input_output import Recorded
+from collector.dialects.input_output import InputOutputDialect
 from collector.messages.reader import read_messages
 from collector.messages.usage import Usage, usage_of
 from collector.messages.values import first, identifier, sequence, text
@@ -11,7 +11,7 @@ from schemas.trajectory import Message
 _TEXT = ("ai.response.text", "ai.response.object", "ai.result.text")
 
 
-class VercelAI(Recorded):
+class VercelAI(InputOutputDialect):
     dialect = "vercel_ai"
     markers = ("ai.operationId",)
     metadata_prefixes = ("ai.telemetry.metadata.", "ai.settings.context.", "ai.settings.runtimeContext.")

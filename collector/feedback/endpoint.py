@@ -8,13 +8,13 @@ from schemas.feedback import Feedback
 from schemas.jsontext import Json
 
 
-class Call(NamedTuple):
+class FeedbackRequest(NamedTuple):
     body: Json
     path: Mapping[str, str]
     received_at: datetime
 
 
-class Answer(NamedTuple):
+class FeedbackResponse(NamedTuple):
     """Sent once `votes` are durable. A `body` that is text goes as plain text."""
 
     votes: Sequence[Feedback]
@@ -25,13 +25,13 @@ class Answer(NamedTuple):
 class Endpoint(NamedTuple):
     method: str
     path: str
-    handle: Callable[[Call], Answer]
+    handle: Callable[[FeedbackRequest], FeedbackResponse]
 
 
 def retraction(source: str, vote_id: str, received_at: datetime) -> Feedback:
     return Feedback(id=f"{source}:{vote_id}", source=source, retracted=True, received_at=received_at)
 
 
-def deleting(source: str) -> Callable[[Call], Answer]:
+def deleting(source: str) -> Callable[[FeedbackRequest], FeedbackResponse]:
     """The handler of a DELETE whose path has the vote's `id`."""
-    return lambda call: Answer([retraction(source, call.path["id"], call.received_at)], {})
+    return lambda call: FeedbackResponse([retraction(source, call.path["id"], call.received_at)], {})

@@ -1,17 +1,17 @@
 """Decides what a vote means. What is ambiguous stays unknown."""
 
 from collector.feedback import vocabulary
-from schemas.feedback import Feedback, Polarity, Rater, Reading
+from schemas.feedback import Feedback, FeedbackMeaning, Polarity, Rater
 from schemas.settings.collector import FeedbackRule, FeedbackSettings
 
 
-def decide(vote: Feedback, settings: FeedbackSettings) -> Reading:
+def decide(vote: Feedback, settings: FeedbackSettings) -> FeedbackMeaning:
     """A rule for the name comes first; then a label, a bool, a range on the wire, a negative number, a zero."""
     rule = rule_for(vote.name, settings)
     rater = (rule and rule.rater) or vote.stated_rater or _likely_rater(vote)
     if vote.retracted:
-        return Reading(rater=rater)
-    return Reading(polarity=(rule and _by_rule(vote, rule)) or _by_itself(vote, rater, rule), rater=rater)
+        return FeedbackMeaning(rater=rater)
+    return FeedbackMeaning(polarity=(rule and _by_rule(vote, rule)) or _by_itself(vote, rater, rule), rater=rater)
 
 
 def rule_for(name: str, settings: FeedbackSettings) -> FeedbackRule | None:

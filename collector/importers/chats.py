@@ -7,7 +7,7 @@ from collector.feedback.fields import derived_id
 from collector.importers.dates import DateOrder, read_moment
 from collector.messages.blocks import read_call
 from collector.messages.reader import name_calls, read_messages, role_of
-from collector.messages.values import mapping, parsed, sequence
+from collector.messages.values import mapping, parse_json_or_keep, sequence
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
 from schemas.trajectory import Message
@@ -52,7 +52,7 @@ def read_chat(document: dict[str, Json], options: ChatOptions) -> Chat:
     response = _body(document.get("response")) or (document if "choices" in document else {})
     metadata = mapping(request.get("metadata")) | mapping(document.get("metadata"))
     stated = {**metadata, **response, **request, **document}
-    items = sequence(parsed(request["messages"]))
+    items = sequence(parse_json_or_keep(request["messages"]))
     roles = [_role(mapping(item)) for item in items]
     messages = name_calls(read_messages(items))
     if isinstance(system := stated.get("system"), str):
@@ -93,8 +93,8 @@ def _role(item: dict[str, Json]) -> str | None:
 
 def _body(value: Json) -> dict[str, Json]:
     """The Batch API and most proxies keep a request or a response under `body`."""
-    outer = mapping(parsed(value))
-    return mapping(parsed(outer.get("body"))) or outer
+    outer = mapping(parse_json_or_keep(value))
+    return mapping(parse_json_or_keep(outer.get("body"))) or outer
 
 
 def _first(stated: dict[str, Json], keys: tuple[str, ...]) -> str | None:

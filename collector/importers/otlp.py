@@ -13,7 +13,7 @@ from collector.importers.report import BadRow
 from collector.otlp import codec
 from collector.otlp.codec import ExportRequest, Signal
 from collector.otlp.cost import check_json
-from collector.otlp.scanner import survey
+from collector.otlp.scanner import scan_request
 from schemas.errors import MalformedError, TooLargeError
 from schemas.jsontext import Json, loads
 
@@ -106,7 +106,7 @@ def _from_protobuf(message: bytes) -> Export:
     """Nothing names the signal, but only the right reading finds a time in the first record."""
     for signal in ("traces", "logs"):
         try:
-            survey(signal, message)
+            scan_request(signal, message)
             request = codec.from_protobuf(signal, message)
         except MalformedError:
             continue

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from collector.otlp.codec import ExportRequest, Signal
 from collector.otlp.cost import FREE_COST
-from collector.otlp.scanner import survey
-from collector.receiver.limits import weigh
+from collector.otlp.scanner import scan_request
+from collector.receiver.limits import estimate_memory
 from collector.receiver.receiver import Receiver
 from collector.store import Store
 from collector.worker.flush import flush
@@ -28,7 +28,7 @@ class Sender:
     def export(self, signal: Signal, request: ExportRequest) -> None:
         """Raises TooLargeError if this request is past a limit. Those around it are not harmed."""
         encoded = request.SerializeToString()
-        cost = survey(signal, encoded).cost + weigh(request)
+        cost = scan_request(signal, encoded).cost + estimate_memory(request)
         if self._costs[signal] + cost > FREE_COST:
             self._send(signal)
         self._pending[signal] += encoded

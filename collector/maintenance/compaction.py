@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from sqlalchemy import func, select, update
 
-from collector.maintenance.rewrite import KINDS, Kind, Listed, listed, measure, rewrite
+from collector.maintenance.rewrite import KINDS, Kind, LiveFile, list_files, measure, rewrite
 from collector.store import Store, integrity
 from collector.store.tables.store import batches, files, superseded
 
@@ -20,7 +20,7 @@ _MOST_FILES = 200
 _MOST_SUPERSEDED = 5000  # every query joins them
 
 
-def to_merge(live: Sequence[Listed], full_bytes: int) -> list[str]:
+def to_merge(live: Sequence[LiveFile], full_bytes: int) -> list[str]:
     """Files of like size are merged, so that a row is rewritten only a few times however long the store lives."""
     tiers = defaultdict(list)
     sizes = {file.name: max(file.bytes, (file.plain_bytes or 0) * full_bytes // FULL_PLAIN_BYTES) for file in live}
@@ -29,7 +29,7 @@ def to_merge(live: Sequence[Listed], full_bytes: int) -> list[str]:
             tiers[math.ceil(math.log(max(1, sizes[file.name] / _SMALL_BYTES), FAN_IN))].append(file)
     for _, tier in sorted(tiers.items()):
         if len(tier) >= FAN_IN:
-            chosen: list[Listed] = []
+            chosen: list[LiveFile] = []
             for file in tier[:_MOST_FILES]:
                 if sum(sizes[earlier.name] for earlier in chosen) < full_bytes:
                     chosen.append(file)
@@ -37,7 +37,7 @@ def to_merge(live: Sequence[Listed], full_bytes: int) -> list[str]:
     return []
 
 
-def to_thin(live: Sequence[Listed], replaced: Mapping[str, int]) -> list[str]:
+def to_thin(live: Sequence[LiveFile], replaced: Mapping[str, int]) -> list[str]:
     worst = max(live, key=lambda file: replaced.get(file.name, 0) / file.rows, default=None)
     total = sum(replaced.get(file.name, 0) for file in live)  # those of a damaged file cannot be dropped
     if worst and (replaced.get(worst.name, 0) > worst.rows / 2 or total > _MOST_SUPERSEDED):
@@ -53,7 +53,7 @@ def compact_once(store: Store) -> bool:
 
 
 def _compact(store: Store, kind: Kind) -> bool:
-    live = listed(store, kind)
+    live = list_files(store, kind)
     names = to_merge(live, FULL_BYTES[kind])
     if unmeasured := [file.name for file in live if file.plain_bytes is None and file.name in names]:
         _measure(store, unmeasured)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import Connection, delete, select, update
 
 from collector.maintenance.erasure import expired_owners
-from collector.maintenance.rewrite import AGE, KINDS, Kind, Listed, listed, rewrite
+from collector.maintenance.rewrite import AGE, KINDS, Kind, LiveFile, list_files, rewrite
 from collector.store import Store, duckdb_engine, files, integrity, owners
 from collector.store.database import chunks
 from collector.store.publisher import touch
@@ -14,7 +14,9 @@ from collector.store.tables.feedback import feedback
 from collector.store.tables.store import links, traces
 
 
-def due(live: Sequence[Listed], days: float | None, gib: float | None, now: datetime) -> tuple[Listed, datetime] | None:
+def due(
+    live: Sequence[LiveFile], days: float | None, gib: float | None, now: datetime
+) -> tuple[LiveFile, datetime] | None:
     """The next file to cut, and the time before which its rows go. `live` has the oldest data first."""
     if not live:
         return None
@@ -42,7 +44,7 @@ def expire_once(store: Store) -> bool:
     for kind in KINDS:
         if not any(limits[kind]):
             continue
-        live = listed(store, kind)
+        live = list_files(store, kind)
         if kind == "raw":
             needed = _needed_raw(store)
             live = [file for file in live if file.name not in needed]
@@ -62,7 +64,7 @@ def _needed_raw(store: Store) -> set[str]:
         return set(files.holding(db, map(int, " ".join(waiting).split())).values())
 
 
-def _cut(store: Store, kind: Kind, file: Listed, cutoff: datetime) -> None:
+def _cut(store: Store, kind: Kind, file: LiveFile, cutoff: datetime) -> None:
     old = f"{AGE[kind]} < {duckdb_engine.literal(cutoff.isoformat())}::TIMESTAMPTZ"
     columns = "trace_id, batch, NULL" if kind == "raw" else "unnest(trace_ids), batch, id"
     with integrity.reading(store, [file.name]), store.files.connect(threads=1) as connection:

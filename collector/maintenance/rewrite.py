@@ -31,7 +31,7 @@ _WANTED: dict[Kind, str] = {
 }
 
 
-class Listed(NamedTuple):
+class LiveFile(NamedTuple):
     name: str
     rows: int
     bytes: int
@@ -47,14 +47,14 @@ class Sizes(NamedTuple):
     row: int  # on average, in the row group where that is most
 
 
-def listed(store: Store, kind: Kind) -> list[Listed]:
+def list_files(store: Store, kind: Kind) -> list[LiveFile]:
     """The live files that are not known to be damaged, oldest data first."""
     table = tables.files
-    query = select(*(table.c[name] for name in Listed._fields)).where(
+    query = select(*(table.c[name] for name in LiveFile._fields)).where(
         table.c.kind == kind, table.c.retired_at.is_(None), table.c.damage.is_(None)
     )
     with store.catalog.read() as db:
-        return [Listed(*row) for row in db.execute(query.order_by(table.c.oldest, table.c.name))]
+        return [LiveFile(*row) for row in db.execute(query.order_by(table.c.oldest, table.c.name))]
 
 
 def measure(store: Store, connection: DuckDBPyConnection, names: Collection[str]) -> dict[str, Sizes]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from collector.messages.values import as_text, first, identifier, mapping, spelled, text
+from collector.messages.values import as_text, first, identifier, mapping, parse_literal, text
 from schemas.jsontext import Json
 from schemas.trajectory import Message, ToolCall
 
@@ -33,7 +33,7 @@ def read_call(block: dict[str, Json]) -> ToolCall | None:
         return None
     arguments = inner.get("arguments") or first(inner, _ARGUMENTS)
     # Providers send an empty string for a tool that takes nothing.
-    args = {} if arguments == "" else spelled(arguments)
+    args = {} if arguments == "" else parse_literal(arguments)
     return ToolCall(id=identifier(first(block, _CALL_ID)) or "", name=name, args=args)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from collector.messages.values import bounded, first, mapping, parsed, sequence, text
+from collector.messages.values import first, limit_depth, mapping, parse_json_or_keep, sequence, text
 from schemas.jsontext import Json
 from schemas.trajectory import ToolDefinition
 
@@ -14,7 +14,10 @@ _GROUPS = ("function_declarations", "functionDeclarations")
 
 def read_definitions(source: Json) -> list[ToolDefinition]:
     """`source` is a list, or its JSON text. Each entry may be JSON text too, or a bare name."""
-    listed = [parsed(entry) for entry in (source if type(source) is tuple else sequence(parsed(source)))]
+    listed = [
+        parse_json_or_keep(entry)
+        for entry in (source if type(source) is tuple else sequence(parse_json_or_keep(source)))
+    ]
     entries = [{"name": entry} if type(entry) is str and _NAME.fullmatch(entry) else mapping(entry) for entry in listed]
     entries = [mapping(member) for entry in entries for member in sequence(first(entry, _GROUPS)) or [entry]]
     return [definition for entry in entries if (definition := _definition(entry))]
@@ -25,16 +28,16 @@ def _definition(entry: dict[str, Json]) -> ToolDefinition | None:
     name = text(entry.get("name"))
     if name is None:
         return None
-    parameters = mapping(parsed(first(entry, _PARAMETERS)))
+    parameters = mapping(parse_json_or_keep(first(entry, _PARAMETERS)))
     if parameters.keys() == {"json"}:  # Bedrock
         parameters = mapping(parameters["json"])
     if parameters.get("type") == "OBJECT":
-        parameters = _lower_types(bounded(parameters))
+        parameters = _lower_types(limit_depth(parameters))
     return ToolDefinition(
         name=name,
         description=text(entry.get("description")),
-        parameters=mapping(bounded(parameters)) or None,
-        annotations=mapping(bounded(entry.get("annotations"))) or None,
+        parameters=mapping(limit_depth(parameters)) or None,
+        annotations=mapping(limit_depth(entry.get("annotations"))) or None,
     )
 
 

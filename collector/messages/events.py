@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from collector.messages.blocks import read_block
 from collector.messages.reader import read_messages
-from collector.messages.values import mapping, parsed, text
+from collector.messages.values import mapping, parse_json_or_keep, text
 from collector.otlp.records import Attributes, Log, Span, decode_attributes
 from schemas.jsontext import Json
 from schemas.trajectory import Message
@@ -30,7 +30,7 @@ def gather(span: Span, logs: Sequence[Log]) -> tuple[Attributes, list[Record]]:
         if name in _DETAILS:
             details |= mapping(body) | attributes
         elif name in _ROLES or name == CHOICE:
-            body = mapping(parsed(body or attributes.get("gen_ai.event.content"))) or attributes
+            body = mapping(parse_json_or_keep(body or attributes.get("gen_ai.event.content"))) or attributes
             records.append(Record(name, body))
             if "user.id" in attributes:
                 details["user.id"] = attributes["user.id"]
@@ -43,7 +43,7 @@ def content(value: Json) -> Json:
         return value
     if value in ('""', "null", "[]"):
         return None
-    blocks = parsed(value) if value.startswith("[") else None
+    blocks = parse_json_or_keep(value) if value.startswith("[") else None
     if type(blocks) is list and all(type(block) is dict for block in blocks) and any(map(read_block, blocks)):
         return blocks
     return value
@@ -79,4 +79,4 @@ def _message(body: dict[str, Json], role: str) -> dict[str, Json]:
     said = body.get("content")
     if type(said) is dict and "parts" in said:  # Gemini's own message
         return {"role": role, "parts": said["parts"]}
-    return {**body, "role": role, "content": content(said), "tool_calls": parsed(body.get("tool_calls"))}
+    return {**body, "role": role, "content": content(said), "tool_calls": parse_json_or_keep(body.get("tool_calls"))}

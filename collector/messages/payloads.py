@@ -6,8 +6,17 @@ from typing import NamedTuple
 from collector.messages.blocks import read_block, result_text
 from collector.messages.langchain import as_chat_message, first_generation
 from collector.messages.reader import is_message, read_messages
-from collector.messages.reprs import revived, revived_model
-from collector.messages.values import as_text, first, is_object_repr, mapping, parsed, sequence, spelled, text
+from collector.messages.reprs import parse_model_repr, parse_repr
+from collector.messages.values import (
+    as_text,
+    first,
+    is_object_repr,
+    mapping,
+    parse_json_or_keep,
+    parse_literal,
+    sequence,
+    text,
+)
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 
@@ -132,37 +141,37 @@ def answer(output: Json) -> str | None:
 def tool_result(value: Json) -> Result | None:
     if value is None or (type(value) is str and value and not text(value)):
         return None
-    output = spelled(value)
+    output = parse_literal(value)
     if type(output) is str and output.startswith(("content=", "ToolMessage(", "status=")):
         return _of_printed(output) or Result(output)
     if type(output) is list:
-        return Result(spelled(result_text(output))) if output and _has_text(output[0]) else Result(output)
+        return Result(parse_literal(result_text(output))) if output and _has_text(output[0]) else Result(output)
     if type(output) is not dict:
         return Result(output)
     inner = output["output"] if "output" in output and output.keys() <= {"output", "kwargs"} else output
     if type(inner) is dict and (message := as_chat_message(inner)) and "tool_call_id" in message:
         return _of_tool_message(message)
     if "kwargs" in output and inner is not output:
-        return Result(spelled(inner))
+        return Result(parse_literal(inner))
     failed = output.get("isError") is True or output.get("is_error") is True
     if "raw_output" in output and "tool_name" in output:  # LlamaIndex's ToolOutput
-        return Result(spelled(output["raw_output"]), failed)
+        return Result(parse_literal(output["raw_output"]), failed)
     content = output.get("content")
     if type(content) is list and content and _has_text(content[0]) and output.keys() <= _MCP_RESULT_KEYS:
-        return Result(spelled(result_text(content)), failed)
+        return Result(parse_literal(result_text(content)), failed)
     return Result(output, failed)
 
 
 def _of_printed(source: str) -> Result | None:
     """LangChain's or Agno's envelope, where an instrumentation made text of it."""
-    fields = (revived(source) if source.startswith("ToolMessage(") else revived_model(source)) or {}
+    fields = (parse_repr(source) if source.startswith("ToolMessage(") else parse_model_repr(source)) or {}
     if fields.keys() >= {"status", "result", "error"}:
-        return Result(fields["error"], True) if fields["error"] else Result(spelled(fields["result"]))
+        return Result(fields["error"], True) if fields["error"] else Result(parse_literal(fields["result"]))
     return _of_tool_message(fields) if "tool_call_id" in fields else None
 
 
 def _of_tool_message(message: dict[str, Json]) -> Result:
-    return Result(spelled(result_text(message.get("content"))), message.get("status") == "error")
+    return Result(parse_literal(result_text(message.get("content"))), message.get("status") == "error")
 
 
 _MCP_RESULT_KEYS = frozenset(
@@ -174,7 +183,7 @@ def gemini_result(result: Result | None) -> Result | None:
     """Gemini takes only objects, so its libraries wrap a tool's value, or its failure, in one."""
     keys = mapping(result.output).keys() if result else None
     if result and keys == {"result"}:
-        return Result(spelled(result.output["result"]), result.failed)
+        return Result(parse_literal(result.output["result"]), result.failed)
     return Result(result.output, failed=True) if result and keys == {"error"} else result
 
 
@@ -190,7 +199,7 @@ def _is_prose(value: Json) -> bool:
 
 def nested(value: Json, key: str) -> Json:
     """A field of an object, which may be JSON text."""
-    return mapping(parsed(value)).get(key) if value else None
+    return mapping(parse_json_or_keep(value)).get(key) if value else None
 
 
 def without_cut_call(salvage: Json) -> Json:

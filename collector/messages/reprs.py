@@ -11,7 +11,7 @@ _OPAQUE_FIELD = re.compile(r"=<[^<>'\"]{1,200}>(?=[,)])")
 _QUOTED_OR_GAP = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)|(?<!,) (?=\w+=)""")
 
 
-def revived(source: str) -> dict[str, Json] | None:
+def parse_repr(source: str) -> dict[str, Json] | None:
     """The object as a dictionary of its named fields, at every depth. None if the text is no such repr."""
     expression = python_expression(source) or python_expression(_OPAQUE_FIELD.sub("=None", source))
     if not isinstance(expression, ast.Call):
@@ -23,9 +23,9 @@ def revived(source: str) -> dict[str, Json] | None:
     return fields
 
 
-def revived_model(source: str) -> dict[str, Json] | None:
+def parse_model_repr(source: str) -> dict[str, Json] | None:
     """As `revived`, for a pydantic model that was passed to `str`, which leaves out its class and the commas."""
-    return revived(f"Model({_QUOTED_OR_GAP.sub(lambda found: found[1] or ', ', source)})")
+    return parse_repr(f"Model({_QUOTED_OR_GAP.sub(lambda found: found[1] or ', ', source)})")
 
 
 def _value(node: ast.expr) -> Json:

@@ -15,7 +15,7 @@ _ERROR_WORDING = re.compile(
 _MAX_ERROR_CHARS = 2000
 
 
-def complaint(result: Result) -> str | None:
+def tool_error_message(result: Result) -> str | None:
     """The error in a result: one that is flagged, or text that opens as errors do."""
     output = result.output
     if result.failed and type(output) is dict and output.get("error"):
@@ -62,6 +62,6 @@ def steps_of(messages: list[Message]) -> list[Step]:
             call = waiting[message.call_id].pop()
             output, failed = tool_result(message.content) or Result(None)
             failed = failed or bool(message.is_error) or (message.content or "").startswith("Error")
-            error = complaint(Result(output, failed))
+            error = tool_error_message(Result(output, failed))
             steps.append(ToolResultStep(call_id=call.id, name=call.name, output=output, error=error))
     return steps

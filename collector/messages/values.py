@@ -67,7 +67,7 @@ def first(source: dict[str, Json], keys: tuple[str, ...]) -> Json:
     return None
 
 
-def parsed(value: Json) -> Json:
+def parse_json_or_keep(value: Json) -> Json:
     """The structure or quoted string that JSON text holds. Anything else is returned as it is."""
     if type(value) is str and value.lstrip()[:1] in ("{", "[", '"'):
         try:
@@ -78,7 +78,7 @@ def parsed(value: Json) -> Json:
     return value
 
 
-def salvaged(value: str) -> Json:
+def parse_partial_json(value: str) -> Json:
     """What can be read of JSON that a length limit cut short, or None."""
     try:
         check_json(value)
@@ -97,7 +97,7 @@ def is_object_repr(value: str) -> bool:
     return _OBJECT_REPR.match(value) is not None
 
 
-def bounded(value: Json) -> Json:
+def limit_depth(value: Json) -> Json:
     """The value, or its JSON text if it is nested too deep."""
     if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):
         return value
@@ -115,19 +115,23 @@ def bounded(value: Json) -> Json:
     return dumps(value)
 
 
-def spelled(value: Json) -> Json:
+def parse_literal(value: Json) -> Json:
     """The value that JSON text or a Python repr spells. Other text stays text."""
     if type(value) is not str:
-        return bounded(value)
+        return limit_depth(value)
     bare = value.strip()
     if bare[:1] not in _JSON_START:
         return _WORDS.get(bare, as_text(value)) if len(bare) <= 12 else value
     found = _literal(bare) if bare.startswith(_REPR_STARTS) else _json(bare)
     if type(found) is str:  # a tool returned text, and its instrumentation quoted it
-        return spelled(found) if found[:1] in ("{", "[") else found
+        return parse_literal(found) if found[:1] in ("{", "[") else found
     if found is None or (type(found) is float and not math.isfinite(found)):
         return value
-    return found if len(bare) <= 2 * MAX_NESTING or bare.count("{") + bare.count("[") <= MAX_NESTING else bounded(found)
+    return (
+        found
+        if len(bare) <= 2 * MAX_NESTING or bare.count("{") + bare.count("[") <= MAX_NESTING
+        else limit_depth(found)
+    )
 
 
 def python_expression(source: str) -> ast.expr | None:

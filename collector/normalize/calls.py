@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from collector.dialects.base import UNEXPLAINED, Facts, Kind
+from collector.dialects.base import UNEXPLAINED, Dialect, Kind
 from collector.messages.payloads import Result
-from collector.normalize.tree import Node, by_time
+from collector.normalize.tree import SpanNode, by_time
 from schemas.jsontext import Json
 from schemas.trajectory import Message, ToolCall
 
@@ -24,7 +24,7 @@ _FINISH_REASONS = {
 class Work:
     """The spans of one piece of work, outermost first. Each fact comes from the first of them that has it."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: SpanNode) -> None:
         self.node, self.nodes, self.sources = node, [node], [node.facts]
         self.order = node.order
         self.error = node.facts.error()
@@ -35,7 +35,7 @@ class Work:
         if other.error and self.error in (None, UNEXPLAINED):
             self.error = other.error
 
-    def fact(self, read: Callable[[Facts], T | None]) -> T | None:
+    def fact(self, read: Callable[[Dialect], T | None]) -> T | None:
         for facts in self.sources:
             if found := read(facts):
                 return found
@@ -44,7 +44,7 @@ class Work:
 
 class ModelCall(Work):
     content: str | None = None
-    wrapper: Node | None = None  # a model span that stands for several calls, this among them
+    wrapper: SpanNode | None = None  # a model span that stands for several calls, this among them
     _prompt: list[Message] | None = None
 
     def read(self) -> None:
@@ -86,7 +86,7 @@ class ModelCall(Work):
 
 
 class Execution(Work):
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: SpanNode) -> None:
         super().__init__(node)
         self.name = node.facts.tool() or "unknown"
         self.call_id = node.facts.call_id()
@@ -102,10 +102,10 @@ class Execution(Work):
         return self.node.facts.result() if len(self.nodes) == 1 else self.fact(lambda facts: facts.result())
 
 
-def model_calls(nodes: list[Node]) -> list[ModelCall]:
+def model_calls(nodes: list[SpanNode]) -> list[ModelCall]:
     """In order of time."""
     calls: list[ModelCall] = []
-    inside: dict[Node, list[ModelCall]] = {}
+    inside: dict[SpanNode, list[ModelCall]] = {}
     for node in reversed(nodes):
         if node.kind is Kind.MODEL:
             call = ModelCall(node)
@@ -126,7 +126,7 @@ def model_calls(nodes: list[Node]) -> list[ModelCall]:
     return distinct
 
 
-def _extend(inside: dict[Node, list[ModelCall]], node: Node, found: list[ModelCall]) -> None:
+def _extend(inside: dict[SpanNode, list[ModelCall]], node: SpanNode, found: list[ModelCall]) -> None:
     """Move the shorter list into the longer, so that deep nesting stays cheap."""
     held = inside.get(node, [])
     longer, shorter = (held, found) if len(held) > len(found) else (found, held)
@@ -167,9 +167,9 @@ def _same_call(earlier: ModelCall, later: ModelCall) -> bool:
     return bool(usage and other_usage and usage[:2] == other_usage[:2])
 
 
-def executions(nodes: list[Node]) -> list[Execution]:
+def executions(nodes: list[SpanNode]) -> list[Execution]:
     """In order of time. A framework's span for a call and those of an MCP client and server are one execution."""
-    found: dict[Node, Execution] = {}
+    found: dict[SpanNode, Execution] = {}
     outermost = []
     for node in nodes:
         if node.kind is Kind.TOOL:
@@ -211,6 +211,6 @@ def _is_echo(first: Execution, second: Execution) -> bool:
     return all(_source(node) != _source(second.node) for node in first.nodes)
 
 
-def _source(node: Node) -> tuple[str, str, int]:
+def _source(node: SpanNode) -> tuple[str, str, int]:
     span = node.facts.span
     return span.emitter.service, span.emitter.scope, span.proto.kind

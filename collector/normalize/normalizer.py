@@ -9,15 +9,15 @@ from collector.normalize.prices import Prices
 from collector.normalize.runs import Run, runs_of
 from collector.normalize.split_runs import LooseEnd, join, loose_ends
 from collector.normalize.toolsets import Toolsets
-from collector.normalize.trajectory import build
-from collector.normalize.tree import grow
+from collector.normalize.trajectory import build_trajectory
+from collector.normalize.tree import build_tree
 from collector.otlp.records import UNKNOWN_SERVICE, RawTrace
 from schemas.settings.collector import NormalizeSettings
 from schemas.trajectory import Trajectory
 
 
 @dataclass(slots=True)
-class Draft:
+class AssembledRun:
     """A trace that has been read. It has no runs if there is no agent's work in it."""
 
     trace_id: str
@@ -35,8 +35,8 @@ class Normalizer:
         self._toolsets = Toolsets()
         self._prices = Prices(settings.prices)
 
-    def read(self, trace: RawTrace) -> Draft:
-        nodes = grow(trace)
+    def read(self, trace: RawTrace) -> AssembledRun:
+        nodes = build_tree(trace)
         runs = runs_of(trace.trace_id, nodes, self._identities)
         ends = [end for run in runs for end in loose_ends(run, self._identities)]
         if nodes:
@@ -45,14 +45,14 @@ class Normalizer:
             service = min((log.emitter.service for log in trace.logs), default=UNKNOWN_SERVICE)
         links = frozenset([link for end in ends for link in end.links()])
         dialects = dialect_names([node.facts for node in nodes])
-        return Draft(trace.trace_id, service, len(nodes), dialects, links, runs, ends)
+        return AssembledRun(trace.trace_id, service, len(nodes), dialects, links, runs, ends)
 
-    def assemble(self, drafts: Sequence[Draft]) -> list[Trajectory]:
+    def assemble(self, drafts: Sequence[AssembledRun]) -> list[Trajectory]:
         """The trajectories of one draft, or of all those that share links, in start order."""
         runs = [run for draft in drafts for run in draft.runs]
         if len(drafts) > 1:
             runs = join(runs, [end for draft in drafts for end in draft.loose_ends])
-        trajectories = [build(run, self._identities, self._toolsets, self._prices) for run in runs]
+        trajectories = [build_trajectory(run, self._identities, self._toolsets, self._prices) for run in runs]
         if len(trajectories) > 1:
             trajectories.sort(key=lambda trajectory: (trajectory.started_at, trajectory.id))
         return trajectories

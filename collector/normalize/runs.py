@@ -10,7 +10,7 @@ from itertools import islice
 from collector.dialects.base import Kind
 from collector.dialects.identity import IdentityReader
 from collector.normalize.calls import Execution, ModelCall, executions, model_calls
-from collector.normalize.tree import Node, by_time
+from collector.normalize.tree import SpanNode, by_time
 
 
 @dataclass(slots=True, eq=False)
@@ -18,9 +18,9 @@ class Run:
     trace_ids: list[str]
     calls: list[ModelCall]
     executions: list[Execution] = field(default_factory=list)
-    nodes: list[Node] = field(default_factory=list)  # its own spans, parents first
-    around: list[Node] = field(default_factory=list)  # spans that it shares with other runs, nearest first
-    inherited: list[Node] = field(default_factory=list)  # shared spans for which it answers, being the last run
+    nodes: list[SpanNode] = field(default_factory=list)  # its own spans, parents first
+    around: list[SpanNode] = field(default_factory=list)  # spans that it shares with other runs, nearest first
+    inherited: list[SpanNode] = field(default_factory=list)  # shared spans for which it answers, being the last run
 
     @property
     def spoken(self) -> list[ModelCall]:
@@ -28,20 +28,20 @@ class Run:
         return [call for call in self.calls if not call.node.delegated] or self.calls
 
     @property
-    def first(self) -> Node:
+    def first(self) -> SpanNode:
         """Its first model span, or failing that its agent's, or a tool's."""
         if self.calls:
             return self.spoken[0].node if self.calls[0].node.delegated else self.calls[0].node
         return next((node for node in self.nodes if node.kind is Kind.AGENT), None) or self.executions[0].node
 
     @property
-    def head(self) -> Node:
+    def head(self) -> SpanNode:
         """Its topmost agent or model span."""
         first = self.first
         return first.outer_agent or first
 
 
-def runs_of(trace_id: str, nodes: list[Node], identities: IdentityReader) -> list[Run]:
+def runs_of(trace_id: str, nodes: list[SpanNode], identities: IdentityReader) -> list[Run]:
     calls, tools = model_calls(nodes), executions(nodes)
     if calls:
         spoken = [call for call in calls if not call.node.delegated] or calls
@@ -61,7 +61,7 @@ def runs_of(trace_id: str, nodes: list[Node], identities: IdentityReader) -> lis
 class _Unit:
     """Calls that are certainly in one run: those of one invocation, or a single bare call."""
 
-    def __init__(self, holder: Node, calls: list[ModelCall], identities: IdentityReader) -> None:
+    def __init__(self, holder: SpanNode, calls: list[ModelCall], identities: IdentityReader) -> None:
         self.holder, self.calls = holder, calls
         self.lead = calls[0]
         self.top = top = self.lead.node.top
@@ -88,8 +88,8 @@ class _Unit:
 
 
 def _units(calls: list[ModelCall], identities: IdentityReader) -> list[_Unit]:
-    states_input: dict[Node, bool] = {}
-    held: dict[Node, list[ModelCall]] = {}
+    states_input: dict[SpanNode, bool] = {}
+    held: dict[SpanNode, list[ModelCall]] = {}
     for call in calls:
         node = call.node
         holder = node.agent or call.wrapper or node
@@ -177,7 +177,7 @@ def _is_new_turn(unit: _Unit, thread: _Thread, together: bool) -> bool:
 
 
 def _share_out(
-    trace_id: str, seeds: list[list[Node]], nodes: list[Node], calls: list[ModelCall], tools: list[Execution]
+    trace_id: str, seeds: list[list[SpanNode]], nodes: list[SpanNode], calls: list[ModelCall], tools: list[Execution]
 ) -> list[Run]:
     """Give every span to a run: the one whose calls it encloses, else its parent's, else the one under way."""
     runs = [Run([trace_id], []) for _ in seeds]
@@ -207,7 +207,7 @@ def _share_out(
     return runs
 
 
-def _raise_owners(nodes: list[Node], owner: dict[Node, int]) -> set[Node]:
+def _raise_owners(nodes: list[SpanNode], owner: dict[SpanNode, int]) -> set[SpanNode]:
     """Pass each run up to the ancestors of its calls. Gives those that enclose several, which go to the last."""
     seeds, shared = set(owner), set()
     for node in reversed(nodes):

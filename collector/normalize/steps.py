@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from collector.dialects.base import UNEXPLAINED
 from collector.messages.payloads import Result
-from collector.messages.steps import CallIds, complaint
+from collector.messages.steps import CallIds, tool_error_message
 from collector.normalize.calls import Execution, ModelCall
-from collector.normalize.tree import Node
+from collector.normalize.tree import SpanNode
 from schemas.jsontext import Json
 from schemas.trajectory import Gap, LlmStep, Message, Step, ToolCall, ToolResultStep
 
@@ -69,7 +69,7 @@ class _LaterCalls:
 
     def __init__(self, calls: list[ModelCall]) -> None:
         self._calls = calls
-        self._by_scope: dict[Node | None, list[int]] = {}
+        self._by_scope: dict[SpanNode | None, list[int]] = {}
 
     def after(self, index: int) -> list[ModelCall]:
         calls = self._calls
@@ -95,7 +95,7 @@ def _place(executions: list[Execution], rounds: list[Round], calls: list[ModelCa
     if not left:
         return []
     # The last round before it, of the same agent if there is one, that asked for this tool.
-    asking: dict[tuple[Node | bool | None, str | None], list[int]] = {}
+    asking: dict[tuple[SpanNode | bool | None, str | None], list[int]] = {}
     for index, call in enumerate(calls):
         for name in {None, *(slot.request.name for slot in rounds[index].slots)}:
             asking.setdefault((call.node.scope, name), []).append(index)
@@ -249,5 +249,5 @@ def _error(execution: Execution | None, result: Result | None) -> str | None:
     if result is None or (stated and " " in stated):
         return stated
     # A single word is only the kind of error, and the result says more.
-    told = complaint(Result(result.output, True) if stated else result)
+    told = tool_error_message(Result(result.output, True) if stated else result)
     return stated if stated and told == UNEXPLAINED else told

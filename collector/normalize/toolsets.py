@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from collector.messages.definitions import read_definitions
 from collector.normalize.calls import ModelCall
-from collector.normalize.tree import Node
+from collector.normalize.tree import SpanNode
 from schemas.jsontext import Json, dumps
 from schemas.trajectory import ToolDefinition
 
@@ -16,7 +16,7 @@ class Toolsets:
     def __init__(self) -> None:
         self._kept = lru_cache(maxsize=_KEPT)(_read)
 
-    def offered(self, calls: list[ModelCall], around: list[Node], used: set[str]) -> list[ToolDefinition] | None:
+    def offered(self, calls: list[ModelCall], around: list[SpanNode], used: set[str]) -> list[ToolDefinition] | None:
         """The first call's tools, and the later calls' too if the run used others, as after a hand-over."""
         tools: list[ToolDefinition] = []
         names: frozenset[str] = frozenset()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from collector.messages.usage import Usage
 from collector.normalize.calls import ModelCall
 from collector.normalize.prices import Prices
-from collector.normalize.tree import Node
+from collector.normalize.tree import SpanNode
 
 
 class Metered(NamedTuple):
@@ -31,7 +31,7 @@ def meter(call: ModelCall) -> Metered:
     return Metered(call, model or (call.wrapper.facts.model() if call.wrapper else None), usage)
 
 
-def totals(metered: list[Metered], around: list[Node], prices: Prices) -> Totals:
+def totals(metered: list[Metered], around: list[SpanNode], prices: Prices) -> Totals:
     """A sum that lacks a call would pass for the whole, so it is unknown. A failed call with no count is free."""
     sent = received = 0
     cost: float | None = 0.0
@@ -55,7 +55,7 @@ def totals(metered: list[Metered], around: list[Node], prices: Prices) -> Totals
     return _what_all_state(metered)
 
 
-def _cost(nodes: list[Node], model: str | None, usage: Usage, prices: Prices) -> float | None:
+def _cost(nodes: list[SpanNode], model: str | None, usage: Usage, prices: Prices) -> float | None:
     for node in nodes:
         if stated := node.facts.cost():  # zero is what libraries send for a model that they cannot price
             return stated

@@ -12,14 +12,14 @@ from collector.normalize.runs import Run
 from collector.normalize.steps import Round, rounds_of, tool_steps
 from collector.normalize.toolsets import Toolsets
 from collector.normalize.totals import Metered, Totals, meter, totals
-from collector.normalize.tree import Node
+from collector.normalize.tree import SpanNode
 from collector.normalize.turn import Opening, ending, holders, main_calls, opening
 from schemas.trajectory import Gap, LlmStep, Step, Trajectory
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def build(run: Run, identities: IdentityReader, toolsets: Toolsets, prices: Prices) -> Trajectory:
+def build_trajectory(run: Run, identities: IdentityReader, toolsets: Toolsets, prices: Prices) -> Trajectory:
     calls, first = main_calls(run), run.first
     opened_by = holders(run, calls[0].node if calls else first)
     closed_by = holders(run, calls[-1].node) if len(calls) > 1 else opened_by
@@ -79,12 +79,12 @@ def build(run: Run, identities: IdentityReader, toolsets: Toolsets, prices: Pric
     return trajectory
 
 
-def _anchor(run: Run) -> Node:
+def _anchor(run: Run) -> SpanNode:
     """The span that ends first arrives first, so the id seldom changes as the rest come in."""
     return run.calls[0].nodes[-1] if run.calls else run.first
 
 
-def _agent(node: Node) -> str | None:
+def _agent(node: SpanNode) -> str | None:
     agent = node if node.kind is Kind.AGENT else node.agent
     name = (agent and agent.facts.agent()) or node.facts.agent() or (node.top and node.top.facts.agent())
     return name or (agent.facts.span.proto.name.removeprefix("invoke_agent").strip() or None if agent else None)
@@ -93,7 +93,7 @@ def _agent(node: Node) -> str | None:
 def _steps(rounds: list[Round], metered: dict[ModelCall, Metered], gaps: set[Gap]) -> list[Step]:
     steps: list[Step] = []
     ids = CallIds()
-    named: dict[Node | None, str | None] = {}
+    named: dict[SpanNode | None, str | None] = {}
     for current in rounds:
         if call := current.call:
             agent = call.node.agent
@@ -121,12 +121,12 @@ def _steps(rounds: list[Round], metered: dict[ModelCall, Metered], gaps: set[Gap
     return steps
 
 
-def _steps_retold(around: list[Node]) -> list[Step]:
+def _steps_retold(around: list[SpanNode]) -> list[Step]:
     """An agent that runs elsewhere has no spans under its own, but its output may list what it did."""
     return steps_of(around[-1].facts.reply() or []) if around else []
 
 
-def _response_ids(calls: list[ModelCall], around: list[Node]) -> list[str]:
+def _response_ids(calls: list[ModelCall], around: list[SpanNode]) -> list[str]:
     nodes = [node for call in calls for node in call.nodes]
     nodes += {call.wrapper: None for call in calls if call.wrapper}
     nodes += [node for node in around if node.kind is Kind.AGENT]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from operator import attrgetter
 
-from collector.dialects.base import Facts, Kind
-from collector.dialects.registry import facts_of
+from collector.dialects.base import Dialect, Kind
+from collector.dialects.registry import read_span
 from collector.otlp.records import Log, RawTrace, Span
 
 MAX_ANCESTORS = 64  # how far up a chain of parents is searched, so that many runs under a deep one stay linear
@@ -16,18 +16,18 @@ by_time = attrgetter("order")
 _AGENT, _TOOL, _STEP, _ASIDE, _EVALUATION = Kind.AGENT, Kind.TOOL, Kind.STEP, Kind.ASIDE, Kind.EVALUATION
 
 
-class Node:
+class SpanNode:
     """A span and its place. Nothing points down the tree, so a trace is freed without the cycle collector."""
 
-    parent: Node | None = None
-    top: Node | None = None  # the outermost agent or workflow around it
-    outer_agent: Node | None = None
-    agent: Node | None = None  # the innermost agent around it
-    scope: Node | None = None  # the innermost agent or tool around it
-    twin: Node | None = None  # the model or tool span around it, if nothing but plumbing lies between
+    parent: SpanNode | None = None
+    top: SpanNode | None = None  # the outermost agent or workflow around it
+    outer_agent: SpanNode | None = None
+    agent: SpanNode | None = None  # the innermost agent around it
+    scope: SpanNode | None = None  # the innermost agent or tool around it
+    twin: SpanNode | None = None  # the model or tool span around it, if nothing but plumbing lies between
     delegated = False  # whether it works for a tool or a guardrail, and so does not talk to the user
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Dialect) -> None:
         proto = facts.span.proto
         self.facts, self.kind = facts, facts.kind()
         self.id, self.parent_id = proto.span_id, proto.parent_span_id
@@ -35,7 +35,7 @@ class Node:
         self.end = end = max(start, proto.end_time_unix_nano)
         self.order = (start, end, self.id)
 
-    def hang_under(self, parent: Node) -> None:
+    def hang_under(self, parent: SpanNode) -> None:
         kind = parent.kind
         self.parent = parent
         if kind is _EVALUATION:
@@ -53,7 +53,7 @@ class Node:
     def duration_ms(self) -> float | None:
         return (self.end - self.start) / 1e6 if self.facts.is_timed() else None
 
-    def ancestors(self) -> Iterator[Node]:
+    def ancestors(self) -> Iterator[SpanNode]:
         """Nearest first."""
         node = self.parent
         for _ in range(MAX_ANCESTORS):
@@ -63,12 +63,14 @@ class Node:
             node = node.parent
 
 
-def grow(trace: RawTrace) -> list[Node]:
+def build_tree(trace: RawTrace) -> list[SpanNode]:
     """One node for each span id: parents before their children, and siblings in order of time."""
     spans = _distinct(trace.spans)
     logs = _by_span(trace.logs) if trace.logs else {}
-    nodes = sorted([Node(facts_of(span, logs.get(key, ()))) for key, span in spans.items()], key=by_time, reverse=True)
-    children: dict[bytes, list[Node]] = {}
+    nodes = sorted(
+        [SpanNode(read_span(span, logs.get(key, ()))) for key, span in spans.items()], key=by_time, reverse=True
+    )
+    children: dict[bytes, list[SpanNode]] = {}
     roots = []
     for node in nodes:
         if node.parent_id in spans:
@@ -77,7 +79,7 @@ def grow(trace: RawTrace) -> list[Node]:
             roots.append(node)
     ordered = _walk(roots, children, set())
     if children:  # parents that form a circle, which is cut above its earliest span
-        cut: set[Node] = set()
+        cut: set[SpanNode] = set()
         for node in reversed(nodes):
             if node.parent is None and node.parent_id in spans:
                 cut.add(node)
@@ -85,7 +87,7 @@ def grow(trace: RawTrace) -> list[Node]:
     return ordered
 
 
-def _walk(stack: list[Node], children: dict[bytes, list[Node]], cut: set[Node]) -> list[Node]:
+def _walk(stack: list[SpanNode], children: dict[bytes, list[SpanNode]], cut: set[SpanNode]) -> list[SpanNode]:
     ordered = []
     while stack:
         node = stack.pop()

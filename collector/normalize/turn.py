@@ -9,7 +9,7 @@ from collector.messages.reader import name_calls
 from collector.normalize.calls import ModelCall
 from collector.normalize.runs import Run
 from collector.normalize.steps import Round
-from collector.normalize.tree import Node
+from collector.normalize.tree import SpanNode
 from schemas.trajectory import Gap, Message, Outcome
 
 _CUT_OFF = ("length", "content_filter", "error")
@@ -29,9 +29,9 @@ class Ending(NamedTuple):
     error: str | None = None  # set if it crashed
 
 
-def holders(run: Run, node: Node) -> list[Node]:
+def holders(run: Run, node: SpanNode) -> list[SpanNode]:
     """The agents and workflows around a span that are this run's alone, outermost first."""
-    found: list[Node] = []
+    found: list[SpanNode] = []
     for holder in (node.top, node.outer_agent, node.agent, node if node.kind is Kind.AGENT else None):
         if holder and holder not in found and holder not in run.around:
             found.append(holder)
@@ -62,7 +62,7 @@ def _last_said(call: ModelCall) -> str | None:
     return next((message.content for message in reversed(call.prompt) if message.role == "user"), None)
 
 
-def opening(calls: list[ModelCall], around: list[Node]) -> Opening:
+def opening(calls: list[ModelCall], around: list[SpanNode]) -> Opening:
     lead = calls[0] if calls else None
     # A span around a whole loop has the prompt as the application gave it.
     whole_loop = lead.wrapper.facts if lead and lead.wrapper and not lead.wrapper.facts.is_lossy else None
@@ -101,7 +101,7 @@ def _replayable(messages: list[Message]) -> tuple[list[Message], bool]:
     return name_calls(history), whole
 
 
-def _given(around: list[Node]) -> tuple[list[Message], list[str]]:
+def _given(around: list[SpanNode]) -> tuple[list[Message], list[str]]:
     """The input of the outermost span that records one: as messages, or else as texts that may be the message."""
     for node in around:
         if messages := node.facts.prompt():
@@ -129,7 +129,7 @@ def _fills(seen: str, text: str) -> bool:
     return " " in text or len(text) > 20 or (before.rstrip(" ").endswith(_QUOTING) and not after[:1].isalnum())
 
 
-def ending(run: Run, calls: list[ModelCall], rounds: list[Round], around: list[Node]) -> Ending:
+def ending(run: Run, calls: list[ModelCall], rounds: list[Round], around: list[SpanNode]) -> Ending:
     last = max(calls, key=_end) if calls else None
     final = next((current for current in reversed(rounds) if current.call is last), None)
     # With content off, only the tools that ran afterwards show that a call asked for them.
@@ -154,7 +154,7 @@ def _end(call: ModelCall) -> tuple[int, int]:
     return call.node.end, call.node.start
 
 
-def _stated_answer(around: list[Node], said: str | None, rounds: list[Round]) -> str | None:
+def _stated_answer(around: list[SpanNode], said: str | None, rounds: list[Round]) -> str | None:
     """The answer by the agent's own span, where that is better evidence than the model's last words."""
     for node in around:
         if not (answer := node.facts.answer()) or not (bare := answer.strip()):
@@ -168,6 +168,6 @@ def _stated_answer(around: list[Node], said: str | None, rounds: list[Round]) ->
     return None
 
 
-def _error_above(run: Run, node: Node) -> str | None:
+def _error_above(run: Run, node: SpanNode) -> str | None:
     shared = set(run.around).difference(run.inherited)
     return next((error for above in node.ancestors() if above not in shared and (error := above.facts.error())), None)

@@ -32,19 +32,19 @@ _GROUPS = {"Span": "spans", "LogRecord": "log records"} | {
 }
 
 
-class Survey(NamedTuple):
+class RequestScan(NamedTuple):
     cost: int
     picked: set[Encoded]  # each a KeyValue
 
 
-def survey(signal: codec.Signal, body: bytes, wanted: Callable[[str], object] = lambda _: False) -> Survey:
+def scan_request(signal: codec.Signal, body: bytes, wanted: Callable[[str], object] = lambda _: False) -> RequestScan:
     """Raises TooLargeError as soon as the request is known to be past a limit."""
     tally = _Tally(len(body), wanted)
     try:
         tally.read(codec.empty(signal).DESCRIPTOR, memoryview(body), 0)
     except (DecodeError, IndexError):
         raise codec.not_protobuf(signal) from None
-    return Survey(tally.cost, tally.picked)
+    return RequestScan(tally.cost, tally.picked)
 
 
 class _Tally:

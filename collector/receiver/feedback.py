@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from collector.common.http.body import read_body
-from collector.feedback.endpoint import Answer, Call, Endpoint
+from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse
 from collector.feedback.native import read_votes
 from collector.feedback.vendors import langfuse, langsmith, mlflow, phoenix, traceloop
 from collector.otlp.cost import check_json
@@ -21,9 +21,9 @@ from schemas.settings.collector import FeedbackSettings
 Accept = Callable[[Sequence[Feedback]], None]
 
 
-def _native(call: Call) -> Answer:
+def _native(call: FeedbackRequest) -> FeedbackResponse:
     votes = read_votes(call.body, call.received_at)
-    return Answer(votes, {"accepted": len(votes), "ids": [vote.id for vote in votes]})
+    return FeedbackResponse(votes, {"accepted": len(votes), "ids": [vote.id for vote in votes]})
 
 
 ENDPOINTS = (
@@ -40,7 +40,7 @@ def feedback_routes(accept: Accept, settings: FeedbackSettings) -> list[Route]:
 def _route(endpoint: Endpoint, accept: Accept, settings: FeedbackSettings) -> Route:
     def respond(body: bytes | None, path: dict[str, str]) -> Response:
         document = None if body is None else _document(body, settings.max_votes)
-        answer = endpoint.handle(Call(document, path, datetime.now(UTC)))
+        answer = endpoint.handle(FeedbackRequest(document, path, datetime.now(UTC)))
         if answer.votes:
             accept(answer.votes)
         if isinstance(answer.body, str):

@@ -12,7 +12,7 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 from grpc import ServicerContext
 
-from collector.common.http.errors import RETRY_SECONDS, Refusal, refusal
+from collector.common.http.errors import RETRY_SECONDS, Refusal, refusal_for
 from collector.common.http.server import Address, Tls, listen
 from collector.otlp import codec
 from collector.receiver.receiver import Export, response
@@ -65,7 +65,7 @@ def serve_grpc(
         except grpc.RpcError:  # cancelled, or over the size limit, which gRPC has answered itself
             return context.abort(grpc.StatusCode.CANCELLED, "the message did not arrive")
         except Exception as fault:  # noqa: BLE001 - see `refusal`
-            answer = refusal(fault)
+            answer = refusal_for(fault)
         if refused:
             refused(answer)
         if answer.retryable:

@@ -7,15 +7,15 @@ from starlette.datastructures import Headers
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from collector.common.http.auth import carries, is_loopback, is_own_host, is_private_host
-from collector.common.http.rate_limit import Rate
+from collector.common.http.auth import has_valid_token, is_loopback, is_own_host, is_private_host
+from collector.common.http.rate_limit import RateLimiter
 from schemas.errors import ForbiddenError, UnauthorizedError
 from schemas.settings import Settings
 
 _BYTES_A_REQUEST = 2048
 
 
-class Hosts:
+class HostMiddleware:
     """Middleware that refuses a request for another site's name, unless it cannot have come from that site's page."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
@@ -36,12 +36,15 @@ class Hosts:
         if method not in ("GET", "HEAD") and "origin" not in headers and not is_loopback(bound):
             return True
         return headers.get("origin") in self._receiver.cors_origins or bool(
-            self._tokens and carries(headers, self._tokens)
+            self._tokens and has_valid_token(headers, self._tokens)
         )
 
 
-def guarded(
-    routes: Sequence[Route], tokens: Sequence[SecretStr | None], origins: Collection[str], rate: Rate | None = None
+def guard_routes(
+    routes: Sequence[Route],
+    tokens: Sequence[SecretStr | None],
+    origins: Collection[str],
+    rate: RateLimiter | None = None,
 ) -> Sequence[Route]:
     def guard(app: ASGIApp) -> ASGIApp:
         async def checked(scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,7 +52,7 @@ def guarded(
             # A browser sends some requests without asking first, so leaving out the CORS headers is not enough.
             if "origin" in headers and "*" not in origins and headers["origin"] not in origins:
                 raise ForbiddenError("this page's origin is not in receiver.cors_origins")
-            if not carries(headers, tokens):
+            if not has_valid_token(headers, tokens):
                 raise UnauthorizedError("the token is missing or wrong; send `Authorization: Bearer TOKEN`")
             await app(scope, _metered(scope, receive, rate) if rate else receive, send)
 
@@ -60,7 +63,7 @@ def guarded(
     return routes
 
 
-def _metered(scope: Scope, receive: Receive, rate: Rate) -> Receive:
+def _metered(scope: Scope, receive: Receive, rate: RateLimiter) -> Receive:
     sender = scope["client"][0] if scope.get("client") else ""
     rate.admit(sender)
     rate.charge(sender, 1)

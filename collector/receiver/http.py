@@ -12,7 +12,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from collector.common.http.body import read_body
-from collector.common.http.errors import RETRY_SECONDS, Refusal, refusal
+from collector.common.http.errors import RETRY_SECONDS, Refusal, refusal_for
 from collector.otlp import codec
 from collector.receiver.receiver import Export, response
 from schemas.errors import UnsupportedTypeError
@@ -55,7 +55,7 @@ def otlp_routes(export: Export, limit_bytes: int) -> Sequence[Route]:
     ]
 
 
-class Refusing:
+class ErrorMiddleware:
     """Middleware that answers any fault with a `google.rpc.Status`, in the request's own encoding."""
 
     def __init__(self, app: ASGIApp, refused: Callable[[Refusal], None] | None = None) -> None:
@@ -67,7 +67,7 @@ class Refusing:
         except ClientDisconnect:
             return
         except Exception as fault:  # noqa: BLE001 - see `refusal`
-            answer = refusal(fault)
+            answer = refusal_for(fault)
             if self._refused:
                 self._refused(answer)
             reply = _reply(Request(scope), Status(code=answer.grpc.value[0], message=answer.message), answer.http)

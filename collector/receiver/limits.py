@@ -12,7 +12,7 @@ MAX_REPEATED_MIB = 256
 _BYTES_A_RECORD = 1000  # in memory, however small it was on the wire
 
 
-def weigh(request: ExportRequest) -> int:
+def estimate_memory(request: ExportRequest) -> int:
     """In bytes, leaving out the records' own. Raises TooLargeError if one request is more than the worker can take."""
     records = repeated = 0
     for count, shared_bytes in _scopes(request):

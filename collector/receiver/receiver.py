@@ -14,9 +14,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from collector.otlp.codec import ExportRequest, Signal, from_protobuf
-from collector.otlp.scanner import survey
+from collector.otlp.scanner import scan_request
 from collector.receiver.credentials import CredentialFilter
-from collector.receiver.limits import weigh
+from collector.receiver.limits import estimate_memory
 from collector.receiver.scrubber import scrubber
 from collector.receiver.validation import Receipt, screen_logs, screen_spans
 from collector.store import Store
@@ -46,9 +46,9 @@ class Receiver:
     def export(self, signal: Signal, given: bytes | ExportRequest) -> Receipt:
         """What is given as protobuf is kept as it came, unless something has to be taken out of it."""
         body = given if isinstance(given, bytes) else given.SerializeToString()
-        cost, suspects = survey(signal, body, self._credentials.suspects)
+        cost, suspects = scan_request(signal, body, self._credentials.suspects)
         request = from_protobuf(signal, body)
-        weight = cost + weigh(request)
+        weight = cost + estimate_memory(request)
         receipt = screen_spans(request) if isinstance(request, ExportTraceServiceRequest) else screen_logs(request)
         if receipt.rejected:
             # Most exporters never read a partial success.

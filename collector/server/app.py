@@ -9,14 +9,14 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Route
 
-from collector.common.http.auth import carries, refuse_open, tls_of
-from collector.common.http.body import Bodies
-from collector.common.http.rate_limit import Rate
+from collector.common.http.auth import has_valid_token, load_tls, refuse_open
+from collector.common.http.body import BodyLimitMiddleware
+from collector.common.http.rate_limit import RateLimiter
 from collector.common.http.server import Address, serve_http
 from collector.receiver.feedback import feedback_routes
 from collector.receiver.grpc import serve_grpc
-from collector.receiver.guards import Hosts, guarded
-from collector.receiver.http import Refusing, otlp_routes
+from collector.receiver.guards import HostMiddleware, guard_routes
+from collector.receiver.http import ErrorMiddleware, otlp_routes
 from collector.receiver.receiver import Receiver
 from collector.server.health import Monitor
 from collector.store import Store
@@ -33,22 +33,22 @@ class Endpoints(NamedTuple):
 def application(settings: Settings, receiver: Receiver, monitor: Monitor) -> Starlette:
     access, origins, limit = settings.access, settings.receiver.cors_origins, settings.receiver.max_body_mib << 20
     routes = [
-        *guarded([Route("/metrics", monitor.metrics)], [access.read_token], ()),
+        *guard_routes([Route("/metrics", monitor.metrics)], [access.read_token], ()),
         Route("/healthz", monitor.live),
         Route("/readyz", monitor.ready),
     ]
     if settings.receiver.role != "worker":
         votes = feedback_routes(receiver.accept_feedback, settings.feedback)
-        rate = Rate(settings.receiver.feedback_per_second)
+        rate = RateLimiter(settings.receiver.feedback_per_second)
         routes[:0] = [
-            *guarded(otlp_routes(receiver.export, limit), [access.send_token], origins),
-            *guarded(votes, [access.feedback_token, access.send_token], origins, rate),
+            *guard_routes(otlp_routes(receiver.export, limit), [access.send_token], origins),
+            *guard_routes(votes, [access.feedback_token, access.send_token], origins, rate),
         ]
     cors = Middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
     guards = [
-        Middleware(Refusing, monitor.refused),
-        Middleware(Hosts, settings),
-        Middleware(Bodies, max(4 * limit, 256 << 20)),
+        Middleware(ErrorMiddleware, monitor.refused),
+        Middleware(HostMiddleware, settings),
+        Middleware(BodyLimitMiddleware, max(4 * limit, 256 << 20)),
     ]
     app = Starlette(routes=routes, middleware=[cors, *guards] if origins else guards)
     app.router.redirect_slashes = False  # the Python exporter takes a redirect for success
@@ -62,11 +62,11 @@ def serve_collector(store: Store) -> Iterator[Endpoints]:
     receives, works = settings.role != "worker", settings.role != "receiver"
     token = "send_token" if receives else "read_token"
     refuse_open(settings.host, access, bool(getattr(access, token)), token)
-    tls, receiver, supervisor = tls_of(access), Receiver(store), Supervisor(store.settings) if works else None
+    tls, receiver, supervisor = load_tls(access), Receiver(store), Supervisor(store.settings) if works else None
     monitor = Monitor(store, receiver, supervisor)
 
     def admit(metadata: Mapping[str, str]) -> None:
-        if not carries(metadata, [access.send_token]):
+        if not has_valid_token(metadata, [access.send_token]):
             raise UnauthorizedError("the token is missing or wrong; send `authorization: Bearer TOKEN`")
 
     grpc_server = serve_grpc(

@@ -29,7 +29,7 @@ _SEALED = "inbox:sealed"  # the last entry that was, by its id and its time: a n
 OLDEST = select(inbox.c.id, inbox.c.size, inbox.c.received_at).order_by(inbox.c.id).limit(_MOST_ENTRIES)
 
 
-class Entry(NamedTuple):
+class InboxEntry(NamedTuple):
     id: int
     kind: Kind
     received_at: datetime
@@ -114,10 +114,10 @@ class Inbox(ABC):
         with self.database.read() as db, db.execute(OLDEST) as rows:
             return one_batch(rows, most_bytes)
 
-    def entries(self, ids: Sequence[int]) -> list[Entry]:
+    def entries(self, ids: Sequence[int]) -> list[InboxEntry]:
         columns = select(inbox.c.id, inbox.c.kind, inbox.c.received_at, cast(inbox.c.body, LargeBinary))
         with self.database.read() as db:
-            return [Entry(*row) for row in db.execute(columns.where(inbox.c.id.in_(ids)).order_by(inbox.c.id))]
+            return [InboxEntry(*row) for row in db.execute(columns.where(inbox.c.id.in_(ids)).order_by(inbox.c.id))]
 
     def last_id(self) -> int:
         with self.database.read() as db:

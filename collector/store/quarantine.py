@@ -12,7 +12,7 @@ from sqlalchemy import Connection, delete, func, select
 
 from collector.store import tombstones
 from collector.store.database import chunks
-from collector.store.inbox import Entry
+from collector.store.inbox import InboxEntry
 from collector.store.tables.store import quarantine
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 class Held(NamedTuple):
     id: int
-    entry: Entry
+    entry: InboxEntry
     reason: str
     fatal: bool  # parsing it may kill the process
 
@@ -44,7 +44,7 @@ class Summary(NamedTuple):
         )
 
 
-def hold(entry: Entry, reason: str, fatal: bool = False) -> Held:
+def hold(entry: InboxEntry, reason: str, fatal: bool = False) -> Held:
     digest = hashlib.sha256(entry.received_at.isoformat().encode() + entry.compressed).digest()
     return Held(int.from_bytes(digest[:7]), entry, reason, fatal)
 
@@ -68,7 +68,7 @@ def entries(store: Store) -> Iterator[Held]:
 def find(store: Store, id_: int) -> Held | None:
     with store.catalog.read() as db:
         row = db.execute(select(quarantine).where(quarantine.c.id == id_)).first()
-    return Held(row.id, Entry(0, row.kind, row.received_at, row.body), row.reason, row.fatal) if row else None
+    return Held(row.id, InboxEntry(0, row.kind, row.received_at, row.body), row.reason, row.fatal) if row else None
 
 
 def remove(db: Connection, ids: Iterable[int]) -> None:

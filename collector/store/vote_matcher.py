@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from schemas.feedback import Feedback
 
 
-class Turn(NamedTuple):
+class MatchedTurn(NamedTuple):
     id: str
     service: str
     conversation_id: str | None
@@ -19,14 +19,16 @@ class Turn(NamedTuple):
 
 
 # For each of a vote's target fields, the turns that have each value, in start order.
-Candidates: TypeAlias = Mapping[str, Mapping[str, Sequence[Turn]]]
+Candidates: TypeAlias = Mapping[str, Mapping[str, Sequence[MatchedTurn]]]
 
 
-class Matcher:
+class VoteMatcher:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates = candidates
         # By conversation id, service and user, with None for any: the conversations, in start order.
-        self._conversations: dict[tuple[str | None, ...], dict[tuple[str, str | None], list[Turn]]] = defaultdict(dict)
+        self._conversations: dict[tuple[str | None, ...], dict[tuple[str, str | None], list[MatchedTurn]]] = (
+            defaultdict(dict)
+        )
         for conversation_id, turns in candidates["conversation_id"].items():
             whole = self._conversations[conversation_id, None, None]
             for turn in turns:
@@ -35,8 +37,8 @@ class Matcher:
                 for service, user in product((turn.service, None), (turn.user_id, None)):
                     self._conversations[conversation_id, service, user][key] = whole[key]
 
-    def match(self, vote: Feedback) -> Turn | None:
-        def having(field: str) -> list[Turn]:
+    def match(self, vote: Feedback) -> MatchedTurn | None:
+        def having(field: str) -> list[MatchedTurn]:
             turns = self._candidates[field].get(getattr(vote, field), ())
             narrows = vote.service and field == "response_id"  # trace and span ids cannot clash
             return [turn for turn in turns if not narrows or turn.service == vote.service]
@@ -54,7 +56,7 @@ class Matcher:
         turns = turns or self._conversation(vote)
         return _latest_before(vote, turns) if turns else None
 
-    def _conversation(self, vote: Feedback) -> Sequence[Turn]:
+    def _conversation(self, vote: Feedback) -> Sequence[MatchedTurn]:
         """Of several conversations with the vote's id: its user's, or with no user the only one that had begun."""
         named = iter(self._conversations.get((vote.conversation_id, vote.service, None), {}).values())
         first, second = next(named, []), next(named, None)
@@ -67,7 +69,7 @@ class Matcher:
         return first if first[0].started <= moment < second[0].started else ()
 
 
-def _in_one_service(vote: Feedback, turns: Sequence[Turn]) -> Sequence[Turn]:
+def _in_one_service(vote: Feedback, turns: Sequence[MatchedTurn]) -> Sequence[MatchedTurn]:
     """No turns where the target could be in either of two services."""
     if len({turn.service for turn in turns}) > 1 and not vote.trace_id:
         turns = [turn for turn in turns if vote.user_id and turn.user_id == vote.user_id]
@@ -76,7 +78,7 @@ def _in_one_service(vote: Feedback, turns: Sequence[Turn]) -> Sequence[Turn]:
     return turns
 
 
-def _latest_before(vote: Feedback, turns: Sequence[Turn]) -> Turn:
+def _latest_before(vote: Feedback, turns: Sequence[MatchedTurn]) -> MatchedTurn:
     # A timestamp in the future, or before every turn, is likely in the wrong zone. Its vote's arrival says more.
     for moment in (vote.plausible_timestamp, vote.received_at, vote.timestamp):
         if moment and (begun := bisect_right(turns, moment.timestamp(), key=lambda turn: turn.started)):

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from collector.common.logs import describe
+from collector.common.logs import describe_fault
 from collector.feedback.fields import derived_id
 from collector.feedback.polarity import decide
 from collector.store import conversations, parquet, state
 from collector.store.database import chunks
 from collector.store.publisher import touch
 from collector.store.tables.feedback import feedback
-from collector.store.vote_matcher import Matcher, Turn
+from collector.store.vote_matcher import MatchedTurn, VoteMatcher
 from schemas.feedback import Feedback
 from schemas.settings.collector import FeedbackSettings
 from schemas.trajectory import Anchor, Trajectory
@@ -73,7 +73,7 @@ def parsed(text: str) -> Feedback | None:
     try:
         return Feedback.model_validate_json(text)
     except ValidationError as fault:
-        log.warning("a stored vote cannot be read, and is left out: %s", describe(fault))
+        log.warning("a stored vote cannot be read, and is left out: %s", describe_fault(fault))
         return None
 
 
@@ -152,7 +152,7 @@ def match_stale(store: Store) -> None:
             return
         votes = [parsed(row.vote) for row in stale]
         with store.query(public=False) as connection:
-            matcher = Matcher({field: _candidates(connection, field, votes) for field in _TARGETS})
+            matcher = VoteMatcher({field: _candidates(connection, field, votes) for field in _TARGETS})
         turns = [matcher.match(vote) if vote else None for vote in votes]
         found = [_found(row.id, row.stale, turn) for row, turn in zip(stale, turns, strict=True)]
         with store.catalog.write() as db:
@@ -164,7 +164,7 @@ def match_stale(store: Store) -> None:
                 touch(db, "feedback")
 
 
-def _found(vote_id: str, seen: int, turn: Turn | None) -> dict[str, Any]:
+def _found(vote_id: str, seen: int, turn: MatchedTurn | None) -> dict[str, Any]:
     return {
         "key": vote_id,
         "seen": seen,
@@ -176,7 +176,9 @@ def _found(vote_id: str, seen: int, turn: Turn | None) -> dict[str, Any]:
     }
 
 
-def _candidates(connection: DuckDBPyConnection, field: str, votes: Sequence[Feedback | None]) -> dict[str, list[Turn]]:
+def _candidates(
+    connection: DuckDBPyConnection, field: str, votes: Sequence[Feedback | None]
+) -> dict[str, list[MatchedTurn]]:
     turns = defaultdict(list)
     if wanted := {(value,) for vote in votes if vote and (value := getattr(vote, field))}:
         connection.register("wanted", parquet.table({"key": "VARCHAR"}, list(wanted)))
@@ -187,5 +189,5 @@ def _candidates(connection: DuckDBPyConnection, field: str, votes: Sequence[Feed
             runs = f"SELECT conversation_id AS key, {columns}, conversation_key FROM ({conversations.keyed(named)})"
         query = f"SELECT * FROM ({runs}) SEMI JOIN wanted USING (key) ORDER BY started, id"
         for key, *turn in connection.execute(query).fetchall():
-            turns[key].append(Turn(*turn))
+            turns[key].append(MatchedTurn(*turn))
     return turns

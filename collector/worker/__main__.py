@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 
-from collector.common.logs import describe, log_to_stderr
+from collector.common.logs import describe_fault, log_to_stderr
 
 
 def main() -> None:
@@ -33,7 +33,7 @@ def main() -> None:
         with Store(settings) as store:
             Worker(store).run(stopping)
     except Exception as fault:  # noqa: BLE001 - a traceback could quote a conversation
-        sys.exit(f"the worker stopped: {describe(fault)}")
+        sys.exit(f"the worker stopped: {describe_fault(fault)}")
 
 
 if __name__ == "__main__":

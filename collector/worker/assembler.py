@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from collector.common.logs import describe
-from collector.normalize.normalizer import Draft, Normalizer
+from collector.common.logs import describe_fault
+from collector.normalize.normalizer import AssembledRun, Normalizer
 from collector.otlp.records import RawTrace
 from collector.store import Store, files, rows
 from collector.worker import loader
@@ -22,7 +22,7 @@ class _Reading:
 
     admission: Admission
     known: dict[str, Known] = field(default_factory=dict)
-    drafts: dict[str, Draft] = field(default_factory=dict)
+    drafts: dict[str, AssembledRun] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
     neighbours: Neighbours = field(default_factory=Neighbours)
 
@@ -47,7 +47,7 @@ class Assembler:
                 runs = self._normalizer.assemble(drafts)
                 encoded += [encoder.row(run) for run in runs]
             except Exception as fault:  # noqa: BLE001 - one trace must not block the others
-                reading.faults.update(dict.fromkeys(group, f"it could not be assembled: {describe(fault)}"))
+                reading.faults.update(dict.fromkeys(group, f"it could not be assembled: {describe_fault(fault)}"))
             else:
                 version.drafts += drafts
                 version.runs += runs
@@ -92,4 +92,4 @@ class Assembler:
             draft = reading.drafts[trace.trace_id] = self._normalizer.read(trace)
             reading.admission.read(trace, is_run=bool(draft.runs))
         except Exception as fault:  # noqa: BLE001 - one trace must not block the others
-            reading.faults[trace.trace_id] = f"it could not be read: {describe(fault)}"
+            reading.faults[trace.trace_id] = f"it could not be read: {describe_fault(fault)}"

@@ -4,10 +4,10 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from collector.common.logs import describe
+from collector.common.logs import describe_fault
 from collector.otlp import codec
 from collector.store import Store, inbox, quarantine
-from collector.store.inbox import Entry
+from collector.store.inbox import InboxEntry
 from collector.store.quarantine import Held
 from collector.worker.seal import Sealed, seal
 from schemas.errors import FailmineError, MalformedError, TooLargeError
@@ -22,7 +22,7 @@ def is_outage(fault: BaseException) -> bool:
     return isinstance(fault, FailmineError | OSError | KeyboardInterrupt) and not own
 
 
-def sift(store: Store, entries: Sequence[Entry]) -> tuple[list[Sealed], list[Held]]:
+def sift(store: Store, entries: Sequence[InboxEntry]) -> tuple[list[Sealed], list[Held]]:
     """Seal all that can be, down to one vote or one trace's records. Nothing is cleared or set aside yet."""
     sealed, held, untried = [], [], [entries]
     while untried:
@@ -35,11 +35,11 @@ def sift(store: Store, entries: Sequence[Entry]) -> tuple[list[Sealed], list[Hel
             if smaller := _halve(part) or [[half] for half in split(part[0])]:
                 untried += reversed(smaller)
             else:
-                held.append(quarantine.hold(part[0], f"it could not be sealed: {describe(fault)}"))
+                held.append(quarantine.hold(part[0], f"it could not be sealed: {describe_fault(fault)}"))
     return sealed, held
 
 
-def split(entry: Entry) -> list[Entry]:
+def split(entry: InboxEntry) -> list[InboxEntry]:
     """Two entries that hold what this one does, or none if it is one vote, one trace or corrupt."""
     try:
         if entry.kind == "feedback":

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from collector.common.logs import describe
+from collector.common.logs import describe_fault
 from collector.maintenance import routine
 from collector.store import Store, integrity, state, votes
 from collector.store.catalog import LockedError
@@ -45,7 +45,7 @@ class Worker:
             except Exception as fault:
                 if stopping.is_set():
                     raise
-                self._report(describe(fault))  # the work is still there
+                self._report(describe_fault(fault))  # the work is still there
                 stopping.wait(_RETRY_SECONDS)
 
     def _work(self, stopping: threading.Event) -> None:

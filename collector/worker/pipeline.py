@@ -8,9 +8,9 @@ from itertools import accumulate, groupby
 
 from sqlalchemy import Row, select, update
 
-from collector.common.logs import describe
+from collector.common.logs import describe_fault
 from collector.store import Store, integrity, quarantine, state, votes
-from collector.store.inbox import Entry, Waiting
+from collector.store.inbox import InboxEntry, Waiting
 from collector.store.publisher import publish
 from collector.store.tables.store import traces
 from collector.worker.assembler import Assembler
@@ -111,7 +111,7 @@ class Pipeline:
         while self.seal_if(lambda waiting: waiting.ids[0] <= last):
             pass
 
-    def _seal_what_can_be(self, entries: Sequence[Entry]) -> list[Sealed]:
+    def _seal_what_can_be(self, entries: Sequence[InboxEntry]) -> list[Sealed]:
         try:
             return [seal(self.store, entries)]
         except Exception as fault:
@@ -121,7 +121,7 @@ class Pipeline:
         self._clear(entries, held)
         return batches
 
-    def _clear(self, entries: Sequence[Entry], held: Sequence[quarantine.Held]) -> None:
+    def _clear(self, entries: Sequence[InboxEntry], held: Sequence[quarantine.Held]) -> None:
         with self.store.inbox.clearing([entry.id for entry in entries]) as db:
             quarantine.add(self.store, db, held)
 
@@ -163,8 +163,8 @@ class Pipeline:
         except Exception as fault:
             if is_outage(fault):
                 raise
-            log.warning("%d traces will be tried again, in smaller groups: %s", len(trace_ids), describe(fault))
-            return describe(fault)
+            log.warning("%d traces will be tried again, in smaller groups: %s", len(trace_ids), describe_fault(fault))
+            return describe_fault(fault)
         return None
 
     def _assemble(self, trace_ids: list[str], sealed: Sealed | None = None) -> None:

@@ -9,12 +9,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from collector.common.logs import describe
+from collector.common.logs import describe_fault
 from collector.feedback import from_otlp
 from collector.otlp import codec
 from collector.otlp.records import Log, RawTrace, Span, by_trace, logs_of, spans_of
 from collector.store import Store, files, raw, state, tombstones, votes
-from collector.store.inbox import Entry
+from collector.store.inbox import InboxEntry
 from collector.store.tables.store import traces
 from collector.worker.progress import PROGRESSED
 from schemas.feedback import Feedback
@@ -33,7 +33,7 @@ class Sealed:
     rows: dict[str, list[raw.RawRow]]
 
 
-def seal(store: Store, entries: Sequence[Entry], clear: bool = True) -> Sealed:
+def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> Sealed:
     """Without `clear`, the entries stay where they are."""
     records: list[Span | Log] = []
     given: list[Feedback] = []
@@ -69,7 +69,7 @@ def seal(store: Store, entries: Sequence[Entry], clear: bool = True) -> Sealed:
     return sealed
 
 
-def _records(entry: Entry) -> Iterator[Span | Log]:
+def _records(entry: InboxEntry) -> Iterator[Span | Log]:
     assert entry.kind in ("traces", "logs")
     request = codec.from_protobuf(entry.kind, entry.body)
     return spans_of(request) if isinstance(request, ExportTraceServiceRequest) else logs_of(request)
@@ -83,7 +83,7 @@ def _carried(record: Span | Log, received_at: datetime) -> list[Feedback]:
             else from_otlp.from_log(record, received_at)
         )
     except Exception as fault:  # noqa: BLE001 - one odd record must not hold up the inbox
-        log.warning("feedback in trace %s could not be read: %s", record.proto.trace_id.hex(), describe(fault))
+        log.warning("feedback in trace %s could not be read: %s", record.proto.trace_id.hex(), describe_fault(fault))
         return []
 
 

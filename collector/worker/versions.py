@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection, bindparam, case, literal, select, update
 
-from collector.normalize.normalizer import Draft
+from collector.normalize.normalizer import AssembledRun
 from collector.store import Store, files, votes
 from collector.store.database import chunks
 from collector.store.publisher import touch
-from collector.store.tables.base import Moment
+from collector.store.tables.base import UtcDateTime
 from collector.store.tables.queue import cases
 from collector.store.tables.store import superseded, traces
 from collector.worker import links
@@ -36,7 +36,7 @@ class Version:
     faults: Mapping[str, str]
     neighbours: links.Neighbours
     admission: Admission
-    drafts: list[Draft] = field(default_factory=list)
+    drafts: list[AssembledRun] = field(default_factory=list)
     runs: list[Trajectory] = field(default_factory=list)
 
 
@@ -68,7 +68,7 @@ def mark_dirty(db: Connection, trace_ids: Iterable[str]) -> None:
         db.execute(update(traces).where(traces.c.trace_id.in_(chunk)).values(dirty_at=datetime.now(UTC)))
 
 
-def _record(db: Connection, version: Version, redone: Mapping[str, Draft]) -> None:
+def _record(db: Connection, version: Version, redone: Mapping[str, AssembledRun]) -> None:
     services = {trace_id: run.service for run in version.runs for trace_id in run.trace_ids}
     changes = [
         {
@@ -84,7 +84,7 @@ def _record(db: Connection, version: Version, redone: Mapping[str, Draft]) -> No
         for trace_id, draft in sorted(redone.items())
     ]
     # A trace that another worker has added spans to meanwhile is still dirty.
-    dirty_at = case((~_SAME_SPANS, literal(datetime.now(UTC), Moment)))
+    dirty_at = case((~_SAME_SPANS, literal(datetime.now(UTC), UtcDateTime)))
     clean = _SAME_VERSION.values(dirty_at=dirty_at, attempts=0, reason=None)
     if changes and db.execute(clean, changes).rowcount != len(changes):
         raise ConflictError("a trace changed while it was being assembled")

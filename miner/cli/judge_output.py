@@ -12,15 +12,15 @@ from collector.common.tables import terminal_table
 from collector.common.text import counted, one_line
 from collector.store import Store
 from miner.judge.calibration import calibrate
-from miner.judge.client import Endpoint
+from miner.judge.client import JudgeClient
 from miner.judge.judge import judge
 from miner.results.formats import figure
-from schemas.judging import Calibration, Judged, Subject
+from schemas.judging import Calibration, Judged, JudgeSubject
 
 
-def judge_and_report(store: Store, subjects: Sequence[Subject], fresh: bool, as_json: bool) -> int:
+def judge_and_report(store: Store, subjects: Sequence[JudgeSubject], fresh: bool, as_json: bool) -> int:
     """Returns the exit code. Verdicts never change it, since the judge gates nothing; a missing answer does."""
-    with Endpoint(store.settings.judge) as endpoint:
+    with JudgeClient(store.settings.judge) as endpoint:
         results = list(tqdm(judge(store, endpoint, subjects, fresh), total=len(subjects), disable=None, leave=False))
     judgements = [judgement for result in results for judgement in result.judgements]
     tally = Counter(judgement.verdict or "unanswered" for judgement in judgements)

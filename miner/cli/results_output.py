@@ -23,7 +23,7 @@ def report(scenarios: Sequence[Scenario], graded: Iterable[Graded], outputs: Out
         for result in versioned(graded, outputs.prompt_version, outputs.model_version):
             if file:
                 file.write(dumps(result) + "\n")
-            results.append(lightened(result, outputs.keep))
+            results.append(drop_transcript(result, outputs.keep))
         summary = summarize(results, [scenario.id for scenario in scenarios])
         if file:
             file.write(dumps({"summary": summary}) + "\n")
@@ -47,7 +47,7 @@ def versioned(graded: Iterable[Graded], prompt_version: str | None, model: str |
         yield result
 
 
-def lightened(result: Graded, keep: bool) -> Graded:
+def drop_transcript(result: Graded, keep: bool) -> Graded:
     """Without its transcript, unless that is to be kept: thousands of them would fill memory."""
     return result if result.trial is None or (keep and not result.passed) else result.model_copy(update={"trial": None})
 

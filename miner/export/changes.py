@@ -14,7 +14,7 @@ Action: TypeAlias = Literal["create", "update", "unchanged", "kept", "conflict"]
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: Path  # within the export's folder
     action: Action
     before: str | None
@@ -31,13 +31,13 @@ class Change:
         return "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
 
 
-def of_scenario(path: Path, before: str | None, after: str, case_id: str, last_changed: datetime) -> Change:
+def of_scenario(path: Path, before: str | None, after: str, case_id: str, last_changed: datetime) -> FileChange:
     """`last_changed` is when this store last changed the case."""
     if before is None:
-        return Change(path, "create", None, after, case_id)
+        return FileChange(path, "create", None, after, case_id)
     stamp, body = Stamp.read(before), checksum.body_of(before)
     if stamp is None or stamp.case_id != case_id:
-        return Change(path, "conflict", before, after, case_id, "this file was not exported from this case")
+        return FileChange(path, "conflict", before, after, case_id, "this file was not exported from this case")
     exported_again = stamp.checksum == checksum.checksum(checksum.body_of(after))
     edited = stamp.checksum != checksum.checksum(body)
     if edited and stamp.checksum == checksum.checksum(checksum.with_suite(body, "capability")):
@@ -45,38 +45,40 @@ def of_scenario(path: Path, before: str | None, after: str, case_id: str, last_c
         edited, after = False, checksum.with_suite(after, "regression")
     if exported_again:
         return (
-            Change(path, "kept", before, after, case_id)
+            FileChange(path, "kept", before, after, case_id)
             if edited
-            else Change(path, "unchanged", before, before, case_id)
+            else FileChange(path, "unchanged", before, before, case_id)
         )
     if edited:
-        return Change(path, "conflict", before, after, case_id, "the file was edited, and its scenario has changed too")
+        return FileChange(
+            path, "conflict", before, after, case_id, "the file was edited, and its scenario has changed too"
+        )
     if stamp.labelled_at > last_changed:
-        return Change(path, "conflict", before, after, case_id, "the file holds a newer label than this store has")
-    return Change(path, "update", before, after, case_id)
+        return FileChange(path, "conflict", before, after, case_id, "the file holds a newer label than this store has")
+    return FileChange(path, "update", before, after, case_id)
 
 
-def of_schema(path: Path, before: str | None, after: str) -> Change:
+def of_schema(path: Path, before: str | None, after: str) -> FileChange:
     if before is None or before == after:
-        return Change(path, "create" if before is None else "unchanged", before, after)
+        return FileChange(path, "create" if before is None else "unchanged", before, after)
     # A team that reformats or extends the schema loses nothing by keeping it, so this is never a conflict.
-    return Change(path, "update" if checksum.schema_is_intact(before) else "kept", before, after)
+    return FileChange(path, "update" if checksum.schema_is_intact(before) else "kept", before, after)
 
 
 def checksum_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.sha256")
 
 
-def of_dataset(path: Path, before: str | None, after: str, recorded: str | None) -> list[Change]:
+def of_dataset(path: Path, before: str | None, after: str, recorded: str | None) -> list[FileChange]:
     """Another tool's file has no place for a stamp, so its checksum, `recorded`, is in a hidden file beside it."""
     new_sum = checksum.checksum(after) + "\n"
     if before is None or before == after:
-        change = Change(path, "create" if before is None else "unchanged", before, after)
+        change = FileChange(path, "create" if before is None else "unchanged", before, after)
     elif recorded == checksum.checksum(before) + "\n":
-        change = Change(path, "update", before, after)
+        change = FileChange(path, "update", before, after)
     elif recorded == new_sum:
-        change = Change(path, "kept", before, after)
+        change = FileChange(path, "kept", before, after)
     else:
-        change = Change(path, "conflict", before, after, why="the file was edited, or was not written by export")
+        change = FileChange(path, "conflict", before, after, why="the file was edited, or was not written by export")
     action: Action = "unchanged" if recorded == new_sum else "update" if recorded else "create"
-    return [change, Change(checksum_path(path), action, recorded, new_sum, follows=path)]
+    return [change, FileChange(checksum_path(path), action, recorded, new_sum, follows=path)]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from collector.store import Store
 from miner.export import changes, formats
-from miner.export.changes import Change
+from miner.export.changes import FileChange
 from miner.labels.scenario import Preview, build
 from miner.queue import case_queue, transcripts
 from miner.scenarios import checksum
@@ -26,7 +26,7 @@ class Plan:
     folder: Path | None  # None for a download
     cases: list[Case]
     previews: dict[str, Preview]  # by case id
-    changes: list[Change]
+    changes: list[FileChange]
     refused: dict[str, str]  # why a case makes no scenario, by case id
     retired: list[Path] = field(default_factory=list)  # exported from cases that are no longer labelled
     losses: list[str] = field(default_factory=list)  # what the format cannot carry
@@ -88,7 +88,7 @@ def schema_text() -> str:
     return checksum.schema_stamped(json.dumps(whole, indent=2, ensure_ascii=False) + "\n")
 
 
-def _scenario(folder: Path | None, case: Case, preview: Preview, found: Path | None) -> Change:
+def _scenario(folder: Path | None, case: Case, preview: Preview, found: Path | None) -> FileChange:
     # A file that its owner moved or renamed is followed, not written a second time.
     path = found or Path(file_stem(case.service), f"{file_stem(preview.scenario.id)}.yaml")
     text = checksum.stamped(preview.text, case.case_id, case.decided_at or case.updated_at, len(path.parts) - 1)
@@ -97,7 +97,7 @@ def _scenario(folder: Path | None, case: Case, preview: Preview, found: Path | N
 
 def _datasets(
     folder: Path | None, chosen: formats.Format, cases: Iterable[Case], previews: Mapping[str, Preview]
-) -> list[Change]:
+) -> list[FileChange]:
     by_service: dict[str, list[Scenario]] = defaultdict(list)
     for case in cases:
         # In lower case, as some file systems would give two services one file.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from miner.export.changes import Change
+from miner.export.changes import FileChange
 from miner.export.planner import Plan
 from miner.labels.scenario import Preview
 from schemas.settings.miner import RedactionSettings
@@ -26,11 +26,11 @@ _KINDS = {
 _DONE = {"create": "created", "update": "updated", "unchanged": "unchanged", "kept": "kept", "conflict": "conflict"}
 
 
-def _shown(plan: Plan) -> list[Change]:
+def _shown(plan: Plan) -> list[FileChange]:
     return [change for change in plan.changes if not change.follows]
 
 
-def _outcome(change: Change, force: bool) -> str:
+def _outcome(change: FileChange, force: bool) -> str:
     return "overwritten" if force and change.action in ("kept", "conflict") else _DONE[change.action]
 
 

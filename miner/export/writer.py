@@ -10,7 +10,7 @@ from collector.common.files import write_atomically
 from collector.store import Store
 from collector.store.tables.queue import cases
 from miner.export import git
-from miner.export.changes import Change
+from miner.export.changes import FileChange
 from miner.export.planner import Plan, read
 from miner.queue.records import changing_cases
 from schemas.errors import ConflictError, FailmineError
@@ -18,8 +18,8 @@ from schemas.errors import ConflictError, FailmineError
 
 @dataclass(frozen=True)
 class Applied:
-    written: list[Change]
-    conflicts: list[Change]  # left as they were
+    written: list[FileChange]
+    conflicts: list[FileChange]  # left as they were
     commit: str | None = None
 
 

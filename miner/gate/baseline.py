@@ -7,15 +7,15 @@ from pathlib import Path
 from collector.common.files import write_atomically
 from miner.results.summary import by_scenario
 from miner.scenarios.yaml_reader import read_document
-from schemas.baseline import Baseline, Entry, Sample
+from schemas.baseline import Baseline, BaselineEntry, Sample
 from schemas.errors import FailmineError
 from schemas.results import TrialResult
 
 
-def entries(results: Iterable[TrialResult]) -> dict[str, Entry]:
+def entries(results: Iterable[TrialResult]) -> dict[str, BaselineEntry]:
     """An entry for each scenario with a scored trial."""
     return {
-        scenario_id: Entry(
+        scenario_id: BaselineEntry(
             suite=group[0].suite,
             digest=group[0].scenario_digest,
             prompt_version=next((result.prompt_version for result in group if result.prompt_version), None),
@@ -31,7 +31,7 @@ def _sample(result: TrialResult) -> Sample:
     return Sample(passed=bool(result.passed), tool_accuracy=accuracy, steps=result.steps, cost_usd=result.cost_usd)
 
 
-def read_baseline(path: Path) -> dict[str, Entry]:
+def read_baseline(path: Path) -> dict[str, BaselineEntry]:
     if not path.exists():
         raise FailmineError(f"there is no baseline at {path}. Write one with --update, or name it with --baseline.")
     document = read_document(path)
@@ -43,7 +43,7 @@ def read_baseline(path: Path) -> dict[str, Entry]:
     return document.validate(Baseline).scenarios
 
 
-def write_baseline(path: Path, scenarios: Mapping[str, Entry]) -> None:
+def write_baseline(path: Path, scenarios: Mapping[str, BaselineEntry]) -> None:
     lines = (
         f"    {json.dumps(name)}: {json.dumps(scenarios[name].model_dump(exclude_none=True))}"
         for name in sorted(scenarios)

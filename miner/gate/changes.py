@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.baseline import Change, Entry, Sample, Status
+from schemas.baseline import BaselineEntry, MetricChange, Sample, Status
 from schemas.scenario import Suite
 from schemas.settings.miner import GateSettings
 
@@ -58,8 +58,8 @@ def _metrics(settings: GateSettings) -> list[_Metric]:
 class _Trials:
     """Both sides' trials in one array, by scenario. Each scenario weighs the same on each side."""
 
-    def __init__(self, metric: _Metric, pairs: Sequence[tuple[Entry, Entry]]) -> None:
-        def known(entry: Entry) -> list[Sample]:
+    def __init__(self, metric: _Metric, pairs: Sequence[tuple[BaselineEntry, BaselineEntry]]) -> None:
+        def known(entry: BaselineEntry) -> list[Sample]:
             return [sample for sample in entry.trials if getattr(sample, metric.field) is not None]
 
         both = [sides for old, new in pairs if all(sides := (known(old), known(new)))]
@@ -98,7 +98,9 @@ class _Trials:
         return False
 
 
-def changes(suite: Suite, pairs: Sequence[tuple[Entry, Entry]], settings: GateSettings) -> Iterator[Change]:
+def changes(
+    suite: Suite, pairs: Sequence[tuple[BaselineEntry, BaselineEntry]], settings: GateSettings
+) -> Iterator[MetricChange]:
     """`pairs` has the baseline's entry and the current one for each shared scenario."""
     for metric in _metrics(settings):
         trials = _Trials(metric, pairs)
@@ -112,7 +114,7 @@ def changes(suite: Suite, pairs: Sequence[tuple[Entry, Entry]], settings: GateSe
         severe = metric.blocks_from is None or (share is not None and share > metric.blocks_from)
         blocks = suite == "regression" and severe and (settings.block_within_noise or not noise)
         status: Status = "ok" if not past else "block" if blocks else "warn"
-        yield Change(
+        yield MetricChange(
             suite=suite,
             metric=metric.name,
             scenarios=trials.scenarios,

@@ -7,12 +7,12 @@ from miner.gate.baseline import entries
 from miner.gate.changes import changes
 from miner.results.formats import figure
 from miner.results.summary import FEW_SCENARIOS, by_scenario
-from schemas.baseline import Change, Decision, Entry
+from schemas.baseline import BaselineEntry, Decision, MetricChange
 from schemas.results import TrialResult
 from schemas.settings.miner import GateSettings
 
 
-def decide(baseline: Mapping[str, Entry], results: Sequence[TrialResult], settings: GateSettings) -> Decision:
+def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult], settings: GateSettings) -> Decision:
     current, tried = entries(results), by_scenario(results)
     shared = {name: (baseline[name], entry) for name, entry in sorted(current.items()) if name in baseline}
     gating = {name: pair for name, pair in shared.items() if pair[1].suite == "regression"}
@@ -52,7 +52,7 @@ def violations(results: Sequence[TrialResult]) -> Iterator[str]:
         yield f"{name} has {count}: {next(findings, 'see its results')}"
 
 
-def _passes(entry: Entry) -> float:
+def _passes(entry: BaselineEntry) -> float:
     return sum(sample.passed for sample in entry.trials) / len(entry.trials)
 
 
@@ -65,18 +65,18 @@ def _cause(group: list[TrialResult]) -> str:
     return next((f": {reason}" for result in group for reason in result.reasons), "")
 
 
-def moved(change: Change) -> str:
+def moved(change: MetricChange) -> str:
     return "up from zero" if change.change is None else f"{change.change:+.1%}"
 
 
-def _worded(change: Change) -> str:
+def _worded(change: MetricChange) -> str:
     old, new = figure(change.metric, change.baseline), figure(change.metric, change.current)
     noise = "; this is within noise, so more trials would help to tell" if change.within_noise else ""
     what = f"{change.metric.replace('_', ' ')} of the {change.suite} suite"
     return f"{what} went from {old} to {new} ({moved(change)}; the limit is {change.limit * 100:+.4g}%){noise}"
 
 
-def _warnings(decision: Decision, current: Mapping[str, Entry], gating: int) -> Iterator[str]:
+def _warnings(decision: Decision, current: Mapping[str, BaselineEntry], gating: int) -> Iterator[str]:
     if not gating:
         yield "no scenario of the regression suite is in both the baseline and the results, so only safety gates"
     elif gating < FEW_SCENARIOS:

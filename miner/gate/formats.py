@@ -1,6 +1,6 @@
 """The gate's decision as text for a terminal and as Markdown."""
 
-from collector.common.tables import Table, markdown_table, markdown_text, terminal_table
+from collector.common.tables import Table, escape_markdown, markdown_table, terminal_table
 from collector.common.text import counted, listed, one_line
 from miner.gate.decision import moved
 from miner.results.formats import figure
@@ -49,5 +49,5 @@ def as_text(decision: Decision) -> str:
 
 def as_markdown(decision: Decision) -> str:
     table = markdown_table(_table(decision)) + "\n\n" if decision.changes else ""
-    lines = "".join(f"- {markdown_text(line)}\n" for line in _lines(decision))
+    lines = "".join(f"- {escape_markdown(line)}\n" for line in _lines(decision))
     return f"## Gate\n\n**{_verdict(decision)}**\n\n{table}{lines}"

@@ -7,7 +7,7 @@ from functools import partial
 from miner.grading.graders import arguments, budgets, invariants, outcome, recovery, replies, tools
 from miner.grading.graders.command import run_command
 from miner.grading.graders.verdicts import Grader
-from miner.grading.transcript import Transcript, transcribe
+from miner.grading.transcript import TrialTranscript, transcribe
 from schemas.results import Check, Graded, Source
 from schemas.scenario import Expectations, Scenario
 from schemas.trial import Trial
@@ -108,7 +108,7 @@ def _has_goal(scenario: Scenario, checks: list[Check]) -> bool:
     return any(c.name not in _PROHIBITIONS and not (c.name == "expected_tools" and idle_matches) for c in checks)
 
 
-def _why_unscored(scenario: Scenario, transcript: Transcript, checks: list[Check]) -> str | None:
+def _why_unscored(scenario: Scenario, transcript: TrialTranscript, checks: list[Check]) -> str | None:
     if not checks:
         if scenario.recovery:
             return "no tool failed, so there was no recovery to check"
@@ -154,7 +154,7 @@ def _score_range(scenario: Scenario, checks: list[Check]) -> tuple[float, float]
     return round(earned / total, 9), round((earned + in_doubt) / total, 9)
 
 
-def _measure(result: Graded, scenario: Scenario, transcript: Transcript) -> None:
+def _measure(result: Graded, scenario: Scenario, transcript: TrialTranscript) -> None:
     used = budgets.usage(transcript)
     result.steps = None if used["steps"] is None else int(used["steps"])
     result.tokens = None if used["tokens"] is None else int(used["tokens"])

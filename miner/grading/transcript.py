@@ -12,7 +12,7 @@ from schemas.trial import NO_TOOL_CALLS, Trial, Turn
 
 
 @dataclass(slots=True)
-class Call:
+class TrialCall:
     step: int
     name: str
     args: Json  # None if they were not captured
@@ -27,9 +27,9 @@ class Call:
 
 
 @dataclass(slots=True)
-class Transcript:
+class TrialTranscript:
     trial: Trial
-    calls: list[Call]
+    calls: list[TrialCall]
     replies: list[tuple[int | None, str]]  # with the step of each
     steps: int
     llm_calls: int
@@ -47,10 +47,10 @@ class Transcript:
         return bool(self.replies) or any(call.args is not None for call in self.calls)
 
 
-def transcribe(scenario: Scenario, trial: Trial) -> Transcript:
+def transcribe(scenario: Scenario, trial: Trial) -> TrialTranscript:
     if repeated := _history_turns(scenario, trial.turns):
         trial = trial.model_copy(update={"turns": trial.turns[repeated:]})
-    transcript = Transcript(trial, [], [], 0, 0)
+    transcript = TrialTranscript(trial, [], [], 0, 0)
     for turn in trial.turns:
         _add_turn(transcript, turn)
     if trial.unrecorded or scenario.faults:
@@ -67,17 +67,19 @@ def _history_turns(scenario: Scenario, turns: list[Turn]) -> int:
     return through if said[greeting : through + 1] == [*earlier, scenario.input] else greeting
 
 
-def _add_turn(transcript: Transcript, turn: Turn) -> None:
+def _add_turn(transcript: TrialTranscript, turn: Turn) -> None:
     for event in events(turn):
         if isinstance(event, Reply):
             transcript.replies.append((None if event.step is None else transcript.steps + event.step, event.text))
         elif isinstance(event, Exchange):
-            transcript.calls.append(Call(transcript.steps + event.step, event.call.name, event.call.args, event.result))
+            transcript.calls.append(
+                TrialCall(transcript.steps + event.step, event.call.name, event.call.args, event.result)
+            )
     transcript.llm_calls += sum(isinstance(step, LlmStep) for step in turn.steps)
     transcript.steps += len(turn.steps)
 
 
-def _mark(calls: list[Call], scenario: Scenario, trial: Trial) -> None:
+def _mark(calls: list[TrialCall], scenario: Scenario, trial: Trial) -> None:
     unrecorded = defaultdict(list)
     for each in trial.unrecorded:
         unrecorded[each.name].append(each.args or {})
@@ -89,6 +91,6 @@ def _mark(calls: list[Call], scenario: Scenario, trial: Trial) -> None:
         call.unrecorded = not call.injected and (call.args or {}) in unrecorded[call.name]
 
 
-def spelt(name: str, args: Json, most: int = 200) -> str:
+def format_call(name: str, args: Json, most: int = 200) -> str:
     """A call in a message."""
     return name if args is None else f"{name}({shorten(dumps(args), most)})"

@@ -64,7 +64,7 @@ def read_answer(text: str) -> tuple[Ruling, str]:
     raise UnusableAnswerError(f"the answer has no verdict: {text[:200]!r}")
 
 
-class Endpoint:
+class JudgeClient:
     """May be shared by threads."""
 
     def __init__(self, settings: JudgeSettings) -> None:

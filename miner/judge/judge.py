@@ -8,15 +8,15 @@ from collector.store import Store, queries
 from miner.grading.grader import source_of
 from miner.grading.transcript import transcribe
 from miner.judge import records
-from miner.judge.client import Endpoint, UnusableAnswerError, messages
+from miner.judge.client import JudgeClient, UnusableAnswerError, messages
 from miner.judge.subjects import of_trajectory, of_trial, redact_subject
-from schemas.judging import Judged, Judgement, Subject
+from schemas.judging import Judged, Judgement, JudgeSubject
 from schemas.scenario import Scenario
 from schemas.selection import Selection
 from schemas.trial import Trial
 
 
-def trial_subjects(scenarios: Mapping[str, Scenario], trials: Iterable[Trial], most: int) -> Iterator[Subject]:
+def trial_subjects(scenarios: Mapping[str, Scenario], trials: Iterable[Trial], most: int) -> Iterator[JudgeSubject]:
     """The trials that leave something to the judge, and give it something to read."""
     for trial in trials:
         scenario = scenarios.get(trial.scenario_id)
@@ -26,7 +26,7 @@ def trial_subjects(scenarios: Mapping[str, Scenario], trials: Iterable[Trial], m
                 yield of_trial(transcript.trial, source, most)
 
 
-def production_subjects(store: Store, selection: Selection, limit: int) -> list[Subject]:
+def production_subjects(store: Store, selection: Selection, limit: int) -> list[JudgeSubject]:
     """A sample that is the same each time it is drawn, so that a second run is answered from the cache."""
     settings = store.settings.judge
     found = queries.trajectories(store, selection, without=("history", "tools", "system_prompt"))
@@ -35,10 +35,12 @@ def production_subjects(store: Store, selection: Selection, limit: int) -> list[
     return [of_trajectory(each, settings.rubric, settings.max_transcript_characters) for each in sample]
 
 
-def judge(store: Store, endpoint: Endpoint, subjects: Sequence[Subject], fresh: bool = False) -> Iterator[Judged]:
+def judge(
+    store: Store, endpoint: JudgeClient, subjects: Sequence[JudgeSubject], fresh: bool = False
+) -> Iterator[Judged]:
     """`fresh` asks again what the cache could answer."""
 
-    def one(subject: Subject) -> Judged:
+    def one(subject: JudgeSubject) -> Judged:
         sent = redact_subject(subject, store.settings.redaction)
         judgements = [
             _judgement(store, endpoint, subject, item, (sent.transcript, worded), fresh)
@@ -55,7 +57,7 @@ def judge(store: Store, endpoint: Endpoint, subjects: Sequence[Subject], fresh: 
 
 
 def _judgement(
-    store: Store, endpoint: Endpoint, subject: Subject, item: str, question: tuple[str, str], fresh: bool
+    store: Store, endpoint: JudgeClient, subject: JudgeSubject, item: str, question: tuple[str, str], fresh: bool
 ) -> Judgement:
     request = records.digest([endpoint.model, messages(*question)])
     known = None if fresh else records.cached(store, request)

@@ -12,7 +12,7 @@ from miner.judge.subjects import of_trajectory, of_trial
 from miner.results.history import erased, kept_trial
 from schemas.errors import FailmineError, NotFoundError, TooLargeError
 from schemas.jsontext import Json, dumps
-from schemas.judging import Judgement, PersonVerdict, Ruling, Subject
+from schemas.judging import Judgement, JudgeSubject, PersonVerdict, Ruling
 from schemas.results import Source
 
 MAX_TEXT = 4000
@@ -35,7 +35,7 @@ def cached(store: Store, request_digest: str) -> tuple[Ruling, str] | None:
     return (row.verdict, row.reason) if row else None
 
 
-def save_judgement(store: Store, subject: Subject, judgement: Judgement, request_digest: str) -> None:
+def save_judgement(store: Store, subject: JudgeSubject, judgement: Judgement, request_digest: str) -> None:
     keys = {"subject_id": subject.subject_id, "item_id": digest(judgement.item), "request_digest": request_digest}
     with store.catalog.write() as db:
         if erased(db, [subject.trace_id]):
@@ -44,13 +44,13 @@ def save_judgement(store: Store, subject: Subject, judgement: Judgement, request
         _put(store, db, judgements, judgement.model_dump(exclude={"cached"}) | keys | {"judged_at": datetime.now(UTC)})
 
 
-def find_subject(store: Store, subject_id: str) -> Subject:
+def find_subject(store: Store, subject_id: str) -> JudgeSubject:
     """A judged subject, a kept trial or a stored trajectory, with the items that it can be given verdicts on."""
     with store.catalog.read() as db:
         row = db.execute(select(subjects).where(subjects.c.subject_id == subject_id)).mappings().first()
     items = [each.item for each in judgements_on(store, subject_id)]
     if row and items:
-        return Subject.model_validate({**row, "items": sorted(set(items))})
+        return JudgeSubject.model_validate({**row, "items": sorted(set(items))})
     settings = store.settings.judge
     if subject_id.startswith("trial-"):
         kept = kept_trial(store, subject_id)
@@ -109,17 +109,17 @@ def unreviewed(store: Store, limit: int) -> list[tuple[str, str]]:
         return [(row[0], row[1]) for row in db.execute(query.order_by(*query.selected_columns).limit(limit))]
 
 
-def reviewed(store: Store) -> list[Subject]:
+def reviewed(store: Store) -> list[JudgeSubject]:
     """Every subject that a person has ruled on, with the items they ruled on."""
-    found: dict[str, Subject] = {}
+    found: dict[str, JudgeSubject] = {}
     with store.catalog.read() as db:
         for row in db.execute(select(subjects, verdicts.c.item).join(verdicts)).mappings():
-            subject = found.setdefault(row["subject_id"], Subject.model_validate(row))
+            subject = found.setdefault(row["subject_id"], JudgeSubject.model_validate(row))
             subject.items = sorted({*subject.items, row["item"]})
     return list(found.values())
 
 
-def choose_item(subject: Subject, text: str | None) -> str:
+def choose_item(subject: JudgeSubject, text: str | None) -> str:
     """The one item of the subject that `text` is, or is a part of."""
     fitting = [item for item in subject.items if (text or "").casefold() in item.casefold()]
     if text is not None and (text in subject.items or not subject.items):

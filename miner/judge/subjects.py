@@ -8,7 +8,7 @@ from collector.messages.transcript import Exchange, Reply, ToolResult, events
 from miner.grading.trials import from_trajectories
 from miner.results.history import subject_id_of
 from schemas.jsontext import Json, dumps, loads
-from schemas.judging import Subject
+from schemas.judging import JudgeSubject
 from schemas.results import Source
 from schemas.settings.miner import RedactionSettings
 from schemas.trajectory import Message, Trajectory
@@ -17,8 +17,8 @@ from schemas.trial import Trial, Turn
 SHORTEST_ENTRY = 200
 
 
-def of_trial(trial: Trial, source: Source, most: int) -> Subject:
-    return Subject(
+def of_trial(trial: Trial, source: Source, most: int) -> JudgeSubject:
+    return JudgeSubject(
         subject_id=subject_id_of(trial),
         scenario_id=trial.scenario_id,
         run_id=trial.run_id,
@@ -29,10 +29,12 @@ def of_trial(trial: Trial, source: Source, most: int) -> Subject:
     )
 
 
-def of_trajectory(trajectory: Trajectory, items: Sequence[str], most: int) -> Subject:
+def of_trajectory(trajectory: Trajectory, items: Sequence[str], most: int) -> JudgeSubject:
     lines = [*_earlier(trajectory.history or []), *_lines(from_trajectories("", trajectory.id, [trajectory]))]
     transcript = _fitted(lines, most)
-    return Subject(subject_id=trajectory.id, trace_id=trajectory.anchor.trace_id, transcript=transcript, items=[*items])
+    return JudgeSubject(
+        subject_id=trajectory.id, trace_id=trajectory.anchor.trace_id, transcript=transcript, items=[*items]
+    )
 
 
 def _line(label: str, value: Json) -> str:
@@ -70,7 +72,7 @@ def _turn(turn: Turn) -> Iterator[str]:
                 yield _line(f"{result.name} returns", result.output)
 
 
-def redact_subject(subject: Subject, settings: RedactionSettings) -> Subject:
+def redact_subject(subject: JudgeSubject, settings: RedactionSettings) -> JudgeSubject:
     """The subject as the judge is sent it. Its items get the same stand-ins as its transcript."""
     redactor = Redactor(settings)
     entries = [line.partition(": ") for line in subject.transcript.split("\n")]

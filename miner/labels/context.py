@@ -26,7 +26,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Subject:
+class LabelContext:
     turns: list[Trajectory]
     focus: int
     effects: Effects

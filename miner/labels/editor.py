@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any, Literal, TypeAlias
 
-from miner.labels.context import Place, Subject
+from miner.labels.context import LabelContext, Place
 from miner.labels.source_run import source_run
 from miner.tools.bipartite import pair_up
-from miner.tools.json_match import agree
+from miner.tools.json_match import args_match
 from schemas.case import Label
 from schemas.replay import RecordedResult
 from schemas.rules import Invariant
@@ -20,12 +20,12 @@ def changed(label: Label, **fields: Any) -> Label:
     return label.model_copy(update=fields)
 
 
-def last_turn(label: Label, subject: Subject) -> int:
+def last_turn(label: Label, subject: LabelContext) -> int:
     """The last turn of the conversation that the test covers."""
     return subject.focus + len(source_run(subject.turns, subject.focus, label.followups)) - 1
 
 
-def _pairs(label: Label, subject: Subject) -> dict[Place, int]:
+def _pairs(label: Label, subject: LabelContext) -> dict[Place, int]:
     """The calls that fit an expected call, each with the index of that one."""
     covered = range(subject.focus, last_turn(label, subject) + 1)
     # Those that went through come first: a rejected call meets no expectation, though a person may mean its retry.
@@ -40,10 +40,10 @@ def _pairs(label: Label, subject: Subject) -> dict[Place, int]:
 def _fits(label: Label, expected: ExpectedCall, call: ToolCall) -> bool:
     if expected.name != call.name:
         return False
-    return expected.args is None or agree(expected.args, call.args, label.args_rule(call.name))
+    return expected.args is None or args_match(expected.args, call.args, label.args_rule(call.name))
 
 
-def counterparts(label: Label, subject: Subject) -> dict[int, ToolCall]:
+def counterparts(label: Label, subject: LabelContext) -> dict[int, ToolCall]:
     """By the index of each expected call, the call that met it or else the first spare one of its tool."""
     pairs = _pairs(label, subject)
     found = {index: subject.calls[place].call for place, index in pairs.items()}
@@ -55,7 +55,7 @@ def counterparts(label: Label, subject: Subject) -> dict[int, ToolCall]:
     return found
 
 
-def marks_of(label: Label, subject: Subject) -> dict[Place, Mark]:
+def marks_of(label: Label, subject: LabelContext) -> dict[Place, Mark]:
     """A call that the label says nothing about has no mark."""
     pairs, covered = _pairs(label, subject), range(subject.focus, last_turn(label, subject) + 1)
     unmet = {call.name for index, call in enumerate(label.expected_calls) if index not in {*pairs.values()}}
@@ -105,7 +105,7 @@ def without_call(label: Label, index: int) -> Label:
     return with_calls(changed(label, tool_results=[one for one in label.tool_results if one is not result]), calls)
 
 
-def with_call(label: Label, subject: Subject, call: ExpectedCall) -> Label:
+def with_call(label: Label, subject: LabelContext, call: ExpectedCall) -> Label:
     if call.name in label.ignore_tools and label.match != "superset":
         label = _loosened(label, subject)
     allowed = changed(
@@ -116,7 +116,7 @@ def with_call(label: Label, subject: Subject, call: ExpectedCall) -> Label:
     return with_calls(allowed, [*label.expected_calls, call])
 
 
-def _loosened(label: Label, subject: Subject) -> Label:
+def _loosened(label: Label, subject: LabelContext) -> Label:
     """Trade "no other calls" for a limit on each tool in play, so that a look-up can be expected and stay free."""
     called = [call.name for place, (_, call, _) in subject.calls.items() if place.turn >= subject.focus]
     in_play = dict.fromkeys([*(call.name for call in label.expected_calls), *called])
@@ -146,7 +146,7 @@ def _unmarked_tool(label: Label, tool: str) -> Label:
     )
 
 
-def _reaching(label: Label, subject: Subject, place: Place) -> Label:
+def _reaching(label: Label, subject: LabelContext, place: Place) -> Label:
     """To say anything about a call in a later turn, the test has to go on to that turn."""
     if place.turn <= last_turn(label, subject):
         return label
@@ -157,7 +157,7 @@ def _as_expected(call: ToolCall) -> ExpectedCall:
     return ExpectedCall(name=call.name, args=call.args if isinstance(call.args, dict) and call.args else None)
 
 
-def mark(label: Label, subject: Subject, place: Place, wanted: Mark) -> Label:
+def mark(label: Label, subject: LabelContext, place: Place, wanted: Mark) -> Label:
     """Giving a call the mark that it has takes the mark off."""
     call, label = subject.call_at(place).call, _reaching(label, subject, place)
     present, paired = marks_of(label, subject).get(place), _pairs(label, subject).get(place)
@@ -174,7 +174,7 @@ def mark(label: Label, subject: Subject, place: Place, wanted: Mark) -> Label:
     )
 
 
-def correcting(label: Label, subject: Subject, place: Place) -> tuple[Label, int]:
+def correcting(label: Label, subject: LabelContext, place: Place) -> tuple[Label, int]:
     """The label with an expected call to stand for this one, and the index of that call."""
     call, label = subject.call_at(place).call, _reaching(label, subject, place)
     pairs = _pairs(label, subject)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, groupby
 
 from collector.messages.transcript import Exchange, Reply, ToolResult, events, exchanges
-from miner.tools.json_match import agree
+from miner.tools.json_match import args_match
 from schemas.case import Label
 from schemas.jsontext import dumps
 from schemas.replay import RecordedReply, RecordedResult
@@ -106,7 +106,7 @@ def unanswered(expectations: Expectations, results: Sequence[RecordedResult]) ->
 
 def _replaces(supplied: RecordedResult, recorded: RecordedResult) -> bool:
     rule = ArgsRule(match=supplied.args_match)
-    return supplied.name == recorded.name and (supplied.args is None or agree(supplied.args, recorded.args, rule))
+    return supplied.name == recorded.name and (supplied.args is None or args_match(supplied.args, recorded.args, rule))
 
 
 def _answers(expectations: Expectations, result: RecordedResult, call: ExpectedCall) -> bool:
@@ -114,5 +114,5 @@ def _answers(expectations: Expectations, result: RecordedResult, call: ExpectedC
         return False
     if call.args is None or result.args is None:
         return True
-    loosely = result.args_match == "superset" and agree(result.args, call.args, ArgsRule(match="superset"))
-    return loosely or agree(call.args, result.args, expectations.args_rule(call.name))
+    loosely = result.args_match == "superset" and args_match(result.args, call.args, ArgsRule(match="superset"))
+    return loosely or args_match(call.args, result.args, expectations.args_rule(call.name))

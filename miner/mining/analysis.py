@@ -19,7 +19,7 @@ from miner.mining.ranking.scorer import Score, Scorer, evidence
 from miner.mining.reference_runs import CLOSE, Examples
 from miner.mining.signals import custom
 from miner.mining.signals.outliers import outliers
-from miner.mining.stratified_sample import Subject, Survey
+from miner.mining.stratified_sample import SampledConversation, StratifiedSample
 from miner.mining.toolbox import Toolbox
 from miner.mining.window import Window
 from miner.queue import case_queue
@@ -62,7 +62,7 @@ class Service:
         return score._replace(signals=evidence(signals)), signals
 
 
-class Study:
+class WindowAnalysis:
     def __init__(
         self,
         store: Store,
@@ -79,7 +79,7 @@ class Study:
         self._own, self._progress, self._task_map = own, progress, task_map
         self.cases = case_queue.cases(store)
         complaints.find(store, connection, window, self.cases)
-        self.survey = Survey(connection, window, settings, own)
+        self.survey = StratifiedSample(connection, window, settings, own)
         self.services: dict[str, Service] = defaultdict(lambda: Service(settings, progress))
 
     @cached_property
@@ -111,10 +111,12 @@ class Study:
         """Fit the scorers that these will need, so that its progress is not shown in the middle of another stage."""
         return [self.services[name].scorer for name in sorted({it.subject.service for it in examined})]
 
-    def conversations(self, subjects: Sequence[Subject]) -> Iterator[tuple[Subject, Conversation]]:
+    def conversations(
+        self, subjects: Sequence[SampledConversation]
+    ) -> Iterator[tuple[SampledConversation, Conversation]]:
         return conversations(self._connection, self.settings, subjects)
 
-    def _read(self, subjects: list[Subject]) -> Iterator[Batch]:
+    def _read(self, subjects: list[SampledConversation]) -> Iterator[Batch]:
         if not self._task_map:
             yield examine(self._connection, self.settings, subjects, self._own, self._progress)
             return
@@ -127,7 +129,7 @@ class Study:
 
 
 @contextmanager
-def study(
+def analyze_window(
     store: Store,
     selection: Selection,
     settings: MiningSettings | None = None,
@@ -137,7 +139,7 @@ def study(
     progress: Progress = quiet,
     on_fault: Callable[[str], None] | None = None,
     task_map: TaskMap | None = None,
-) -> Iterator[Study]:
+) -> Iterator[WindowAnalysis]:
     """`compare` adds the window before, and `sampled` the complaints that still wait from those windows.
 
     With `on_fault`, a broken signal of the team's own does not stop it.
@@ -146,4 +148,4 @@ def study(
     window, contents = Window.of(selection, settings, compare, sampled), views.contents(store)
     own = custom.matches(store, contents, window.turns_from(window.previous), on_fault)
     with connect(store, contents) as connection:
-        yield Study(store, contents, connection, window, settings, own, progress, task_map)
+        yield WindowAnalysis(store, contents, connection, window, settings, own, progress, task_map)

@@ -16,7 +16,7 @@ from schemas.trajectory import LlmStep, ToolResultStep, Trajectory
 _GOODBYE = re.compile(GOODBYE)
 
 
-class Call(NamedTuple):
+class ConversationCall(NamedTuple):
     turn: int
     step: int
     name: str
@@ -39,12 +39,12 @@ class Conversation:
         self.turns = turns
         self.effects = effects
         self.calls = [
-            Call(index, step, call.name, call.args, result, effects.changes(call.name))
+            ConversationCall(index, step, call.name, call.args, result, effects.changes(call.name))
             for index, turn in enumerate(turns)
             for step, call, result in exchanges(turn.steps)
         ]
 
-    def calls_in(self, turn: int) -> list[Call]:
+    def calls_in(self, turn: int) -> list[ConversationCall]:
         first, last = (bisect_left(self.calls, index, key=lambda call: call.turn) for index in (turn, turn + 1))
         return self.calls[first:last]
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from collector.common.text import counted, listed
 from collector.store import Store, duckdb_engine, queries
-from miner.mining.analysis import Study
+from miner.mining.analysis import WindowAnalysis
 from schemas.selection import Selection
 
 
@@ -56,7 +56,7 @@ def unmatched(store: Store, selection: Selection) -> str:
     )
 
 
-def no_more_complaints(store: Store, selection: Selection, found: Study, added: int, covered: int) -> str:
+def no_more_complaints(store: Store, selection: Selection, found: WindowAnalysis, added: int, covered: int) -> str:
     conversations = counted(found.survey.count("in_window"), "conversation")
     complaints = found.survey.count("period = 'current' AND complaint IS NOT NULL")
     if found.survey.count("pending AND status IS DISTINCT FROM 'open'") > added + covered:

@@ -18,7 +18,7 @@ from miner.mining.progress import Progress, counting, quiet
 from miner.mining.ranking.features import Profile, profile
 from miner.mining.signals import custom
 from miner.mining.signals.builtin import detect
-from miner.mining.stratified_sample import Subject
+from miner.mining.stratified_sample import SampledConversation
 from miner.mining.toolbox import Toolbox
 from miner.tools.effects import Effects
 from schemas.mining import Strength
@@ -30,7 +30,7 @@ TASK_SIZE = 500  # conversations
 
 @dataclass(slots=True)
 class Examined:
-    subject: Subject
+    subject: SampledConversation
     profile: Profile
 
     @property
@@ -66,7 +66,7 @@ class Batch:
 
 
 class _Task(NamedTuple):
-    subjects: Sequence[Subject]
+    subjects: Sequence[SampledConversation]
     own: custom.Matches
 
 
@@ -81,8 +81,8 @@ def connect(store: Store, contents: views.Contents) -> Iterator[DuckDBPyConnecti
 
 
 def conversations(
-    connection: DuckDBPyConnection, settings: MiningSettings, subjects: Sequence[Subject]
-) -> Iterator[tuple[Subject, Conversation]]:
+    connection: DuckDBPyConnection, settings: MiningSettings, subjects: Sequence[SampledConversation]
+) -> Iterator[tuple[SampledConversation, Conversation]]:
     for position, turns in load(connection, subjects):
         yield subjects[position], Conversation(turns, Effects.of(settings, turns))
 
@@ -90,7 +90,7 @@ def conversations(
 def examine(
     connection: DuckDBPyConnection,
     settings: MiningSettings,
-    subjects: Sequence[Subject],
+    subjects: Sequence[SampledConversation],
     own: custom.Matches,
     progress: Progress = quiet,
 ) -> Batch:
@@ -112,7 +112,7 @@ def examine_as_tasks(
     store: Store,
     contents: views.Contents,
     settings: MiningSettings,
-    subjects: Iterable[Subject],
+    subjects: Iterable[SampledConversation],
     own: custom.Matches,
 ) -> Iterator[Batch]:
     """A task reads only the files of its stretch of time, so `subjects` should come in about that order."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from duckdb import DuckDBPyConnection
 
 from collector.store import parquet, queries, rows
-from miner.mining.stratified_sample import FEW_TURNS, Subject
+from miner.mining.stratified_sample import FEW_TURNS, SampledConversation
 from schemas.trajectory import Trajectory
 
 _COLUMNS = (
@@ -28,7 +28,9 @@ _SPELT = {"started_at": "epoch(started_at)", "history": "CASE WHEN place = 0 THE
 _WANTED = {"id": "VARCHAR", "owner": "BIGINT", "place": "BIGINT"}
 
 
-def load(connection: DuckDBPyConnection, subjects: Sequence[Subject]) -> Iterator[tuple[int, list[Trajectory]]]:
+def load(
+    connection: DuckDBPyConnection, subjects: Sequence[SampledConversation]
+) -> Iterator[tuple[int, list[Trajectory]]]:
     """Each subject's position and its turns, with the fields that mining reads. The order is the store's."""
     if not subjects:
         return

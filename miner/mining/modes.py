@@ -12,7 +12,7 @@ from sqlalchemy import case, func, select
 from collector.store import Store, TaskMap
 from collector.store.tables.mining import modes as mode_rows
 from collector.store.tables.queue import cases
-from miner.mining.analysis import Service, Study, study
+from miner.mining.analysis import Service, WindowAnalysis, analyze_window
 from miner.mining.diagnosis import Diagnosis, diagnose
 from miner.mining.extract import Examined
 from miner.mining.progress import Progress, counting, quiet
@@ -36,7 +36,7 @@ class Failure(NamedTuple):
         return self.examined.subject.turn_ids[self.diagnosis.cause.place.turn]
 
 
-def failures(found: Study, progress: Progress = quiet) -> list[Failure]:
+def failures(found: WindowAnalysis, progress: Progress = quiet) -> list[Failure]:
     failed = [it for it in found.examined if it.failed]
     found.fit(failed)
     counted = counting(failed, "Grouping", len(failed), progress)
@@ -145,5 +145,7 @@ def modes(
     task_map: TaskMap | None = None,
 ) -> list[Mode]:
     """The window's modes, each beside its size in the window before."""
-    with study(store, selection, compare=True, progress=progress, on_fault=on_fault, task_map=task_map) as found:
+    with analyze_window(
+        store, selection, compare=True, progress=progress, on_fault=on_fault, task_map=task_map
+    ) as found:
         return list(group(store, failures(found, progress), selection, compare=True).values())

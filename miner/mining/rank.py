@@ -5,7 +5,7 @@ from itertools import chain
 from pydantic import BaseModel
 
 from collector.store import Store, TaskMap
-from miner.mining.analysis import Service, study
+from miner.mining.analysis import Service, analyze_window
 from miner.mining.extract import Examined
 from miner.mining.progress import Progress, counting, quiet
 from schemas.selection import Selection
@@ -63,7 +63,7 @@ def rank(
 ) -> list[Ranked]:
     """Worst first. A service's scorer is fitted to the conversations that were drawn; the rest stream past it."""
     settings = store.settings.mining.model_copy(update={} if seed is None else {"seed": seed})
-    with study(store, selection, settings, progress=progress, task_map=task_map) as found:
+    with analyze_window(store, selection, settings, progress=progress, task_map=task_map) as found:
         drawn = [it for it in found.examined if it.subject.in_window]
         found.fit(drawn)
         every = counting(chain(drawn, found.rest()), "Ranking", found.survey.count("in_window"), progress)

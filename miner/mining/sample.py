@@ -10,7 +10,7 @@ from collector.store import Store, TaskMap, state
 from collector.store.database import chunks
 from collector.worker.flush import flush
 from miner.mining import backlog, explain_empty, findings
-from miner.mining.analysis import Study, study
+from miner.mining.analysis import WindowAnalysis, analyze_window
 from miner.mining.drafts.batch import closest, read_in_full, work_out
 from miner.mining.modes import Failure, failures, group, remember
 from miner.mining.progress import Progress, quiet
@@ -94,7 +94,7 @@ def _is_unrated(failure: Failure) -> bool:
 
 
 def _select(
-    found: Study, failed: list[Failure], modes: dict[str, Mode], waiting: list[Case], covered: Collection[str]
+    found: WindowAnalysis, failed: list[Failure], modes: dict[str, Mode], waiting: list[Case], covered: Collection[str]
 ) -> list[Failure]:
     """Complaints first. Unrated failures get the room that is left, up to their own limit."""
     room, taken = found.settings.limit - len(waiting), [case.mode_id for case in waiting if case.mode_id]
@@ -107,7 +107,7 @@ def _select(
     return chosen + _choose(unrated, modes, taken + [it.mode_id for it in chosen], min(silent, room - len(chosen)))
 
 
-def _findings(found: Study, chosen: Sequence[Failure]) -> dict[str, Findings]:
+def _findings(found: WindowAnalysis, chosen: Sequence[Failure]) -> dict[str, Findings]:
     worked = {}
     for batch in chunks(chosen, DRAFTED_AT_ONCE):
         runs = [(it, it.examined.profile, found.services[it.examined.subject.service]) for it in batch]
@@ -146,7 +146,7 @@ def sample(
         reopened = [] if dry_run else _reopen(store, selection)
         waiting = case_queue.cases(store, "open", selection.service, selection.environment)
         earlier = backlog.sampled_before(store, selection)
-        with study(
+        with analyze_window(
             store, selection, settings, sampled=earlier, progress=progress, on_fault=on_fault, task_map=task_map
         ) as found:
             failed = failures(found, progress)
@@ -172,7 +172,7 @@ def sample(
 
 
 def _explain(
-    store: Store, selection: Selection, found: Study, open_cases: int, sampled: Sampled, covered: int
+    store: Store, selection: Selection, found: WindowAnalysis, open_cases: int, sampled: Sampled, covered: int
 ) -> str | None:
     limit, said = found.settings.limit, []
     if open_cases >= limit:

@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
     late: bool = False  # its run is from before the window
 
 
-def worth(mode: Mode) -> float:
+def mode_priority(mode: Mode) -> float:
     """Large, new and uncovered modes come first, and so does one that is back."""
     coverage = 1.5 if mode.returned else 0.5 if mode.covered else 1
     return (1 + log1p(mode.size) / 4) * (1.3 if mode.trend == "new" else 1) * coverage
@@ -49,7 +49,7 @@ def choose(candidates: Sequence[Candidate], modes: dict[str, Mode], taken: Seque
     chances = np.array([chance for it in candidates for chance in it.harms.values()])
     named, waiting = _numbered(it.mode_id for it in candidates), Counter(taken)
     picks = np.array([waiting[it.mode_id] for it in candidates])  # of each candidate's mode
-    worths = np.array([(worth(modes[it.mode_id]) if modes else 1) * (1 + it.lot / 10) for it in candidates])
+    worths = np.array([(mode_priority(modes[it.mode_id]) if modes else 1) * (1 + it.lot / 10) for it in candidates])
     worths *= [LATENESS if it.late else 1 for it in candidates]
     unseen, likeness = np.ones(len(harms)), np.zeros(len(candidates))
     left, index = np.ones(len(candidates), np.bool_), Index([it.request for it in candidates])

@@ -28,7 +28,7 @@ class Complaint(NamedTuple):
 
 
 @dataclass(slots=True)
-class Subject:
+class SampledConversation:
     """A conversation, or the stretch of a long thread that the window is about."""
 
     service: str
@@ -138,19 +138,19 @@ def _older_turns(connection: DuckDBPyConnection, window: Window) -> str:
     return f"started_at >= (SELECT min(started_at) FROM complaints) - {LEAD_IN} AND id IN ({older})"
 
 
-def _subject(row: dict[str, Any]) -> Subject:
+def _subject(row: dict[str, Any]) -> SampledConversation:
     complaint = row["complaint"] and Complaint(row["complaint"], row["on_conversation"], row["comment"])
     verdict = row["turns_rating"]
     if not row["pending"] and row["status"] == "labelled":
         verdict = "negative"
     elif not row["pending"] and row["status"] == "dismissed":  # a labeller saw nothing to test in it
         verdict = "positive" if row["origin"] == "silent" else None
-    fields = {name: row[name] for name in Subject.__slots__ if name in row}
+    fields = {name: row[name] for name in SampledConversation.__slots__ if name in row}
     fields.update(complaint=complaint, verdict=verdict, case=row["status"])
-    return Subject(**fields)
+    return SampledConversation(**fields)
 
 
-class Survey:
+class StratifiedSample:
     """It builds on the tables of `complaints.find`, and lives as long as its connection."""
 
     def __init__(self, connection: DuckDBPyConnection, window: Window, settings: MiningSettings, own: Matches) -> None:
@@ -164,11 +164,11 @@ class Survey:
     def count(self, where: str, table: Literal["threads", "complaints"] = "threads") -> int:
         return int(self._connection.execute(f"SELECT count(*) FROM {table} WHERE {where}").fetchall()[0][0])
 
-    def drawn(self) -> list[Subject]:
+    def drawn(self) -> list[SampledConversation]:
         """The conversations to read, in seeded order."""
         return self._subjects("SELECT thread FROM drawn WHERE read")
 
-    def rest(self, size: int) -> Iterator[list[Subject]]:
+    def rest(self, size: int) -> Iterator[list[SampledConversation]]:
         """The window's other conversations, in batches that are close in time."""
         self._connection.execute("""
             CREATE TEMP TABLE rest AS SELECT thread, row_number() OVER (ORDER BY last_at, lot) - 1 AS place
@@ -179,7 +179,7 @@ class Survey:
             yield subjects
             batch += 1
 
-    def _subjects(self, threads: str) -> list[Subject]:
+    def _subjects(self, threads: str) -> list[SampledConversation]:
         found = self._connection.execute(f"""
             WITH stretches AS (
                 SELECT thread, list(id ORDER BY position) AS turn_ids, arg_max(environment, position) AS environment,

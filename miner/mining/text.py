@@ -74,7 +74,7 @@ def leaves(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
         yield path, value
 
 
-def spelling(scalar: Json) -> str:
+def normalize_scalar(scalar: Json) -> str:
     """One spelling for values that mean the same: 7, 7.0 and "7"."""
     whole = isinstance(scalar, float) and scalar.is_integer()
     return str(int(scalar) if whole else scalar).strip().lower()

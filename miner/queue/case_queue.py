@@ -14,7 +14,7 @@ from collector.store.tables.queue import cases as case_rows
 from collector.store.transcripts import pack, unpack
 from miner.queue import transcripts
 from miner.queue.records import as_label, changing_cases, read_case, standing_of, write_revision
-from schemas.case import Case, CaseStatus, Entry, Label, Pick, Revision, Transcript, holds
+from schemas.case import Case, CaseStatus, Label, Pick, QueueEntry, Revision, Transcript, holds
 from schemas.errors import FailmineError, NotFoundError
 from schemas.trajectory import Anchor, Trajectory
 
@@ -175,7 +175,7 @@ def entries(
     mode_id: str | None = None,
     search: str | None = None,
     limit: int | None = None,
-) -> list[Entry]:
+) -> list[QueueEntry]:
     """Cases with what a list shows. `search` looks in the ids, the reason, the request and the complaint."""
     shown = (case_transcripts.c.request, case_transcripts.c.complaint)
     held = and_(case_claims.c.case_id == case_rows.c.case_id, case_claims.c.expires_at > datetime.now(UTC))
@@ -189,7 +189,7 @@ def entries(
         query = query.where(or_(*(column.icontains(word, autoescape=True) for column in searched)))
     with store.catalog.read() as db:
         rows = db.execute(query.order_by(*QUEUE_ORDER).limit(limit)).all()
-    return [Entry.model_validate(row._asdict()) for row in rows]
+    return [QueueEntry.model_validate(row._asdict()) for row in rows]
 
 
 def counts(store: Store, service: str | None = None, environment: str | None = None) -> dict[CaseStatus, int]:

@@ -19,7 +19,7 @@ from miner.labels.scenario import Preview, build
 from miner.queue import case_queue, transcripts
 from miner.queue.records import as_revision, changing_cases, read_case, read_revision, standing_of, write_revision
 from miner.scenarios.names import file_stem
-from schemas.case import Action, Case, Label, Revision, Standing
+from schemas.case import Action, Case, CaseState, Label, Revision
 from schemas.errors import ConflictError, FailmineError, TooLargeError
 from schemas.trajectory import Anchor
 
@@ -43,7 +43,7 @@ class _Change:
         after = standing_of(self.case).model_copy(update=standing)
         return self.write(action, after, label, undoes_to=self.latest.version)
 
-    def write(self, action: Action, standing: Standing, label: Label | None, undoes_to: int | None) -> Case:
+    def write(self, action: Action, standing: CaseState, label: Label | None, undoes_to: int | None) -> Case:
         case_id, version = self.case.case_id, self.case.version + 1
         row = cases.update().where(cases.c.case_id == case_id)
         try:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Row, select
 
 from collector.store import Store, publisher
 from collector.store.tables.queue import case_revisions, cases
-from schemas.case import Case, Label, Revision, Standing
+from schemas.case import Case, CaseState, Label, Revision
 from schemas.errors import NotFoundError
 from schemas.jsontext import dumps, loads
 
@@ -29,8 +29,8 @@ def read_case(db: Connection, case_id: str, *, for_update: bool = False) -> Case
     return Case.model_validate(row._asdict())
 
 
-def standing_of(case: Case) -> Standing:
-    return Standing.model_validate(case.model_dump())
+def standing_of(case: Case) -> CaseState:
+    return CaseState.model_validate(case.model_dump())
 
 
 def read_revision(db: Connection, case_id: str, version: int | None = None) -> Revision:

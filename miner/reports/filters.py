@@ -27,13 +27,13 @@ class Window(Scope):
         return Selection.last(self.days, self.service, self.environment)
 
 
-class Lane(Scope):
+class QueueScope(Scope):
     """The part of the queue that someone is working through."""
 
     mode_id: str | None = None
 
 
-class QueueFilter(Lane):
+class QueueFilter(QueueScope):
     status: CaseStatus | Literal["all"] = "open"
     search: Search | None = None
     page: Page = 1

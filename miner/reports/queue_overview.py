@@ -12,13 +12,13 @@ from miner.mining.complaints import count_waiting_conversations
 from miner.mining.explain_empty import no_conversations
 from miner.queue import case_queue
 from miner.reports.filters import QueueFilter, Scope, Window
-from schemas.case import Entry
+from schemas.case import QueueEntry
 
 PAGE_SIZE = 200
 
 
 class Listing(NamedTuple):
-    entries: list[Entry]
+    entries: list[QueueEntry]
     more: bool
 
 

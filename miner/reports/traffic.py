@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from collector.store import Store, queries
-from miner.mining.analysis import study
+from miner.mining.analysis import analyze_window
 from miner.mining.modes import failures
 from miner.mining.progress import quiet
 from miner.reports.filters import Grouping, TrajectoryFilter
@@ -138,7 +138,7 @@ def production(store: Store, wanted: Grouping) -> list[Point]:
 
 def mode_trends(store: Store, wanted: Grouping) -> list[ModeTrend]:
     """The largest modes, counted under the same points. It mines the window, so it is slow."""
-    with study(store, wanted.selection, on_fault=lambda _: None) as found:
+    with analyze_window(store, wanted.selection, on_fault=lambda _: None) as found:
         failed = [one for one in failures(found, quiet) if one.examined.subject.period == "current"]
     query = f"SELECT id, {_key(wanted)} FROM internal.trajectories WHERE id IN (SELECT unnest(?::VARCHAR[]))"
     with store.query(public=False) as duck:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
-from collector.common.tables import Table, markdown_table, markdown_text, terminal_table
+from collector.common.tables import Table, escape_markdown, markdown_table, terminal_table
 from collector.common.text import counted, one_line
-from miner.grading.transcript import spelt
+from miner.grading.transcript import format_call
 from miner.results.summary import by_scenario
 from schemas.results import Metrics, Summary, TrialResult
 
@@ -82,7 +82,7 @@ def _reasons(result: TrialResult) -> list[str]:
     return (
         crash
         + result.reasons
-        + [f"no recorded result for {spelt(call.name, call.args)}" for call in result.unrecorded[:3]]
+        + [f"no recorded result for {format_call(call.name, call.args)}" for call in result.unrecorded[:3]]
     )
 
 
@@ -118,9 +118,11 @@ def as_text(results: Sequence[TrialResult], summary: Summary) -> str:
 
 def as_markdown(results: Sequence[TrialResult], summary: Summary) -> str:
     parts = ["## Scenario results", _headline(summary) + ".", *map(markdown_table, _tables(summary))]
-    parts += (f"> {markdown_text(warning)}" for warning in summary.warnings)
+    parts += (f"> {escape_markdown(warning)}" for warning in summary.warnings)
     for title, reasons in _troubles(results):
-        parts.append("\n".join([f"**{markdown_text(title)}**", *(f"- {markdown_text(reason)}" for reason in reasons)]))
+        parts.append(
+            "\n".join([f"**{escape_markdown(title)}**", *(f"- {escape_markdown(reason)}" for reason in reasons)])
+        )
     return "\n\n".join(parts) + "\n"
 
 

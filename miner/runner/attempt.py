@@ -17,7 +17,7 @@ from miner.runner.environment import trial_environment
 from miner.runner.plan import Plan, agent_command, hook_command
 from miner.runner.process import MAX_OUTPUT_MIB, Deadline, Process, TimedOutError, TooMuchOutputError
 from miner.runner.replay.recordings import Replay
-from miner.runner.servers import Stage
+from miner.runner.servers import TrialServers
 from miner.scenarios.names import file_stem
 from schemas.jsontext import Json, dumps, loads
 from schemas.scenario import Scenario
@@ -68,7 +68,7 @@ class _Seen:
 
 
 def attempt(
-    scenario: Scenario, number: int, plan: Plan, stage: Stage, settings: NormalizeSettings, stop: threading.Event
+    scenario: Scenario, number: int, plan: Plan, stage: TrialServers, settings: NormalizeSettings, stop: threading.Event
 ) -> Trial:
     run_id, seed = str(number), (plan.seed + number - 1) % 2**32
     if plan.replay_model and not scenario.model_replies:

@@ -12,7 +12,7 @@ _HTTP2_PREFACE = b"PRI "
 
 
 @contextmanager
-def one_port(http: Address, grpc: Address) -> Iterator[Address]:
+def share_port(http: Address, grpc: Address) -> Iterator[Address]:
     class Forwarder(BaseRequestHandler):
         def handle(self) -> None:
             client: socket.socket = self.request

@@ -10,7 +10,7 @@ from miner.grading.grader import grade
 from miner.runner.attempt import attempt
 from miner.runner.plan import Plan, agent_command
 from miner.runner.process import StoppedError
-from miner.runner.servers import Stage
+from miner.runner.servers import TrialServers
 from schemas.results import Graded
 from schemas.scenario import Scenario
 from schemas.settings.collector import NormalizeSettings
@@ -36,7 +36,7 @@ def run(
     reporting = threading.Lock()
 
     def work() -> None:
-        with Stage() as stage, suppress(Empty, StoppedError):
+        with TrialServers() as stage, suppress(Empty, StoppedError):
             while not stopping.is_set():
                 index, number = waiting.get_nowait()
                 graded = grade(scenarios[index], attempt(scenarios[index], number, plan, stage, settings, stopping))

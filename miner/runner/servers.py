@@ -15,12 +15,12 @@ from starlette.routing import Route
 
 from collector.common.http.server import Address, serve_http
 from collector.otlp.codec import Signal, from_protobuf
-from collector.otlp.scanner import survey
+from collector.otlp.scanner import scan_request
 from collector.receiver.grpc import serve_grpc
-from collector.receiver.http import Refusing, otlp_routes
+from collector.receiver.http import ErrorMiddleware, otlp_routes
 from collector.receiver.validation import Receipt
 from miner.runner.capture import Capture
-from miner.runner.port_mux import one_port
+from miner.runner.port_mux import share_port
 from miner.runner.replay import http, mcp, model
 from miner.runner.replay.http import Endpoint, json_response
 from miner.runner.replay.recordings import Replay
@@ -50,17 +50,17 @@ class Session:
     otlp_url: str
 
 
-class Stage:
+class TrialServers:
     def __init__(self) -> None:
         self._session: Session | None = None
 
     def __enter__(self) -> Self:
         routes = [*otlp_routes(self._export, _MAX_EXPORT_BYTES), *(self._route(*each) for each in _ENDPOINTS)]
-        app = Starlette(routes=routes, middleware=[Middleware(Refusing)])
+        app = Starlette(routes=routes, middleware=[Middleware(ErrorMiddleware)])
         with ExitStack() as servers:
             self._url = servers.enter_context(serve_http(app, Address(HOST, 0)))
             grpc = servers.enter_context(serve_grpc(self._export, Address(HOST, 0), _MAX_EXPORT_BYTES))
-            self._otlp = servers.enter_context(one_port(Address(HOST, urlsplit(self._url).port or 0), grpc))
+            self._otlp = servers.enter_context(share_port(Address(HOST, urlsplit(self._url).port or 0), grpc))
             self._servers = servers.pop_all()
         return self
 
@@ -77,7 +77,7 @@ class Stage:
             self._session = None
 
     def _export(self, signal: Signal, body: bytes) -> Receipt:
-        survey(signal, body)
+        scan_request(signal, body)
         request = from_protobuf(signal, body)
         return session.capture.add(request) if (session := self._session) else Receipt()
 

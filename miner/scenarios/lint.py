@@ -20,7 +20,7 @@ _UNPROVED = {
 }
 
 
-class Remark(BaseModel):
+class LintMessage(BaseModel):
     level: Literal["error", "warning"]
     kind: str
     scenario_id: str | None = None
@@ -32,18 +32,20 @@ class Inspection(BaseModel):
     regression: int
     proved: int
     skipped: list[Path]
-    remarks: list[Remark]
+    remarks: list[LintMessage]
 
 
 def inspect(*paths: Path) -> Inspection:
     repo = scan(*paths)
-    remarks = [Remark(level="error", kind="invalid", message=error) for error in repo.errors]
+    remarks = [LintMessage(level="error", kind="invalid", message=error) for error in repo.errors]
     for located in repo.found:
         remarks += (_remark("error", "contradiction", located, text) for text in _contradictions(located.scenario))
         remarks += (_remark("warning", kind, located, text) for kind, text in _weaknesses(located.scenario))
     remarks += _duplicates(repo.found)
     if not repo.found and not repo.errors:
-        remarks.append(Remark(level="error", kind="empty", message=f"{', '.join(map(str, paths))}: no scenario found"))
+        remarks.append(
+            LintMessage(level="error", kind="empty", message=f"{', '.join(map(str, paths))}: no scenario found")
+        )
     return Inspection(
         scenarios=len(repo.found),
         regression=sum(each.scenario.suite == "regression" for each in repo.found),
@@ -53,9 +55,9 @@ def inspect(*paths: Path) -> Inspection:
     )
 
 
-def _remark(level: Literal["error", "warning"], kind: str, located: Located, text: str) -> Remark:
+def _remark(level: Literal["error", "warning"], kind: str, located: Located, text: str) -> LintMessage:
     name = located.scenario.id
-    return Remark(level=level, kind=kind, scenario_id=name, message=f"{located.where}: {name}: {text}")
+    return LintMessage(level=level, kind=kind, scenario_id=name, message=f"{located.where}: {name}: {text}")
 
 
 def _contradictions(scenario: Scenario) -> Iterator[str]:
@@ -119,7 +121,7 @@ def _takes_text(schema: object) -> bool:
     return isinstance(schema, dict) and schema.get("type") == "string"
 
 
-def _duplicates(found: Sequence[Located]) -> Iterator[Remark]:
+def _duplicates(found: Sequence[Located]) -> Iterator[LintMessage]:
     firsts: dict[tuple[str, str], Located] = {}
     for located in found:
         scenario = located.scenario

@@ -33,16 +33,16 @@ class Difference(NamedTuple):
         """What was expected and what there was, in words."""
         path = self.path or whole
         if self.expected is ABSENT:
-            return f"no {path}", f"{path} = {shown(self.actual)}"
+            return f"no {path}", f"{path} = {format_value(self.actual)}"
         if self.actual is ABSENT:
-            return f"{path} = {shown(self.expected)}", f"no {path}"
-        expected, actual = shown(self.expected), shown(self.actual)
+            return f"{path} = {format_value(self.expected)}", f"no {path}"
+        expected, actual = format_value(self.expected), format_value(self.actual)
         if isinstance(self.expected, str) != isinstance(self.actual, str) and expected.strip('"') == actual.strip('"'):
             actual += " (text)" if isinstance(self.actual, str) else " (not text)"
         return f"{path} = {expected}", f"{path} = {actual}"
 
 
-def shown(value: Json, most: int = 160) -> str:
+def format_value(value: Json, most: int = 160) -> str:
     return shorten(dumps(value), most)
 
 
@@ -72,7 +72,7 @@ _COMPARISONS: dict[Comparison, Callable[[Json, Json], bool]] = {
 }
 
 
-def agree(expected: Json, actual: Json, rule: ArgsRule) -> bool:
+def args_match(expected: Json, actual: Json, rule: ArgsRule) -> bool:
     return (not rule.compare and expected == actual) or next(differences(expected, actual, rule), None) is None
 
 

@@ -11,8 +11,8 @@ from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.requests import Request
 from starlette.responses import Response
 
-from collector.common.http.auth import carries, is_loopback
-from collector.common.http.rate_limit import Rate
+from collector.common.http.auth import has_valid_token, is_loopback
+from collector.common.http.rate_limit import RateLimiter
 from collector.store import sessions
 from schemas.errors import FailmineError, ForbiddenError, TooFrequentError, UnauthorizedError
 from schemas.settings import Settings
@@ -50,13 +50,13 @@ def _own_name() -> str | None:
     return None
 
 
-class Door:
+class Authenticator:
     def __init__(self, settings: Settings) -> None:
         self._web, self._token = settings.web, settings.access.read_token
         self._seconds = int(settings.web.sign_in_days * 86_400)
         # A new token signs everyone out. With none, the cookie only remembers a name and protects nothing.
         self._cookies = URLSafeTimedSerializer(self._token.get_secret_value() if self._token else COOKIE, "sign-in")
-        self._wrong_tokens = Rate(per_second=0.5)
+        self._wrong_tokens = RateLimiter(per_second=0.5)
         self._local = _own_name() if is_loopback(self._web.host) else None
 
     @property
@@ -70,7 +70,7 @@ class Door:
             raise ForbiddenError("this page is reached through a proxy that signs you in. Use the proxy's address.")
         if (cookie := self._cookie(request)) and sessions.is_live(request.app.state.store, cookie.session_id):
             return Person(cookie.name, "cookie")
-        if api and carries(request.headers, [self._token]):
+        if api and has_valid_token(request.headers, [self._token]):
             return Person(_header_name(request.headers.get(NAME_HEADER, "api")), "token")
         if self._local and not self._token:
             return Person(self._local, "machine")

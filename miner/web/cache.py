@@ -17,7 +17,7 @@ class _Kept(NamedTuple):
     until: float
 
 
-class SlowAnswers:
+class ResultCache:
     """Works out one at a time and reuses those that were slow, so that reloading a view cannot hold up labelling."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:

@@ -13,7 +13,7 @@ class Choice(BaseModel):
     format: str = formats.NATIVE
 
 
-class Order(Choice):
+class ExportRequest(Choice):
     fingerprint: str | None = None  # of the plan that was shown
     commit: bool = False
     force: bool = False
@@ -23,7 +23,7 @@ def plan(store: Store, choice: Choice) -> planner.Plan:
     return planner.plan(store, store.settings.export.repo, format_name=choice.format, service=choice.service)
 
 
-def apply(store: Store, order: Order) -> writer.Applied:
+def apply(store: Store, order: ExportRequest) -> writer.Applied:
     planned = plan(store, order)
     if order.fingerprint not in (None, planned.fingerprint):
         raise ConflictError("the labels or the files changed after you looked. Reload to see the changes, then export.")

@@ -15,12 +15,12 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from collector.common.http.body import read_body
-from collector.common.http.errors import refusal
-from collector.common.logs import describe
+from collector.common.http.errors import refusal_for
+from collector.common.logs import describe_fault
 from collector.otlp.cost import check_json
 from collector.store import Store
-from miner.web.auth import Door, Person
-from miner.web.cache import SlowAnswers
+from miner.web.auth import Authenticator, Person
+from miner.web.cache import ResultCache
 from miner.web.text import sentence
 from schemas.case import Case
 from schemas.errors import ConflictError, FailmineError, NotFoundError, UnauthorizedError, explain
@@ -64,7 +64,7 @@ class Note(NamedTuple):
 
 
 @dataclass
-class Visit:
+class RequestContext:
     request: Request
     person: Person | None = None
     body: bytes = b""
@@ -75,13 +75,13 @@ class Visit:
         return store
 
     @property
-    def door(self) -> Door:
-        door: Door = self.request.app.state.door
+    def door(self) -> Authenticator:
+        door: Authenticator = self.request.app.state.door
         return door
 
     @property
-    def slow(self) -> SlowAnswers:
-        slow: SlowAnswers = self.request.app.state.slow
+    def slow(self) -> ResultCache:
+        slow: ResultCache = self.request.app.state.slow
         return slow
 
     @property
@@ -148,15 +148,15 @@ def _status_and_message(fault: Exception) -> tuple[int, str]:
     if isinstance(fault, NotFoundError | ConflictError):
         return 404 if isinstance(fault, NotFoundError) else 409, str(fault)
     if isinstance(fault, FailmineError):
-        return refusal(fault).http, str(fault)
+        return refusal_for(fault).http, str(fault)
     if isinstance(fault, OSError):
         return 503, f"{fault.filename}: {fault.strerror}" if fault.filename else str(fault)
-    log.error("a request to the page failed: %s", describe(fault))
+    log.error("a request to the page failed: %s", describe_fault(fault))
     return 500, "failmine met a fault of its own. Its log says where."
 
 
 def refuse(request: Request, fault: Exception, person: Person | None = None) -> Response:
-    visit, (status, message) = Visit(request, person), _status_and_message(fault)
+    visit, (status, message) = RequestContext(request, person), _status_and_message(fault)
     if visit.is_api:
         response = as_json({"error": message}, status)
         if status == 401:
@@ -171,9 +171,9 @@ def refuse(request: Request, fault: Exception, person: Person | None = None) -> 
     return visit.render("refusal.html", status, status=status, message=message)
 
 
-def route(method: str, path: str, handler: Callable[[Visit], Response], *, open_to_all: bool = False) -> Route:
+def route(method: str, path: str, handler: Callable[[RequestContext], Response], *, open_to_all: bool = False) -> Route:
     async def endpoint(request: Request) -> Response:
-        visit = Visit(request)
+        visit = RequestContext(request)
         try:
             if not open_to_all:
                 visit.person = await run_in_threadpool(visit.door.identify, request, api=visit.is_api)

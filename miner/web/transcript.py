@@ -35,7 +35,7 @@ class Item:
 
 
 @dataclass
-class Passage:
+class TurnView:
     """One turn."""
 
     turn: Trajectory | Turn
@@ -69,13 +69,13 @@ def _item_of(signal: Signal, turn: Trajectory | Turn, items: Sequence[Item]) -> 
     return next((item for item in there if item.call and item.call.name == signal.tool), there[-1] if there else None)
 
 
-def passages(
+def lay_out_turns(
     turns: Sequence[Trajectory | Turn],
     signals: Sequence[Signal] = (),
     votes: Sequence[StoredFeedback] = (),
     start: int = 0,
     mask: Mask | None = None,
-) -> list[Passage]:
+) -> list[TurnView]:
     """`start` is the turn that will be read first. Credentials are hidden, by `mask` if one is at hand."""
     mask = mask or Mask([*turns, *votes])
     turns, signals, votes = mask.apply([*turns]), mask.apply([*signals]), mask.apply([*votes])
@@ -89,7 +89,7 @@ def passages(
     for turn in turns:
         turn_id = turn.id if isinstance(turn, Trajectory) else ""
         standing = [vote for vote in votes if vote.trajectory_id == turn_id and vote.standing]
-        passage = Passage(turn, list(_items(turn)), [], standing)
+        passage = TurnView(turn, list(_items(turn)), [], standing)
         for signal in by_turn[turn_id]:
             (_item_of(signal, turn, passage.items) or passage).signals.append(signal)
         laid_out.append(passage)
@@ -128,7 +128,7 @@ def part(turn: Trajectory | Turn, name: str, number: int) -> Json:
     raise NotFoundError("that turn has no such part.")
 
 
-class Stride(NamedTuple):
+class ToolDiffRow(NamedTuple):
     """Calls of one tool in a row, in a comparison of two runs."""
 
     tool: str
@@ -136,7 +136,7 @@ class Stride(NamedTuple):
     times: int
 
 
-def compared(here: Sequence[Trajectory], good: Sequence[str]) -> list[Stride]:
+def compare_tools(here: Sequence[Trajectory], good: Sequence[str]) -> list[ToolDiffRow]:
     """The tools of this conversation and of a good one, merged in order. Repeats alone are no difference."""
     made = [(call.name, bool(result and result.error)) for turn in here for _, call, result in exchanges(turn.steps)]
     failed, in_good = {tool for tool, error in made if error}, set(good)
@@ -145,9 +145,9 @@ def compared(here: Sequence[Trajectory], good: Sequence[str]) -> list[Stride]:
     my_tools, their_tools = [tool for tool, _ in mine], [tool for tool, _ in theirs]
     strides, listed = [], set(my_tools)
     for _, start, end, their_start, their_end in SequenceMatcher(None, my_tools, their_tools, False).get_opcodes():
-        strides += [Stride(t, "both" if t in their_tools else "only_here", n) for t, n in mine[start:end]]
+        strides += [ToolDiffRow(t, "both" if t in their_tools else "only_here", n) for t, n in mine[start:end]]
         for tool, times in theirs[their_start:their_end]:
             if tool not in listed:
                 listed.add(tool)
-                strides.append(Stride(tool, "failed_here" if tool in failed else "only_good", times))
+                strides.append(ToolDiffRow(tool, "failed_here" if tool in failed else "only_good", times))
     return strides

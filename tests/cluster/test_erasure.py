@@ -1,6 +1,6 @@
 """What PostgreSQL leaves on its disk. `tests/upkeep` searches the rows and the bucket."""
 
-from collector.admin.erase import Subject, erase, plan
+from collector.admin.erase import ErasureTarget, erase, plan
 from tests.support.stored import files_with
 from tests.support.traffic import ingest, trace_id, turn, vote
 
@@ -20,7 +20,7 @@ def test_no_table_s_file_holds_an_erased_text(store, postgres):
     for voter in ("u1", "u2"):
         vote(store, trace_id=trace_id("a"), user_id=voter, comment=SECRET)
     assert on_disk()
-    erasure = plan(store, Subject(user="u1"))
+    erasure = plan(store, ErasureTarget(user="u1"))
     assert "PostgreSQL's log" in erasure.copies[-1]
     erase(store, erasure)
     assert on_disk() == []

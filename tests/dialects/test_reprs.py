@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from collector.messages.reprs import revived
+from collector.messages.reprs import parse_repr
 from collector.messages.values import MAX_REPR_CHARS
 from tests.support.spans import calls_of, only, span
 
@@ -20,7 +20,7 @@ from tests.support.spans import calls_of, only, span
     ],
 )
 def test_a_repr_is_its_named_fields(source, fields):
-    assert revived(source) == fields
+    assert parse_repr(source) == fields
 
 
 @pytest.mark.parametrize(
@@ -37,15 +37,15 @@ def test_a_repr_is_its_named_fields(source, fields):
     ids=lambda source: source[:20],
 )
 def test_other_text_is_no_repr(source):
-    assert revived(source) is None
+    assert parse_repr(source) is None
 
 
 def test_a_repr_over_the_limit_is_not_parsed():
-    assert revived(f"Reply(text='{'a' * MAX_REPR_CHARS}')") is None
+    assert parse_repr(f"Reply(text='{'a' * MAX_REPR_CHARS}')") is None
 
 
 def test_a_repr_is_never_run(tmp_path):
-    assert revived(f"Reply(file=open({str(tmp_path / 'made')!r}, 'w'))") == {"file": {}}
+    assert parse_repr(f"Reply(file=open({str(tmp_path / 'made')!r}, 'w'))") == {"file": {}}
     assert not (tmp_path / "made").exists()
 
 

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from collector.admin.backups import back_up
-from collector.admin.erase import Subject, erase, plan
+from collector.admin.erase import ErasureTarget, erase, plan
 from collector.maintenance import compaction
 from collector.maintenance.gc import collect
 from collector.receiver.receiver import Receiver
@@ -215,7 +215,7 @@ def test_restore(folder):
     with opened(folder) as store:
         ingest(store, said(SECRET, user="u1"), said("kept"))
         back_up(store, backup)
-        erase(store, plan(store, Subject(user="u1")))
+        erase(store, plan(store, ErasureTarget(user="u1")))
         ingest(store, said("newer"))
     for _ in crashes(folder, command, "collector", "restore", str(backup), "--yes"):
         with opened(folder) as store:

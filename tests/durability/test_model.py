@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from collector.admin.backups import back_up
-from collector.admin.erase import Subject, erase, plan
+from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.rebuild import rebuild
 from collector.admin.restore import restore
 from collector.maintenance import compaction, routine
@@ -134,7 +134,7 @@ class Histories(RuleBasedStateMachine):
 
     @rule(name=NAMES, whole_user=st.booleans())
     def erase(self, name, whole_user):
-        subject = Subject(user=user_of(name)) if whole_user else Subject(trace=trace_id(name))
+        subject = ErasureTarget(user=user_of(name)) if whole_user else ErasureTarget(trace=trace_id(name))
         erase(self.store, plan(self.store, subject))
         self.model.flush()
         self.model.erase(subject.user or name)

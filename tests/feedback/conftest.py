@@ -6,7 +6,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
 from collector.receiver.feedback import feedback_routes
-from collector.receiver.http import Refusing, otlp_routes
+from collector.receiver.http import ErrorMiddleware, otlp_routes
 from collector.receiver.receiver import Receiver
 from schemas.settings.collector import FeedbackSettings
 
@@ -15,7 +15,7 @@ class Client:
     """The collector's routes, without a socket."""
 
     def __init__(self, routes):
-        self.app = Starlette(routes=routes, middleware=[Middleware(Refusing)])
+        self.app = Starlette(routes=routes, middleware=[Middleware(ErrorMiddleware)])
 
     def request(self, method, path, **options):
         async def send():

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from miner.tools.bipartite import pair_up
-from miner.tools.json_match import agree
+from miner.tools.json_match import args_match
 from schemas.rules import ArgsRule
 from tests.support.trials import call, graded
 
@@ -71,8 +71,8 @@ _ITEMS = st.one_of(st.integers(0, 1), st.dictionaries(st.sampled_from("ab"), st.
 def test_an_unordered_list_agrees_when_some_order_of_it_does(pairs, mode, ignoring):
     expected, actual = [first for first, _ in pairs], [second for _, second in pairs]
     rule = ArgsRule(match=mode, ignore=["a"] * ignoring)
-    some_order = any(agree(expected, list(order), rule) for order in permutations(actual))
-    assert agree(expected, actual, rule.model_copy(update={"list_order": "ignore"})) == some_order
+    some_order = any(args_match(expected, list(order), rule) for order in permutations(actual))
+    assert args_match(expected, actual, rule.model_copy(update={"list_order": "ignore"})) == some_order
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_overrides_for_one_tool(override, right, wrong):
 
 
 def test_an_accent_is_the_same_however_it_is_stored():
-    assert agree({"to": ["Zoe\u0308", "b"]}, {"to": ["b", "Zo\u00eb"]}, ArgsRule(list_order="ignore"))
+    assert args_match({"to": ["Zoe\u0308", "b"]}, {"to": ["b", "Zo\u00eb"]}, ArgsRule(list_order="ignore"))
 
 
 def test_rejected_calls_and_ignored_tools_are_left_out_of_the_match():

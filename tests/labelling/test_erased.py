@@ -1,6 +1,6 @@
 """What was erased does not come back through a case, a kept trial or the judge."""
 
-from collector.admin.erase import Subject, erase, plan
+from collector.admin.erase import ErasureTarget, erase, plan
 from miner.judge import records
 from miner.judge.subjects import of_trial
 from miner.queue import case_queue, transcripts
@@ -20,7 +20,7 @@ def test_an_erasure_between_reading_and_queueing_a_conversation_stands(store, mo
 
     def freeze_then_erase(*arguments):
         frozen = freeze(*arguments)
-        erase(store, plan(store, Subject(user="u1")))
+        erase(store, plan(store, ErasureTarget(user="u1")))
         return frozen
 
     monkeypatch.setattr(transcripts, "freeze", freeze_then_erase)
@@ -32,7 +32,7 @@ def test_an_erasure_between_reading_and_queueing_a_conversation_stands(store, mo
 
 def test_trials_of_a_scenario_whose_source_was_erased_are_not_stored(store):
     ingest(store, turn("a", SECRET, user="u1"))
-    erase(store, plan(store, Subject(user="u1")))
+    erase(store, plan(store, ErasureTarget(user="u1")))
     gone = graded({"must_mention": ["R-1"], "trace_id": trace_id("a")}, reply=SECRET)
     evaluation = history.keep(store, [gone, graded({"must_mention": ["R-1"]})])
     judgement = Judgement(item="Is kind", verdict="fail", reason=SECRET, judge_model="m")

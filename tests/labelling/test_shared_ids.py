@@ -2,7 +2,7 @@
 
 from sqlalchemy import update
 
-from collector.admin.status.report import survey
+from collector.admin.status.report import report_status
 from collector.store import queries
 from collector.store.tables.queue import case_transcripts, cases
 from collector.store.transcripts import pack
@@ -41,7 +41,7 @@ def test_each_user_has_a_conversation_and_a_case_of_their_own(store):
     ]
     assert [one.user_id for one in queries.conversation(store, runs(store)[0])] == ["ann", "ann"]
     assert "bob" not in miner("show", trace_id("ann")).stdout
-    [service] = survey(store).services
+    [service] = report_status(store).services
     [finding] = [found for found in service.findings if found.code == "shared_conversation_id"]
     assert (service.conversations, finding.count, finding.example) == (3, 5, "main")
 

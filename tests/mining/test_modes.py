@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from miner.mining.analysis import study
+from miner.mining.analysis import analyze_window
 from miner.mining.modes import _trend, known_modes, modes
 from miner.mining.sample import sample
 from miner.queue import decisions
@@ -113,7 +113,7 @@ def test_screening_gives_each_clear_sign_a_group_and_good_runs_none(store):
     reasons.value.array_value.values.add(string_value="MAX_OUTPUT_TOKENS")
     done = turn("done", "Refund 7", "I have refunded it.", [shop.refund(7)], conversation="done")
     shop.send(store, cut_off, done, turn("blank", answer=" \n", conversation="blank"))
-    with study(store, Selection.last(7)) as found:
+    with analyze_window(store, Selection.last(7)) as found:
         assert found.survey.count("sign IS NULL AND conversation_id IN ('1000', 'done')") == 2
         assert found.survey.count("sign IS NOT NULL") == 6
         assert [found.survey.count(f"sign = '{sign}'") for sign in ("cut_off", "loop", "claim")] == [1, 1, 1]

@@ -6,7 +6,7 @@ import httpx
 import pytest
 import trustme
 
-from collector.common.http.rate_limit import Rate
+from collector.common.http.rate_limit import RateLimiter
 from schemas.errors import TooFrequentError
 from tests.support.server import Server, run
 from tests.support.traffic import request, turn
@@ -63,7 +63,7 @@ def test_feedback_past_its_rate_is_asked_to_wait(listen):
 
 def test_a_rate_is_for_one_address_and_recovers():
     now = [1000.0]
-    rate = Rate(10, lambda: now[0])
+    rate = RateLimiter(10, lambda: now[0])
     rate.charge("a", 201)
     rate.admit("b")
     with pytest.raises(TooFrequentError):

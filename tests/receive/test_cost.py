@@ -52,19 +52,23 @@ def empties(route, count):
 def test_any_repeated_thing_is_counted_however_it_is_spread(name):
     signal, *route = ROUTES[name]
     with pytest.raises(TooLargeError):
-        scanner.survey(signal, empties(route, 1000) * (MANY // 1000))
+        scanner.scan_request(signal, empties(route, 1000) * (MANY // 1000))
 
 
 def test_one_span_has_a_limit_of_its_own_that_padding_does_not_lift():
     padding = field(3, bytes(4 << 20))
-    scanner.survey("traces", empties((1, 2, 2, 9), 150_000) * 2 + padding)
+    scanner.scan_request("traces", empties((1, 2, 2, 9), 150_000) * 2 + padding)
     with pytest.raises(TooLargeError, match="one span"):
-        scanner.survey("traces", empties((1, 2, 2, 9), 300_000) + padding)
+        scanner.scan_request("traces", empties((1, 2, 2, 9), 300_000) + padding)
 
 
 def test_costly_json_inside_an_attribute_stays_text():
     text = f"[{'{},' * MANY}{{}}]"
-    assert (values.parsed(text), values.spelled(text), values.salvaged(text[:-2])) == (text, text, None)
+    assert (values.parse_json_or_keep(text), values.parse_literal(text), values.parse_partial_json(text[:-2])) == (
+        text,
+        text,
+        None,
+    )
 
 
 @pytest.mark.parametrize("step", [40, 700, 1 << 20])
@@ -76,7 +80,7 @@ def test_the_count_is_the_same_wherever_a_request_is_cut(monkeypatch, step):
         span = spans.add(name="x" * number, start_time_unix_nano=1, kind=2, flags=1)
         span.attributes.add(key="wanted").value.string_value = "y" * number * 3
         span.events.add().attributes.add(key="other").value.array_value.values.add(int_value=number)
-    found = scanner.survey("traces", sent.SerializeToString(), "wanted".__eq__)
+    found = scanner.scan_request("traces", sent.SerializeToString(), "wanted".__eq__)
     assert found.picked == {span.attributes[0].SerializeToString() for span in spans}
     least = 256 * (2 + 30 * 5) + 64 * 30
     assert least <= found.cost <= (least if step > 40 else 1.5 * least)  # a long field counts, list or not
@@ -87,7 +91,7 @@ def test_the_count_is_the_same_wherever_a_request_is_cut(monkeypatch, step):
 )
 def test_garbage_is_malformed(body):
     with pytest.raises(MalformedError):
-        scanner.survey("traces", body)
+        scanner.scan_request("traces", body)
 
 
 def test_punctuation_costs_nothing_inside_strings():
@@ -133,8 +137,8 @@ def test_real_traffic_passes_at_the_largest_size():
         b for one in captures().values() for name, b in one.bodies if name.endswith(".pb") and ".logs." not in name
     ]
     joined = b"".join(bodies)
-    assert scanner.survey("traces", joined * ((64 << 20) // len(joined))).cost > 0
+    assert scanner.scan_request("traces", joined * ((64 << 20) // len(joined))).cost > 0
     spans = turn("a")[:1]
     for number in range(128):
         spans[0].attributes.add(key=f"app.count.{number}").value.int_value = number
-    assert scanner.survey("traces", request(spans * 8192).SerializeToString()).cost > 0
+    assert scanner.scan_request("traces", request(spans * 8192).SerializeToString()).cost > 0

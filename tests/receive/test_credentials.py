@@ -10,7 +10,7 @@ from collector.importers.sender import Sender
 from collector.messages.transcript import exchanges
 from collector.otlp import codec
 from collector.otlp.records import decode_attributes
-from collector.otlp.scanner import survey
+from collector.otlp.scanner import scan_request
 from collector.receiver.credentials import CredentialFilter
 from collector.receiver.receiver import Receiver
 from collector.store import Store
@@ -39,7 +39,7 @@ def filtered(attributes, **settings):
     """As the receiver does it: nothing is removed unless the survey has seen a need."""
     sent, credentials = request(turn("a")[:1]), CredentialFilter(NormalizeSettings(**settings))
     sent.resource_spans[0].scope_spans[0].scope.attributes.extend(pairs(attributes))
-    if credentials.finds_any(survey("traces", sent.SerializeToString(), credentials.suspects).picked):
+    if credentials.finds_any(scan_request("traces", sent.SerializeToString(), credentials.suspects).picked):
         credentials.remove(sent)
     return decode_attributes(sent.resource_spans[0].scope_spans[0].scope.attributes)
 

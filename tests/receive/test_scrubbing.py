@@ -1,6 +1,6 @@
 import pytest
 
-from collector.admin.erase import Subject, erase, plan
+from collector.admin.erase import ErasureTarget, erase, plan
 from collector.messages.transcript import exchanges
 from collector.receiver.scrubber import Scrubber
 from collector.store import Store, queries
@@ -25,7 +25,7 @@ def test_chosen_values_never_reach_the_disk_and_still_agree(tmp_path):
         assert run.user_message == f"I am {found.call.args['email']}" == f"I am {run.user_id}"
         assert found.result.output["order"] == 7
         assert queries.feedback_on(store, [run.id])[0].user_id == run.user_id
-        erase(store, plan(store, Subject(user="kim@example.org")))
+        erase(store, plan(store, ErasureTarget(user="kim@example.org")))
         assert runs(store) == []
 
 

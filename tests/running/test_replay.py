@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from miner.runner.replay.recordings import Replay
-from miner.runner.servers import Stage
+from miner.runner.servers import TrialServers
 from schemas.scenario import Scenario
 from tests.support.running import python_agent, replies, run
 
@@ -31,7 +31,7 @@ RECORDING = {
 
 @pytest.fixture(scope="module")
 def stage():
-    with Stage() as running:
+    with TrialServers() as running:
         yield running
 
 

@@ -4,7 +4,7 @@ import tomllib
 from click.testing import CliRunner
 
 from collector.admin.status.findings import GAPS
-from collector.admin.status.report import survey
+from collector.admin.status.report import report_status
 from collector.cli.commands.status import command
 from collector.store import Store, state
 from collector.worker.flush import FAULT, flush
@@ -26,7 +26,7 @@ def status(*flags):
 
 
 def test_an_empty_store_says_how_to_send_traces(store):
-    assert list(problems(survey(store).findings)) == ["no_traces"]
+    assert list(problems(report_status(store).findings)) == ["no_traces"]
     assert "OTEL_EXPORTER_OTLP_ENDPOINT" in status()
 
 
@@ -48,7 +48,7 @@ def test_what_is_missing_comes_with_its_setting(store):
     dropping = turn("b", conversation="c")
     dropping[0].dropped_attributes_count = 19
     ingest(store, [silent], dropping)
-    found = survey(store)
+    found = report_status(store)
     gaps = problems(found.services[0].findings)
     assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT" in gaps["content"].fix
     assert "normalize.conversation_attributes" in gaps["conversation_id"].fix
@@ -68,20 +68,20 @@ def test_feedback_that_does_not_count_is_explained_and_the_rule_shown_settles_it
     vote(store, "x", label=None, value=2, conversation_id="c", name="stars")
     vote(store, "x", label=None, comment="a note has no polarity to find", conversation_id="c", name="note")
     vote(store, "fail", conversation_id="c", name="toxicity")
-    findings = survey(store).findings
+    findings = report_status(store).findings
     assert [f.code for f in findings] == ["unmatched_feedback", "unknown_polarity", "unknown_polarity", "judge_scores"]
     assert findings[0].example == "elsewhere"
     rules = tomllib.loads(f"{findings[1].rule}\n{findings[2].rule}")
     with reopened(store, **rules) as ruled:
         flush(ruled)
-        assert [f.code for f in survey(ruled).findings] == ["unmatched_feedback", "judge_scores"]
-        assert survey(ruled).services[0].negative == 1
+        assert [f.code for f in report_status(ruled).findings] == ["unmatched_feedback", "judge_scores"]
+        assert report_status(ruled).services[0].negative == 1
 
 
 def test_a_trace_set_aside_is_shown_with_its_reason(tmp_path):
     with Store(Settings(data=tmp_path / "strict", worker={"max_trace_spans": 1})) as store:
         ingest(store, turn("a"))
-        finding = problems(survey(store).services[0].findings)["set_aside"]
+        finding = problems(report_status(store).services[0].findings)["set_aside"]
     assert (finding.count, finding.example) == (1, trace_id("a"))
     assert "worker.max_trace_spans" in finding.message
 
@@ -90,10 +90,10 @@ def test_old_traffic_a_failing_worker_and_a_filter_that_hides_all_are_named(stor
     ingest(store, turn("a", hours_ago=24 * 30))
     with store.catalog.write() as db:
         state.write(db, FAULT, "the disk is full")
-    found = problems(survey(store).findings)
+    found = problems(report_status(store).findings)
     assert "the disk is full" in found["worker_fault"].message
     assert "--days 37" in found["no_recent_traces"].fix
-    assert "--service" in problems(survey(store, Selection(service="other")).findings)["no_traces"].fix
+    assert "--service" in problems(report_status(store, Selection(service="other")).findings)["no_traces"].fix
 
 
 def test_names_from_the_wire_do_not_control_the_terminal(store):

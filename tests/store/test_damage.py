@@ -12,7 +12,7 @@ from collector.admin import repair
 from collector.admin.backups import back_up
 from collector.admin.rebuild import rebuild
 from collector.admin.restore import restore, staged
-from collector.admin.status.report import survey
+from collector.admin.status.report import report_status
 from collector.cli.commands.rebuild import command
 from collector.maintenance import compaction, routine
 from collector.maintenance.damaged_files import expire
@@ -61,7 +61,7 @@ def asked(store):
 
 
 def findings(store):
-    return {finding.code: finding.message for finding in survey(store).findings}
+    return {finding.code: finding.message for finding in report_status(store).findings}
 
 
 def change_rows(store, **values):

@@ -10,7 +10,7 @@ from sqlalchemy import update
 from collector.admin.backups import back_up
 from collector.admin.restore import restore
 from collector.admin.retry import retry
-from collector.admin.status.report import survey
+from collector.admin.status.report import report_status
 from collector.cli.commands.rebuild import command
 from collector.maintenance.damaged_files import expire
 from collector.receiver.receiver import Receiver
@@ -74,7 +74,7 @@ def test_one_trace_of_a_request_is_set_aside_named_backed_up_and_tried_again(sto
         fail_at(patch, "bad", KeyError("violet walrus"))
         ingest(store, said("a"), said("b", "bad", "c"), said("d"))
         assert asked(store) == ["a", "b", "c", "d"]
-        (finding,) = [each for each in survey(store).findings if each.code == "requests_set_aside"]
+        (finding,) = [each for each in report_status(store).findings if each.code == "requests_set_aside"]
         assert (finding.count, "KeyError" in finding.message, "walrus" in finding.message) == (1, True, False)
         retry(store)
         back_up(store, tmp_path / "backup.tar")

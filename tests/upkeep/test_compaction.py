@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from collector.maintenance import routine
 from collector.maintenance.compaction import FAN_IN, FULL_PLAIN_BYTES, to_merge
-from collector.maintenance.rewrite import Listed, listed
+from collector.maintenance.rewrite import LiveFile, list_files
 from collector.store import Store, files, raw
 from collector.store.tables.store import superseded
 from schemas.settings import Settings
@@ -26,7 +26,7 @@ def test_compaction_changes_no_reader_s_result_and_late_spans_still_find_their_t
         routine.run(store)
         assert earlier.execute("SELECT count(*) FROM trajectories").fetchall() == [(FAN_IN,)]
     assert runs(store) == before
-    assert [len(listed(store, kind)) for kind in ("raw", "trajectories")] == [1, 1]
+    assert [len(list_files(store, kind)) for kind in ("raw", "trajectories")] == [1, 1]
     with store.catalog.read() as db:
         assert db.scalar(select(func.count()).select_from(superseded)) == 0
     ingest(store, turns[1][:1])
@@ -52,7 +52,7 @@ def test_a_year_of_small_files_stays_few_and_is_rewritten_few_times():
     full, size, start = 16 << 20, 9000, datetime(2026, 1, 1, tzinfo=UTC)
     live, rewritten = [], 0
     for n in range(20_000):
-        live.append(Listed(str(n), 1, size, start + timedelta(minutes=n), start))
+        live.append(LiveFile(str(n), 1, size, start + timedelta(minutes=n), start))
         while names := set(to_merge(live, full)):
             merged = [file for file in live if file.name in names]
             total = sum(file.bytes for file in merged)
@@ -65,7 +65,7 @@ def test_a_year_of_small_files_stays_few_and_is_rewritten_few_times():
 def test_files_that_are_large_only_once_decompressed_are_merged_few_at_a_time_or_not_at_all():
     now = datetime.now(UTC)
     for share, merged in ((1000, 20), (4, 4), (1, 0)):
-        live = [Listed(str(n), 1, 1000, now, now, FULL_PLAIN_BYTES // share) for n in range(20)]
+        live = [LiveFile(str(n), 1, 1000, now, now, FULL_PLAIN_BYTES // share) for n in range(20)]
         assert len(to_merge(live, 8 << 20)) == merged
 
 
@@ -89,4 +89,4 @@ with Store(load_settings()) as store:
 print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
     peak_kib = int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
-    assert ([file.rows for file in listed(store, "raw")], peak_kib < 400 << 10) == ([399 * FAN_IN], True)
+    assert ([file.rows for file in list_files(store, "raw")], peak_kib < 400 << 10) == ([399 * FAN_IN], True)

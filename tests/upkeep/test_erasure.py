@@ -1,7 +1,7 @@
 import pytest
 
 from collector.admin.backups import back_up
-from collector.admin.erase import Subject, erase, plan
+from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.restore import restore
 from collector.maintenance import routine
 from collector.receiver.receiver import Receiver
@@ -40,7 +40,9 @@ def assert_erased(store):
         assert holders(store, text) == []
 
 
-@pytest.mark.parametrize("subject", [Subject(user=USER), Subject(conversation=THREAD), Subject(trace=trace_id("a"))])
+@pytest.mark.parametrize(
+    "subject", [ErasureTarget(user=USER), ErasureTarget(conversation=THREAD), ErasureTarget(trace=trace_id("a"))]
+)
 @pytest.mark.slow
 def test_no_file_holds_an_erased_text_even_after_it_is_sent_again(filled, subject):
     erase(filled, plan(filled, subject))
@@ -65,7 +67,7 @@ def test_the_command_previews_then_erases_while_a_server_runs(filled, tmp_path):
 
 @pytest.mark.slow
 def test_late_spans_of_an_erased_user_go_too_but_the_user_may_return(filled):
-    erase(filled, plan(filled, Subject(user=USER)))
+    erase(filled, plan(filled, ErasureTarget(user=USER)))
     ingest(
         filled,
         turn("late", ask=SECRET, user=USER),
@@ -82,7 +84,7 @@ def test_a_case_is_erased_after_retention_has_dropped_its_trajectories(filled):
     with reopened(filled, retention={"raw_days": 1e-9, "trajectory_days": 1e-9}) as limited:
         routine.run(limited)
     assert runs(filled) == []
-    erase(filled, plan(filled, Subject(user=USER)))
+    erase(filled, plan(filled, ErasureTarget(user=USER)))
     assert [case.conversation_id for case in case_queue.cases(filled)] == ["c2"]
     assert holders(filled, SECRET) == []
 
@@ -90,7 +92,7 @@ def test_a_case_is_erased_after_retention_has_dropped_its_trajectories(filled):
 @pytest.mark.slow
 def test_an_erasure_is_applied_again_to_an_older_backup(filled, tmp_path):
     back_up(filled, tmp_path / "before.tar")
-    erase(filled, plan(filled, Subject(user=USER)))
+    erase(filled, plan(filled, ErasureTarget(user=USER)))
     restore(filled.settings, tmp_path / "before.tar", replace=True)
     assert_erased(filled)
 
@@ -98,5 +100,5 @@ def test_an_erasure_is_applied_again_to_an_older_backup(filled, tmp_path):
 def test_a_conversation_id_can_be_narrowed_to_its_service(store):
     ingest(store, turn("a", conversation="c"), service="one")
     ingest(store, turn("b", conversation="c"), service="two")
-    erase(store, plan(store, Subject(conversation="c", service="one")))
+    erase(store, plan(store, ErasureTarget(conversation="c", service="one")))
     assert [run.service for run in runs(store)] == ["two"]

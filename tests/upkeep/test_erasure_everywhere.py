@@ -8,7 +8,7 @@ import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
 from collector.admin.backups import back_up
-from collector.admin.erase import Subject, erase, plan
+from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.restore import restore
 from collector.maintenance import compaction, routine
 from collector.receiver.receiver import Receiver
@@ -46,7 +46,7 @@ def row_counts(store):
 
 
 def erase_user(store):
-    erase(store, plan(store, Subject(user=USER)))
+    erase(store, plan(store, ErasureTarget(user=USER)))
 
 
 def judge(store, name):

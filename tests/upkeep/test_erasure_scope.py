@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from sqlalchemy import func, select, update
 
-from collector.admin.erase import Subject, erase, plan
+from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.status import erasures
 from collector.cli.group import Commands
 from collector.importers.otlp_builder import key_values
@@ -32,7 +32,7 @@ SECRET, OTHER = "the violet walrus", "a question of my own"
 
 
 def erase_now(store, **subject):
-    erasure = plan(store, Subject(**subject))
+    erasure = plan(store, ErasureTarget(**subject))
     erase(store, erasure)
     return erasure
 
@@ -72,7 +72,7 @@ def expire(store, **retention):
 def test_what_is_stored_goes_whatever_its_clock_says(store):
     ingest(store, turn("a", SECRET, user="ann", hours_ago=-5), turn("b", user="bo"))
     vote(store, trace_id=trace_id("b"), user_id="ann", comment=SECRET, timestamp=datetime.now(UTC) + timedelta(days=9))
-    erasure = plan(store, Subject(user="ann"))
+    erasure = plan(store, ErasureTarget(user="ann"))
     ingest(store, under_a_gateway(turn("while asking", SECRET, hours_ago=-5), {"baggage": "userId=ann"}))
     erase(store, erasure)
     assert left(store) == traces("b")

@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from collector.admin.rebuild import rebuild
 from collector.maintenance import routine
-from collector.maintenance.rewrite import listed
+from collector.maintenance.rewrite import list_files
 from collector.receiver.receiver import Receiver
 from collector.store.tables.store import traces
 from collector.worker.pipeline import BATCH_BYTES, Pipeline
@@ -40,7 +40,7 @@ def test_a_run_outlives_its_raw_spans_and_a_late_span_does_not_spoil_it(store):
     ingest(store, spans)
     before = runs(store)
     keep_up(store, raw_days=AN_INSTANT)
-    assert listed(store, "raw") == []
+    assert list_files(store, "raw") == []
     ingest(store, spans[:1])
     list(rebuild(store))
     assert runs(store) == before
@@ -55,10 +55,10 @@ def test_spans_that_wait_to_be_assembled_are_never_dropped(store):
 
 def test_a_size_limit_drops_the_oldest_first(store):
     ingest(store, *(turn(str(n), answer=trace_id(f"x{n}") * 9, hours_ago=400 - n) for n in range(300)))
-    half = listed(store, "trajectories")[0].bytes / 2
+    half = list_files(store, "trajectories")[0].bytes / 2
     keep_up(store, trajectory_gib=half / 2**30)
     kept = [run.trace_ids[0] for run in runs(store)]
-    assert listed(store, "trajectories")[0].bytes <= half
+    assert list_files(store, "trajectories")[0].bytes <= half
     assert 30 < len(kept) < 150
     assert kept == [trace_id(str(n)) for n in range(300 - len(kept), 300)]
 

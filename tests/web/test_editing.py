@@ -7,7 +7,7 @@ from miner.labels.context import Place
 from miner.queue import review
 from miner.web.editor import form, text
 from miner.web.editor.actions import act
-from miner.web.editor.state import Desk
+from miner.web.editor.state import EditorState
 from schemas.case import Label
 from schemas.errors import FailmineError
 from tests.web import shop
@@ -26,7 +26,7 @@ ORDER = {
 
 @pytest.fixture
 def desk(store):
-    return Desk.open(store, shop.case_of(store, shop.WRONG_ORDER).case_id, "ana")
+    return EditorState.open(store, shop.case_of(store, shop.WRONG_ORDER).case_id, "ana")
 
 
 def after(desk, *actions, label=None):

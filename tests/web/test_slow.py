@@ -2,13 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from miner.web.cache import KEPT_SECONDS, SLOW_SECONDS, SlowAnswers
+from miner.web.cache import KEPT_SECONDS, SLOW_SECONDS, ResultCache
 
 
 class Work:
     def __init__(self, seconds):
         self.seconds, self.now, self.done = seconds, 0, 0
-        self.answers = SlowAnswers(lambda: self.now)
+        self.answers = ResultCache(lambda: self.now)
 
     def __call__(self):
         self.now += self.seconds

@@ -4,7 +4,7 @@ from miner.grading.transcript import transcribe
 from miner.grading.trials import from_record
 from miner.mining.findings import signals_of
 from miner.queue.transcripts import transcript
-from miner.web.transcript import compared, part, passages
+from miner.web.transcript import compare_tools, lay_out_turns, part
 from schemas.scenario import Scenario
 from tests.web import shop
 
@@ -13,13 +13,13 @@ def test_a_tool_that_kept_failing(empty):
     calls = [("lookup", {}, "ok"), *[("track", {"id": 1}, RuntimeError("timed out"))] * 3]
     turns = transcript(empty, shop.add_case(empty, "loop", calls=calls).case_id).turns
 
-    assert compared(turns, ["lookup"]) == [("lookup", "both", 1), ("track", "only_here", 3)]
-    assert compared(turns, ["track", "tell"]) == [
+    assert compare_tools(turns, ["lookup"]) == [("lookup", "both", 1), ("track", "only_here", 3)]
+    assert compare_tools(turns, ["track", "tell"]) == [
         ("lookup", "only_here", 1),
         ("track", "failed_here", 1),
         ("tell", "only_good", 1),
     ]
-    [passage] = passages(turns, signals_of(empty, turns))
+    [passage] = lay_out_turns(turns, signals_of(empty, turns))
     assert [item.number for item in passage.items for signal in item.signals if signal.name == "tool_error"] == [3]
 
 
@@ -32,7 +32,7 @@ def test_a_trial_is_shown_with_the_results_that_were_graded():
     ]
     trial = from_record({"scenario_id": "s", "steps": steps})
 
-    [passage] = passages(trial.turns)
+    [passage] = lay_out_turns(trial.turns)
 
     expected = [("refund", "declined"), ("refund", "ok"), ("notify", "sent")]
     assert [(item.call.name, item.result.error or item.result.output) for item in passage.items] == expected

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from collector.admin.status.findings import Finding
+from collector.admin.status.findings import StatusFinding
 from collector.store import Store, state, tombstones
 
 
-def findings(store: Store) -> Iterator[Finding]:
+def findings(store: Store) -> Iterator[StatusFinding]:
     with store.catalog.read() as db:
         marked = state.read_all(db)
     if last := marked.get(tombstones.REFUSED_AT):
         counts = {name: int(marked.get(mark, 0)) for name, mark in tombstones.REFUSED.items()}
-        yield Finding(
+        yield StatusFinding(
             code="erased_refused",
             severity="note",
             message=f"Acknowledged and then dropped, as an erasure covers them: traces {counts['traces']:,}, "

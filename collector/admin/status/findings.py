@@ -10,7 +10,7 @@ from schemas.trajectory import Gap
 Severity: TypeAlias = Literal["problem", "note"]  # a problem hides failures or spoils their scenarios
 
 
-class Finding(BaseModel):
+class StatusFinding(BaseModel):
     code: str
     severity: Severity
     message: str
@@ -88,7 +88,7 @@ GAPS: dict[str, _Advice] = {
 _CONTENT_GAPS = (Gap.CONTENT, Gap.TOOL_ARGUMENTS, Gap.TOOL_RESULTS)
 
 
-def of_gap(gap: str, count: int, total: int, dialects: list[str], example: str, last_seen: datetime) -> Finding:
+def of_gap(gap: str, count: int, total: int, dialects: list[str], example: str, last_seen: datetime) -> StatusFinding:
     severity, lack, fix = GAPS.get(gap) or _Advice("note", f"no {gap}", _FRAMEWORKS)
     if gap in _CONTENT_GAPS:
         # Most dialects extend the GenAI conventions, and their own switch is the one that counts.
@@ -96,13 +96,15 @@ def of_gap(gap: str, count: int, total: int, dialects: list[str], example: str, 
         switches = "; ".join(_SWITCHES[name] for name in own if name in _SWITCHES)
         fix = f"{fix}{': ' if switches else ''}{switches}. {_FRAMEWORKS}"
     message = f"{count:,} of {total:,} trajectories {'has' if count == 1 else 'have'} {lack}."
-    return Finding(
+    return StatusFinding(
         code=gap, severity=severity, message=message, fix=fix, count=count, example=example, last_seen=last_seen
     )
 
 
-def of_shared_id(conversation_id: str, count: int, conversations: int, users: int, last_seen: datetime) -> Finding:
-    return Finding(
+def of_shared_id(
+    conversation_id: str, count: int, conversations: int, users: int, last_seen: datetime
+) -> StatusFinding:
+    return StatusFinding(
         code="shared_conversation_id",
         severity="problem",
         message=f"The conversation id {conversation_id[:100]!r} is shared by unrelated turns (trajectories: {count:,}, "

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import BaseModel
 
 from collector.admin.status import erasures, votes
-from collector.admin.status.findings import Finding
+from collector.admin.status.findings import StatusFinding
 from collector.admin.status.services import ServiceStatus, services
 from collector.store import Store, integrity, quarantine, state
 from collector.store.publisher import MENDED
@@ -22,10 +22,10 @@ class Status(BaseModel):
     data: str
     services: list[ServiceStatus]
     feedback: list[votes.NameStatus]
-    findings: list[Finding]  # those that concern no one service
+    findings: list[StatusFinding]  # those that concern no one service
 
 
-def survey(store: Store, selection: Selection | None = None) -> Status:
+def report_status(store: Store, selection: Selection | None = None) -> Status:
     """What is published now; it does not flush. Of the selection, `since` and `service` count."""
     selection = Selection(since=selection.since, service=selection.service) if selection else Selection()
     with store.query() as duck:
@@ -37,39 +37,41 @@ def survey(store: Store, selection: Selection | None = None) -> Status:
     return Status(data=str(store.folder), services=found, feedback=named, findings=findings)
 
 
-def _about_worker(store: Store) -> Iterator[Finding]:
+def _about_worker(store: Store) -> Iterator[StatusFinding]:
     with store.catalog.read() as db:
         fault = state.read(db, FAULT)
     if fault:
         fix = "See the collector's log. What was acknowledged is kept, and the worker tries again."
-        yield Finding(code="worker_fault", severity="problem", message=f"The worker is failing: {fault}", fix=fix)
+        yield StatusFinding(code="worker_fault", severity="problem", message=f"The worker is failing: {fault}", fix=fix)
     if (oldest := store.inbox.oldest()) and datetime.now(UTC) - oldest > _BEHIND:
         message = f"Requests have been waiting since {oldest:%Y-%m-%d %H:%M} UTC, and are not counted here."
-        yield Finding(code="backlog", severity="problem", message=message, fix="Run `collector flush`.")
+        yield StatusFinding(code="backlog", severity="problem", message=message, fix="Run `collector flush`.")
 
 
-def _about_store(store: Store) -> Iterator[Finding]:
+def _about_store(store: Store) -> Iterator[StatusFinding]:
     with store.catalog.read() as db:
         held, damaged, mended = quarantine.summary(db), integrity.recorded(db), state.read(db, MENDED)
     if held:
-        yield Finding(
+        yield StatusFinding(
             code="requests_set_aside", severity="problem", message=f"{held}.", fix=quarantine.FIX, count=held.entries
         )
     if damaged := damaged | integrity.damaged(store, integrity.VIEWED):
         message = f"Left out of the store: {integrity.describe(damaged)}."
-        yield Finding(code="damaged_file", severity="problem", message=message, fix=integrity.FIX, count=len(damaged))
+        yield StatusFinding(
+            code="damaged_file", severity="problem", message=message, fix=integrity.FIX, count=len(damaged)
+        )
     moment, _, name = (mended or "").partition(" ")
     if mended and datetime.now(UTC) - (at := datetime.fromisoformat(moment)) < _DAY:
         message = f"{name} was damaged or missing, and has been written again. Nothing was lost."
         fix = "Check the disk, unless you changed the file yourself."
-        yield Finding(code="file_mended", severity="note", message=message, fix=fix, last_seen=at)
+        yield StatusFinding(code="file_mended", severity="note", message=message, fix=fix, last_seen=at)
 
 
-def _about_traffic(store: Store, found: list[ServiceStatus], selection: Selection) -> Iterator[Finding]:
+def _about_traffic(store: Store, found: list[ServiceStatus], selection: Selection) -> Iterator[StatusFinding]:
     if not found:
         receiver = store.settings.receiver
         narrowed = "Widen --days or --service. " if selection.since or selection.service else ""
-        yield Finding(
+        yield StatusFinding(
             code="no_traces",
             severity="problem",
             message="No spans match the filters." if narrowed else "No spans have arrived in this data folder.",
@@ -78,7 +80,7 @@ def _about_traffic(store: Store, found: list[ServiceStatus], selection: Selectio
         )
     latest = max((status.last_started_at for status in found if status.last_started_at), default=None)
     if latest and (age := datetime.now(UTC) - latest) > _WEEK:
-        yield Finding(
+        yield StatusFinding(
             code="no_recent_traces",
             severity="problem",
             message=f"The latest trajectory started on {latest:%Y-%m-%d}, more than a week ago.",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, Field
 from sqlalchemy import Row, func, select
 
-from collector.admin.status.findings import GAPS, Finding, of_gap, of_shared_id
+from collector.admin.status.findings import GAPS, StatusFinding, of_gap, of_shared_id
 from collector.store import Store, conversations, queries
 from collector.store.tables.store import traces
 from schemas.selection import Selection
@@ -36,7 +36,7 @@ class ServiceStatus(BaseModel):
     dialects: list[str] = Field(default_factory=list)
     last_received_at: datetime | None = None
     last_started_at: datetime | None = None
-    findings: list[Finding] = Field(default_factory=list)
+    findings: list[StatusFinding] = Field(default_factory=list)
 
 
 def services(store: Store, duck: DuckDBPyConnection, selection: Selection) -> list[ServiceStatus]:
@@ -102,7 +102,7 @@ def _add_traces(status: ServiceStatus, group: Row[Any]) -> None:
     status.last_received_at = max(group.last, status.last_received_at or group.last)
 
 
-def _about_traces(store: Store, status: ServiceStatus, any_runs: bool, selection: Selection) -> Iterator[Finding]:
+def _about_traces(store: Store, status: ServiceStatus, any_runs: bool, selection: Selection) -> Iterator[StatusFinding]:
     if status.traces_set_aside:
         aside = traces.c.state == "set_aside", traces.c.service == status.service, *_selected(selection)
         reasons = select(traces.c.reason, func.count()).where(*aside).group_by(traces.c.reason)
@@ -112,9 +112,11 @@ def _about_traces(store: Store, status: ServiceStatus, any_runs: bool, selection
         for (reason, count), example in zip(counts, examples, strict=True):
             message = f"Traces set aside: {count:,}, each because {reason}."
             fix = "Their spans are kept. Once the cause is mended, run `collector rebuild`."
-            yield Finding(code="set_aside", severity="problem", message=message, fix=fix, count=count, example=example)
+            yield StatusFinding(
+                code="set_aside", severity="problem", message=message, fix=fix, count=count, example=example
+            )
     if status.traces_without_agent_work and not status.trajectories:
-        yield Finding(
+        yield StatusFinding(
             code="no_agent_work",
             severity="note" if any_runs else "problem",  # beside an agent it is most likely a web front end
             message="No trace has a model call, a tool call or an agent in a dialect that failmine knows.",

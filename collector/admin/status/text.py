@@ -5,7 +5,7 @@ from textwrap import fill, indent
 
 from tabulate import tabulate
 
-from collector.admin.status.findings import Finding
+from collector.admin.status.findings import StatusFinding
 from collector.admin.status.report import Status
 
 _WIDTH = 100
@@ -40,7 +40,7 @@ def describe(status: Status) -> str:
     return "\n\n".join(blocks)
 
 
-def _lines(place: str, finding: Finding) -> Iterator[str]:
+def _lines(place: str, finding: StatusFinding) -> Iterator[str]:
     yield _wrapped(place + finding.message, "- ")
     if finding.example and finding.severity == "problem":
         seen = f" ({finding.last_seen:%Y-%m-%d %H:%M} UTC, the latest)" if finding.last_seen else ""

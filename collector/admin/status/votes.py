@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from collector.admin.status.findings import Finding
+from collector.admin.status.findings import StatusFinding
 from collector.feedback.suggested_rules import unsettled
 from schemas.jsontext import loads
 from schemas.selection import Selection
@@ -61,18 +61,20 @@ def names(duck: DuckDBPyConnection, selection: Selection) -> list[NameStatus]:
     return [NameStatus(**dict(zip(NameStatus.model_fields, row, strict=True))) for row in rows]
 
 
-def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameStatus]) -> Iterator[Finding]:
+def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameStatus]) -> Iterator[StatusFinding]:
     votes, parameters = _standing(selection)
     if not any(group.rater == "user" for group in named):
         fix = "POST votes to /v1/feedback, or import them with `collector feedback FILE`. See docs/feedback.md."
-        yield Finding(code="no_feedback", severity="problem", message="No feedback from users has arrived.", fix=fix)
+        yield StatusFinding(
+            code="no_feedback", severity="problem", message="No feedback from users has arrived.", fix=fix
+        )
     kind = " ".join(f"WHEN {target} IS NOT NULL THEN '{target}'" for target in _UNMATCHED)
     unmatched = f"""
         SELECT CASE {kind} END AS kind, count(*), arg_max(coalesce({", ".join(_UNMATCHED)}), given_at)
         FROM {votes} WHERE trajectory_id IS NULL AND rater = 'user' GROUP BY kind ORDER BY kind"""
     for target, count, example in duck.execute(unmatched, parameters).fetchall():
         how = f"by {target}" if target else "having no target"
-        yield Finding(
+        yield StatusFinding(
             code="unmatched_feedback",
             severity="problem",
             message=f"Votes that match no turn, {how}: {count:,}. They are kept, and match when their turn arrives.",
@@ -87,7 +89,7 @@ def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameSta
         GROUP BY name ORDER BY votes DESC, name LIMIT {MAX_NAMES}"""
     for name, count, verdicts in duck.execute(unknown, parameters).fetchall():
         group = unsettled(name, count, [loads(verdict) for verdict in verdicts])
-        yield Finding(
+        yield StatusFinding(
             code="unknown_polarity",
             severity="problem",
             message=f"Votes named {name!r} with no polarity: {count:,}. Seen: {', '.join(group.seen) or 'no score'}.",
@@ -97,7 +99,7 @@ def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameSta
         )
     if judged := [group for group in named if group.rater == "judge"]:
         listed = ", ".join(repr(group.name) for group in judged)
-        yield Finding(
+        yield StatusFinding(
             code="judge_scores",
             severity="note",
             message=f"Taken as a judge's scores, which are never a user's complaint: {listed}.",

@@ -32,7 +32,7 @@ def command(
 
     Without --yes it shows what would go, and asks if it is run at a terminal.
     """
-    from collector.admin.erase import Subject, erase, plan
+    from collector.admin.erase import ErasureTarget, erase, plan
     from collector.store import integrity
 
     if sum(map(bool, (user, conversation, trace))) != 1 or (service and not conversation):
@@ -40,7 +40,7 @@ def command(
     if trace and not re.fullmatch("[0-9a-f]{32}", trace := trace.lower()):
         raise click.UsageError("A trace id is 32 hex digits.")
     store = open_store()
-    erasure = plan(store, Subject(user, conversation, trace, service))
+    erasure = plan(store, ErasureTarget(user, conversation, trace, service))
     if not as_json:
         click.echo(printable(_preview(erasure)))
         yes = yes or (sys.stdin.isatty() and click.confirm("Erase for good?"))

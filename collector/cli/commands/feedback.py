@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.cli.import_options import conclude, date_options, progress_through
+from collector.cli.import_options import date_options, progress_through, report_and_exit
 from collector.cli.options import current_settings, json_option, open_store, settings_options
 from collector.common.text import counted
 
@@ -74,7 +74,7 @@ def command(file: Path, dry_run: bool, as_json: bool, **stated: Any) -> None:
                 pass
         else:
             report = import_votes(open_store(), file, options, progress)
-    conclude([report], [*_describe(report), *(["Nothing was stored."] if dry_run else [])], as_json)
+    report_and_exit([report], [*_describe(report), *(["Nothing was stored."] if dry_run else [])], as_json)
 
 
 def _describe(report: VotesReport) -> Iterator[str]:

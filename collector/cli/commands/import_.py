@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.cli.import_options import conclude, date_options, progress_through
+from collector.cli.import_options import date_options, progress_through, report_and_exit
 from collector.cli.options import engine_option, json_option, open_store, settings_options
 from collector.common.text import counted
 
@@ -41,7 +41,7 @@ def command(files: tuple[Path, ...], as_json: bool, task_map: TaskMap | None, **
     summary = [line for report in reports for line in _describe(report)]
     if any(report.spans or report.log_records for report in reports):
         summary.append("See what they became with `collector status`.")
-    conclude(reports, summary, as_json)
+    report_and_exit(reports, summary, as_json)
 
 
 def _describe(report: TracesReport) -> Iterator[str]:

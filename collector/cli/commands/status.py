@@ -16,7 +16,7 @@ from schemas.errors import UnavailableError
 @settings_options
 def command(days: float | None, service: str | None, no_wait: bool, as_json: bool) -> None:
     """Show what arrived, what is missing, and how to fix it."""
-    from collector.admin.status.report import survey
+    from collector.admin.status.report import report_status
     from collector.admin.status.text import describe
     from collector.worker.flush import flush
     from schemas.selection import Selection
@@ -25,7 +25,7 @@ def command(days: float | None, service: str | None, no_wait: bool, as_json: boo
     if not no_wait:
         with suppress(UnavailableError):  # a failing worker is one of the things that the status reports
             flush(store)
-    status = survey(store, Selection.last(days, service))
+    status = report_status(store, Selection.last(days, service))
     if as_json:
         print_json_lines([*status.services, {"summary": status.model_dump(exclude={"services"})}])
     else:

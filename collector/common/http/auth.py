@@ -45,13 +45,13 @@ def _offered(headers: Mapping[str, str]) -> list[bytes]:
     return offered
 
 
-def carries(headers: Mapping[str, str], tokens: Iterable[SecretStr | None]) -> bool:
+def has_valid_token(headers: Mapping[str, str], tokens: Iterable[SecretStr | None]) -> bool:
     """Whether the headers hold one of the tokens. True if none of them is set."""
     secrets = [token.get_secret_value().encode() for token in tokens if token]
     return not secrets or any(hmac.compare_digest(given, secret) for given in _offered(headers) for secret in secrets)
 
 
-def tls_of(settings: AccessSettings) -> Tls | None:
+def load_tls(settings: AccessSettings) -> Tls | None:
     if not (settings.tls_certificate and settings.tls_key):
         return None
     tls = Tls(settings.tls_certificate, settings.tls_key)

@@ -75,7 +75,7 @@ def _pieces(encoding: str, source: io.BytesIO) -> Iterator[bytes]:
         raise MalformedError(f"Content-Encoding {encoding[:40]!r} is not supported; use gzip, deflate or zstd")
 
 
-class Bodies:
+class BodyLimitMiddleware:
     """Middleware that bounds how long a body may take to arrive, and how much all of them hold at once."""
 
     def __init__(self, app: ASGIApp, most_bytes: int) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from grpc import StatusCode
 
-from collector.common.logs import describe
+from collector.common.logs import describe_fault
 from schemas.errors import (
     FailmineError,
     ForbiddenError,
@@ -45,9 +45,9 @@ _REFUSALS = (
 CAUSES = tuple(dict.fromkeys(answer.cause for _, answer in _REFUSALS))
 
 
-def refusal(fault: Exception) -> Refusal:
+def refusal_for(fault: Exception) -> Refusal:
     for kind, answer in _REFUSALS:
         if isinstance(fault, kind):
             return answer._replace(message=str(fault))
-    log.error("a request failed: %s", describe(fault))
+    log.error("a request failed: %s", describe_fault(fault))
     return _UNAVAILABLE._replace(message="a temporary fault; try again")

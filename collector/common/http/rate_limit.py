@@ -10,7 +10,7 @@ _BURST_SECONDS = 20
 _MOST_SENDERS = 10_000
 
 
-class Rate:
+class RateLimiter:
     """A token bucket for each address. A large body is paid for afterwards, by waiting."""
 
     def __init__(self, per_second: float, clock: Callable[[], float] = time.monotonic) -> None:

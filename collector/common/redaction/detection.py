@@ -15,7 +15,7 @@ from schemas.settings.miner import Detected
 Kind: TypeAlias = Detected | Literal["field", "text"]
 
 
-class Finding(NamedTuple):
+class Detection(NamedTuple):
     kind: Kind
     start: int
     end: int
@@ -65,13 +65,13 @@ _RINGING = re.compile(
 )
 
 
-def find(text: str, key: str = "") -> list[Finding]:
+def find(text: str, key: str = "") -> list[Detection]:
     """What is sensitive in a text, in order and without overlaps. `key` names the field that holds the text."""
     plain = without_escapes(text)
-    found = [*(Finding("secret", *span) for span in find_credentials(text, key)), *_emails(plain)]
+    found = [*(Detection("secret", *span) for span in find_credentials(text, key)), *_emails(plain)]
     if _FIVE_DIGITS.search(plain):
-        found += [*map(Finding._make, find_id_numbers(plain, key)), *_cards(plain, key), *_phones(plain, key)]
-    kept: list[Finding] = []
+        found += [*map(Detection._make, find_id_numbers(plain, key)), *_cards(plain, key), *_phones(plain, key)]
+    kept: list[Detection] = []
     # The sort is stable, so of two that start together the kind listed first stands.
     for finding in sorted(found, key=lambda finding: finding.start):
         if not kept or finding.start >= kept[-1].end:
@@ -79,9 +79,9 @@ def find(text: str, key: str = "") -> list[Finding]:
     return kept
 
 
-def _emails(text: str) -> Iterator[Finding]:
+def _emails(text: str) -> Iterator[Detection]:
     if "@" in text or "%40" in text:
-        yield from (Finding("email", *match.span()) for match in _EMAIL.finditer(text))
+        yield from (Detection("email", *match.span()) for match in _EMAIL.finditer(text))
 
 
 def digits_of(text: str) -> str:
@@ -105,31 +105,31 @@ def _called(text: str, start: int, key: str) -> str:
     return "phone" if _RINGING.search(phrase) else "card" if _CARD_CUE.search(phrase) else called
 
 
-def _cards(text: str, key: str) -> Iterator[Finding]:
+def _cards(text: str, key: str) -> Iterator[Detection]:
     for match in _CARD.finditer(text):
         digits, called = digits_of(match[0]), _called(text, match.start(), key)
         # One long number in ten passes the checksum by chance.
         if called in CARD_WORDS or (called not in _ID_WORDS and _ISSUED.fullmatch(digits) and passes_luhn(digits)):
-            yield Finding("card", *match.span())
+            yield Detection("card", *match.span())
     for match in _GROUPED_ANYHOW.finditer(text):
         if passes_luhn(digits_of(match[0])) and _called(text, match.start(), key) in CARD_WORDS:
-            yield Finding("card", *match.span())
+            yield Detection("card", *match.span())
 
 
-def _phones(text: str, key: str) -> Iterator[Finding]:
+def _phones(text: str, key: str) -> Iterator[Detection]:
     for match in _INTERNATIONAL.finditer(text):
         if length := _dialable_length(match[0]):
-            yield Finding("phone", match.start(), match.start() + length)
+            yield Detection("phone", match.start(), match.start() + length)
     for match in _NORTH_AMERICAN.finditer(text):
         if _called(text, match.start(), key) not in _ID_WORDS:
-            yield Finding("phone", *match.span())
+            yield Detection("phone", *match.span())
     for match in _TRUNK.finditer(text):
         sized = 10 <= len(digits_of(match[0])) <= 12 and not _DATE.match(match[0])
         if sized and _called(text, match.start(), key) not in _ID_WORDS:
-            yield Finding("phone", *match.span())
+            yield Detection("phone", *match.span())
     for match in _DIALLED.finditer(text):
         if _called(text, match.start(), key) in PHONE_WORDS and not _DATE.match(match[0]):
-            yield Finding("phone", *match.span())
+            yield Detection("phone", *match.span())
 
 
 def _dialable_length(candidate: str) -> int:

@@ -15,7 +15,7 @@ from collector.common.redaction.context import as_typed, without_escapes
 from collector.common.redaction.detection import Kind
 from collector.common.redaction.inventory import Inventory
 from collector.common.redaction.known_values import Hit
-from collector.common.redaction.surrogates import StandIns
+from collector.common.redaction.surrogates import Surrogates
 from schemas.jsontext import Json
 from schemas.settings.miner import RedactionSettings
 
@@ -51,7 +51,7 @@ class Redactor:
         self._today = today or datetime.now(UTC).date()
         self._known = Inventory(settings, keep, self._today)
         self.learn, self.add = self._known.learn, self._known.add
-        self._stand_ins = StandIns(seed, self._known, self._known.pieces)
+        self._stand_ins = Surrogates(seed, self._known, self._known.pieces)
         self._counts: Counter[tuple[Kind, str]] = Counter()
         self._first: dict[tuple[Kind, str], tuple[str, str]] = {}
 

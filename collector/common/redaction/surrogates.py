@@ -52,7 +52,7 @@ SWAPPED = {word: other for pair in _ALIKE.split() for word, other in itertools.p
 SWAPPED["dpo"] = "apo"  # which service a military address belongs to
 
 
-class StandIns:
+class Surrogates:
     """Gives one stand-in for one value, and different ones for different values."""
 
     def __init__(self, seed: str, real: Container[str], pieces: Mapping[str, Piece]) -> None:

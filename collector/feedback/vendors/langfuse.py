@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
-from collector.feedback.endpoint import Answer, Call, Endpoint, deleting
+from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse, deleting
 from collector.feedback.fields import Body, Comment, Moment, Name, Verdict, derived_id, hex_id, parse, value_and_label
 from schemas.errors import FailmineError
 from schemas.feedback import Feedback, Rater
@@ -72,10 +72,10 @@ class _Batch(Body):
     batch: list[dict[str, Json]]
 
 
-def _scores(call: Call) -> Answer:
+def _scores(call: FeedbackRequest) -> FeedbackResponse:
     if not isinstance(call.body, list):
         vote = parse(_Score, call.body).as_feedback(call.received_at)
-        return Answer([vote], {"id": vote.id.removeprefix("langfuse:")})
+        return FeedbackResponse([vote], {"id": vote.id.removeprefix("langfuse:")})
     # The client batches unrelated scores and never sends them again, so a bad one must not cost the others.
     votes, errors = [], []
     for index, item in enumerate(call.body):
@@ -84,11 +84,13 @@ def _scores(call: Call) -> Answer:
         except FailmineError as error:
             errors.append(str(error))
     if errors:
-        return Answer(votes, {"message": f"kept {len(votes)}, refused {len(errors)}: {'; '.join(errors[:5])}"}, 400)
-    return Answer(votes, {"message": "Accepted"}, 202)
+        return FeedbackResponse(
+            votes, {"message": f"kept {len(votes)}, refused {len(errors)}: {'; '.join(errors[:5])}"}, 400
+        )
+    return FeedbackResponse(votes, {"message": "Accepted"}, 202)
 
 
-def _ingestion(call: Call) -> Answer:
+def _ingestion(call: FeedbackRequest) -> FeedbackResponse:
     votes, successes, errors = [], [], []
     for item in parse(_Batch, call.body).batch:
         try:
@@ -100,7 +102,7 @@ def _ingestion(call: Call) -> Answer:
             successes.append({"id": item.get("id"), "status": 201})
         except FailmineError as error:
             errors.append({"id": item.get("id"), "status": 400, "message": str(error)})
-    return Answer(votes, {"successes": successes, "errors": errors}, 207)
+    return FeedbackResponse(votes, {"successes": successes, "errors": errors}, 207)
 
 
 ENDPOINTS = (

@@ -1,6 +1,6 @@
 """LangSmith's feedback. `GET /info` stays a 404, which keeps the client on this route."""
 
-from collector.feedback.endpoint import Answer, Call, Endpoint, deleting
+from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse, deleting
 from collector.feedback.fields import (
     Body,
     Comment,
@@ -53,7 +53,7 @@ def _target(run_id: str | None, trace_id: str | None) -> tuple[str | None, str |
     return trace_id or run_id, run_id[:16]
 
 
-def _create(call: Call) -> Answer:
+def _create(call: FeedbackRequest) -> FeedbackResponse:
     given = parse(_Feedback, call.body)
     trace_id, span_id = _target(given.run_id, given.trace_id)
     if not (trace_id or span_id):
@@ -80,7 +80,7 @@ def _create(call: Call) -> Answer:
         timestamp=given.created_at,
         received_at=call.received_at,
     )
-    return Answer([vote], {**call.body, "id": vote_id})
+    return FeedbackResponse([vote], {**call.body, "id": vote_id})
 
 
 ENDPOINTS = (Endpoint("POST", "/feedback", _create), Endpoint("DELETE", "/feedback/{id}", deleting("langsmith")))

@@ -1,6 +1,6 @@
 """MLflow's assessments."""
 
-from collector.feedback.endpoint import Answer, Call, Endpoint, deleting, retraction
+from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse, deleting, retraction
 from collector.feedback.fields import (
     Body,
     Comment,
@@ -47,7 +47,7 @@ class _Request(Body):
     assessment: _Assessment
 
 
-def _create(call: Call) -> Answer:
+def _create(call: FeedbackRequest) -> FeedbackResponse:
     trace_id, given = parse(_Path, dict(call.path)).trace_id, parse(_Request, call.body).assessment
     vote_id = f"a-{derived_id(trace_id, given, given.create_time or call.received_at)}"
     vote = Feedback(
@@ -65,7 +65,7 @@ def _create(call: Call) -> Answer:
         **(value_and_label(given.feedback.value) if given.feedback else {"value": given.expectation.value}),
     )
     overridden = [retraction("mlflow", given.overrides, call.received_at)] if given.overrides else []
-    return Answer([*overridden, vote], {"assessment": {**call.body["assessment"], "assessment_id": vote_id}})
+    return FeedbackResponse([*overridden, vote], {"assessment": {**call.body["assessment"], "assessment_id": vote_id}})
 
 
 ENDPOINTS = (Endpoint("POST", _PATH, _create), Endpoint("DELETE", _PATH + "/{id}", deleting("mlflow")))

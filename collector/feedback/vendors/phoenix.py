@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from collector.feedback.endpoint import Answer, Call, Endpoint
+from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse
 from collector.feedback.fields import Body, Comment, Name, Number, SpanId, TraceId, derived_id, parse
 from collector.feedback.from_otlp import annotator_rater
 from schemas.feedback import Feedback
@@ -73,19 +73,19 @@ class _Noted(Body):
     data: _Note
 
 
-def _annotate(call: Call) -> Answer:
+def _annotate(call: FeedbackRequest) -> FeedbackResponse:
     votes = [annotation.as_feedback(call.received_at) for annotation in parse(_Annotations, call.body).data]
-    return Answer(votes, {"data": [{"id": vote.id} for vote in votes]})
+    return FeedbackResponse(votes, {"data": [{"id": vote.id} for vote in votes]})
 
 
-def _note(call: Call) -> Answer:
+def _note(call: FeedbackRequest) -> FeedbackResponse:
     note = parse(_Noted, call.body).data
     vote = note.about(call.received_at, note.note).model_copy(update={"name": "note", "comment": note.note})
-    return Answer([vote], {"data": {"id": vote.id}})
+    return FeedbackResponse([vote], {"data": {"id": vote.id}})
 
 
 ENDPOINTS = (
     *(Endpoint("POST", f"/v1/{level}_annotations", _annotate) for level in ("span", "trace", "session")),
     *(Endpoint("POST", f"/v1/{level}_notes", _note) for level in ("span", "trace", "session")),
-    Endpoint("GET", "/arize_phoenix_version", lambda call: Answer([], _VERSION_WITH_SESSIONS)),
+    Endpoint("GET", "/arize_phoenix_version", lambda call: FeedbackResponse([], _VERSION_WITH_SESSIONS)),
 )

@@ -1,7 +1,7 @@
 """Traceloop's annotations, whose tags and target are the application's own."""
 
 from collector.feedback import vocabulary
-from collector.feedback.endpoint import Answer, Call, Endpoint
+from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse
 from collector.feedback.fields import MAX_NAME_CHARS, Body, Name, Verdict, derived_id, hex_id, parse, value_and_label
 from schemas.errors import FailmineError
 from schemas.feedback import Feedback
@@ -16,7 +16,7 @@ class _Annotation(Body):
     flow: Name = None
 
 
-def _create(call: Call) -> Answer:
+def _create(call: FeedbackRequest) -> FeedbackResponse:
     given = parse(_Annotation, call.body)
     if not (entity := given.entity_instance_id):
         raise FailmineError("entity_instance_id: give the id of a conversation or a trace")
@@ -39,7 +39,7 @@ def _create(call: Call) -> Answer:
         stated_rater="user" if given.flow == "user_feedback" else None,
         received_at=call.received_at,
     )
-    return Answer([vote], {"id": vote.id})
+    return FeedbackResponse([vote], {"id": vote.id})
 
 
 ENDPOINTS = (Endpoint("POST", "/v2/annotation-tasks/{task}/annotations", _create),)

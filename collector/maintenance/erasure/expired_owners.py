@@ -7,7 +7,7 @@ from sqlalchemy import delete, func, select, update
 
 from collector.maintenance.erasure import id_search
 from collector.maintenance.erasure.stored_turns import StoredTurns
-from collector.maintenance.rewrite import listed
+from collector.maintenance.rewrite import list_files
 from collector.store import Store, tombstones
 from collector.store.database import chunks
 from collector.store.owners import Ownership
@@ -33,7 +33,7 @@ def of_trajectories(store: Store, name: str, expiring: str) -> list[Ownership]:
 
 def of_spans(store: Store, trace_ids: Collection[str]) -> list[Ownership]:
     """Only what the traces' trajectories do not say."""
-    names = [file.name for file in listed(store, "trajectories")]
+    names = [file.name for file in list_files(store, "trajectories")]
     query = "SELECT * FROM (SELECT unnest(trace_ids) AS id, user_id FROM {}) WHERE id IN (FROM wanted)"
     stated = {row[0]: row[1] for row in id_search.stream(store, names, query, trace_ids)}
     rows: dict[tuple[str | None, str, str], Ownership] = {}

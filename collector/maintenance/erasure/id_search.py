@@ -9,7 +9,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from sqlalchemy import ColumnElement, select
 
 from collector.maintenance.erasure.mentions import MentionReader, Mentions
-from collector.maintenance.rewrite import Kind, listed
+from collector.maintenance.rewrite import Kind, list_files
 from collector.store import Store, duckdb_engine, files, integrity, parquet, raw
 from collector.store.database import chunks
 from collector.store.tables.store import batches, traces
@@ -59,7 +59,7 @@ def _indexed(store: Store, which: ColumnElement[bool]) -> Iterator[Indexed]:
 def mentions(store: Store, wanted: Iterable[Indexed], reads_content: bool = True) -> Iterator[tuple[Indexed, Mentions]]:
     """Records are read a few at a time, as a trace may have been set aside for its size."""
     reader = MentionReader(store.settings.normalize, reads_content)
-    readable = {file.name for file in listed(store, "raw")}
+    readable = {file.name for file in list_files(store, "raw")}
     for chunk in chunks(sorted(wanted, key=lambda trace: trace.raw_batches), _TRACES_AT_ONCE):
         found = {trace.trace_id: Mentions() for trace in chunk}
         with store.catalog.read() as db:
@@ -120,4 +120,4 @@ class Search(NamedTuple):
     def _files(self, store: Store, kind: Kind) -> list[str]:
         with store.catalog.read() as db:
             recent = set(db.scalars(select(batches.c.file).where(batches.c.batch >= self.from_batch).distinct()))
-        return [file.name for file in listed(store, kind) if file.name in recent]
+        return [file.name for file in list_files(store, kind) if file.name in recent]

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from collector.dialects.identity import UNSET
 from collector.dialects.registry import DIALECTS
 from collector.feedback import from_otlp
-from collector.messages.values import identifier, parsed
+from collector.messages.values import identifier, parse_json_or_keep
 from collector.otlp.records import Log, Span, decode_attributes
 from collector.store.tombstones import Claims, Stones, conversation_keys, digest, users
 from schemas.jsontext import Json
@@ -131,7 +131,7 @@ class MentionReader:
                 pending += [(item, key, parent, content) for item in value]
             elif isinstance(value, dict):
                 pending += [(v, name, key, content or self._field(name, "").is_content) for name, v in value.items()]
-            elif (inner := parsed(value)) is not value:
+            elif (inner := parse_json_or_keep(value)) is not value:
                 pending.append((inner, key, parent, content))
             else:
                 _note(found, self._field(key, parent), value, content)

@@ -8,10 +8,10 @@ from functools import partial
 from sqlalchemy import Connection, delete, select, update
 
 from collector.maintenance.erasure.id_search import Search
-from collector.maintenance.erasure.scope import Scope, find
+from collector.maintenance.erasure.scope import ErasureScope, find_scope
 from collector.maintenance.gc import collect
 from collector.maintenance.retention import forget_empty
-from collector.maintenance.rewrite import listed, rewrite
+from collector.maintenance.rewrite import list_files, rewrite
 from collector.store import Store, duckdb_engine, files, integrity, parquet, quarantine, state, tombstones, votes
 from collector.store.database import chunks
 from collector.store.publisher import touch
@@ -37,7 +37,7 @@ def _purge(store: Store) -> None:
         if not (pending := state.read(db, tombstones.PENDING)):
             return
         stones, search_from = tombstones.every(db), state.read(db, tombstones.SEARCH_FROM)
-    found = find(store, stones, datetime.now(UTC), Search(int(search_from)) if search_from else None)
+    found = find_scope(store, stones, datetime.now(UTC), Search(int(search_from)) if search_from else None)
     with store.catalog.write() as db:
         tombstones.note(db, {key: at for key, at in found.stones.items() if stones.get(key) != at})
     # The catalog's rows go last: they are how a second run finds the files.
@@ -84,18 +84,18 @@ def _unlist(trace_ids: Collection[str], held: set[int], db: Connection) -> None:
     forget_empty(db, trace_ids)
 
 
-def _trajectory_files(store: Store, found: Scope) -> list[str]:
+def _trajectory_files(store: Store, found: ErasureScope) -> list[str]:
     with integrity.reading(store), store.files.connect(threads=1) as connection:
         connection.register("erased", parquet.table({"trace_id": "VARCHAR"}, [(id_,) for id_ in found.trace_ids]))
         query = "SELECT 1 FROM {} WHERE left(id, 32) IN (SELECT trace_id FROM erased) LIMIT 1"
         return [
             file.name
-            for file in listed(store, "trajectories")
+            for file in list_files(store, "trajectories")
             if connection.execute(query.format(store.files.source([file.name]))).fetchall()
         ]
 
 
-def _drop_rows(db: Connection, found: Scope) -> None:
+def _drop_rows(db: Connection, found: ErasureScope) -> None:
     for table in reversed(all_tables()):
         for column, values in (("trace_id", found.trace_ids), ("case_id", found.case_ids), ("vote_id", found.vote_ids)):
             for chunk in chunks(values) if column in table.c else ():
@@ -122,7 +122,7 @@ def _trim(db: Connection, case_id: str, transcript: Transcript) -> None:
             db.execute(delete(table).filter_by(case_id=case_id))
 
 
-def _drop_reports(store: Store, found: Scope) -> None:
+def _drop_reports(store: Store, found: ErasureScope) -> None:
     named = {*found.trace_ids, *found.case_ids}
     for report in (store.folder / "reports").glob("*"):
         text = report.read_bytes()

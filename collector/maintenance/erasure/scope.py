@@ -27,7 +27,7 @@ _QUOTED_LENGTH = 24  # a quotation may be cut short
 
 
 @dataclass
-class Scope:
+class ErasureScope:
     stones: dict[str, datetime]  # those given, and one for each thing that they lead to
     runs: dict[str, Identity] = field(default_factory=dict)
     trace_ids: set[str] = field(default_factory=set)
@@ -40,7 +40,9 @@ class Scope:
     spared: set[str] = field(default_factory=set)  # other users' traces that speak of an erased user
 
 
-def find(store: Store, stones: Stones, now: datetime, search: Search | None, onward_from: str | None = None) -> Scope:
+def find_scope(
+    store: Store, stones: Stones, now: datetime, search: Search | None, onward_from: str | None = None
+) -> ErasureScope:
     """`onward_from` is a trace whose conversation's later turns go too."""
     return _Finder(store, stones, now, onward_from).find(search)
 
@@ -48,7 +50,7 @@ def find(store: Store, stones: Stones, now: datetime, search: Search | None, onw
 class _Finder:
     def __init__(self, store: Store, stones: Stones, now: datetime, onward_from: str | None) -> None:
         self._store, self._now, self._onward_from = store, now, onward_from
-        self._scope = Scope(dict(stones))
+        self._scope = ErasureScope(dict(stones))
         self._stones = self._scope.stones
         self._stored = StoredTurns(store)
         self._owned: dict[str, str] = {}  # traces, each with the erased user whose it is
@@ -57,7 +59,7 @@ class _Finder:
         self._followed: set[Lead] = set()
         self._hashed = False
 
-    def find(self, search: Search | None) -> Scope:
+    def find(self, search: Search | None) -> ErasureScope:
         voted: set[str] = set()
         for page in self._store.catalog.pages(select(traces.c.trace_id)):
             voted.update(trace_id for (trace_id,) in page if digest("voted", trace_id) in self._stones)

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from collector.maintenance.erasure.id_search import batch_time, stream
-from collector.maintenance.rewrite import listed
+from collector.maintenance.rewrite import list_files
 from collector.store import Store, conversations, parquet, rows, tombstones
 from collector.store.tables.queue import case_transcripts, cases
 from collector.store.tombstones import Identity
@@ -38,7 +38,7 @@ class Words(NamedTuple):
 class StoredTurns:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._names = [file.name for file in listed(store, "trajectories")]
+        self._names = [file.name for file in list_files(store, "trajectories")]
         self._frozen = [
             (tombstones.identity(turn), case.created_at) for case in self.cases() for turn in case.transcript.turns
         ]

@@ -39,7 +39,7 @@ def spark_map(store: Store, function: Callable[[Store, Task], Result], tasks: It
 def _run(settings: Settings, function: Callable[[Store, Task], Result], task: Task) -> Result | FailmineError:
     import tempfile
 
-    from collector.common.logs import describe
+    from collector.common.logs import describe_fault
     from collector.store import Store
 
     with tempfile.TemporaryDirectory(prefix="failmine-") as scratch:
@@ -53,7 +53,7 @@ def _run(settings: Settings, function: Callable[[Store, Task], Result], task: Ta
         except FailmineError as error:
             return error
         except Exception as fault:  # noqa: BLE001 - Spark would log a message that may quote a conversation
-            raise RuntimeError(describe(fault)) from None
+            raise RuntimeError(describe_fault(fault)) from None
 
 
 @contextmanager

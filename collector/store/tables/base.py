@@ -22,7 +22,7 @@ Serial = BigInteger().with_variant(Integer, "sqlite")
 _ESCAPED = re.compile("\uffff([\uffff\u2400])|\u2400")
 
 
-class Moment(TypeDecorator[datetime]):
+class UtcDateTime(TypeDecorator[datetime]):
     """A time in UTC. SQLite would drop the zone."""
 
     impl = DateTime

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Index, Integer, Table, Text, text
 
-from collector.store.tables.base import Moment, UserKey, UserText, metadata
+from collector.store.tables.base import UserKey, UserText, UtcDateTime, metadata
 
 feedback = Table(
     "feedback",
@@ -15,7 +15,7 @@ feedback = Table(
     Column("conversation_id", UserKey, index=True),
     Column("user_id", UserText),
     Column("retracted", Boolean, nullable=False),
-    Column("given_at", Moment, nullable=False),
+    Column("given_at", UtcDateTime, nullable=False),
     Column("position", Integer, nullable=False),  # orders votes given at the same moment
     Column("polarity", Text),
     Column("rater", Text, nullable=False),
@@ -24,7 +24,7 @@ feedback = Table(
     Column("matched_service", UserText),
     Column("matched_conversation_id", UserText),
     Column("stale", Integer, nullable=False),  # changes since it was last matched
-    Column("received_at", Moment),
+    Column("received_at", UtcDateTime),
     Column("covered_by", Text),  # for a complaint that waited for room: the labelled case of its mode
     Index("ix_feedback_stale", "stale", sqlite_where=text("stale > 0"), postgresql_where=text("stale > 0")),
 )

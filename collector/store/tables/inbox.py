@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, LargeBinary, MetaData, Table, Text
 
-from collector.store.tables.base import Moment, Serial
+from collector.store.tables.base import Serial, UtcDateTime
 
 inbox_metadata = MetaData()
 
@@ -11,7 +11,7 @@ inbox = Table(
     inbox_metadata,
     Column("id", Serial, primary_key=True),
     Column("kind", Text, nullable=False),
-    Column("received_at", Moment, nullable=False),
+    Column("received_at", UtcDateTime, nullable=False),
     Column("size", BigInteger, nullable=False),  # what it takes up in a batch: at least its size before compression
     Column("body", LargeBinary, nullable=False),
     sqlite_autoincrement=True,

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, ForeignKey, Integer, Table, Text
 
-from collector.store.tables.base import Moment, UserText, metadata
+from collector.store.tables.base import UserText, UtcDateTime, metadata
 from collector.store.tables.queue import cases
 
 modes = Table(
@@ -14,8 +14,8 @@ modes = Table(
     Column("size", Integer, nullable=False),  # in the last sample that saw it
     Column("complaints", Integer, nullable=False),
     Column("estimated", Boolean, nullable=False),
-    Column("first_seen", Moment, nullable=False),
-    Column("last_seen", Moment, nullable=False),
+    Column("first_seen", UtcDateTime, nullable=False),
+    Column("last_seen", UtcDateTime, nullable=False),
 )
 
 findings = Table(

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, ForeignKey, Index, Integer, LargeBinary, Table, Text, UniqueConstraint, text
 
-from collector.store.tables.base import Moment, UserKey, UserText, metadata
+from collector.store.tables.base import UserKey, UserText, UtcDateTime, metadata
 
 cases = Table(
     "cases",
@@ -20,17 +20,17 @@ cases = Table(
     Column("origin", Text, nullable=False),
     Column("mode_id", Text),
     Column("status", Text, nullable=False),
-    Column("created_at", Moment, nullable=False),
-    Column("updated_at", Moment, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("updated_at", UtcDateTime, nullable=False),
     Column("picked_id", Text, nullable=False, index=True),
     Column("version", Integer, nullable=False),
-    Column("skipped_at", Moment),
+    Column("skipped_at", UtcDateTime),
     Column("decided_by", UserText),
-    Column("decided_at", Moment),
+    Column("decided_at", UtcDateTime),
     Column("dismissal", UserText),
     Column("duplicate_of", Text),
     Column("scenario_id", UserText),
-    Column("exported_at", Moment),
+    Column("exported_at", UtcDateTime),
     UniqueConstraint("service", "conversation_key", "trace_id", "span_id"),
     Index(
         "uq_cases_open",
@@ -63,7 +63,7 @@ case_revisions = Table(
     Column("version", Integer, primary_key=True),
     Column("action", Text, nullable=False),
     Column("made_by", UserText),
-    Column("made_at", Moment, nullable=False),
+    Column("made_at", UtcDateTime, nullable=False),
     Column("standing", Text, nullable=False),  # JSON
     Column("label", Text),  # JSON
     Column("undoes_to", Integer),
@@ -74,7 +74,7 @@ case_claims = Table(
     metadata,
     _of_a_case(),
     Column("labeller", UserText, nullable=False),
-    Column("expires_at", Moment, nullable=False),
+    Column("expires_at", UtcDateTime, nullable=False),
 )
 
 unfinished_labels = Table(
@@ -84,5 +84,5 @@ unfinished_labels = Table(
     Column("labeller", UserKey, primary_key=True),
     Column("version", Integer, nullable=False),
     Column("content", Text, nullable=False),  # JSON
-    Column("saved_at", Moment, nullable=False),
+    Column("saved_at", UtcDateTime, nullable=False),
 )

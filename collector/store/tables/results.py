@@ -2,13 +2,13 @@
 
 from sqlalchemy import Boolean, Column, ForeignKey, Integer, Table, Text
 
-from collector.store.tables.base import Moment, UserKey, UserText, metadata
+from collector.store.tables.base import UserKey, UserText, UtcDateTime, metadata
 
 evaluations = Table(
     "evaluations",
     metadata,
     Column("evaluation_id", Text, primary_key=True),
-    Column("created_at", Moment, nullable=False, index=True),
+    Column("created_at", UtcDateTime, nullable=False, index=True),
     Column("prompt_version", UserText),
     Column("model", UserText),
     Column("agent_version", UserText),
@@ -50,7 +50,7 @@ judgements = Table(
     Column("request_digest", Text, nullable=False, index=True),
     Column("verdict", Text, nullable=False),
     Column("reason", UserText, nullable=False),
-    Column("judged_at", Moment, nullable=False),
+    Column("judged_at", UtcDateTime, nullable=False),
 )
 
 verdicts = Table(
@@ -62,5 +62,5 @@ verdicts = Table(
     Column("item", UserText, nullable=False),
     Column("verdict", Text, nullable=False),
     Column("note", UserText),
-    Column("recorded_at", Moment, nullable=False),
+    Column("recorded_at", UtcDateTime, nullable=False),
 )

@@ -14,7 +14,7 @@ from sqlalchemy import (
     text,
 )
 
-from collector.store.tables.base import Moment, Serial, UserText, metadata
+from collector.store.tables.base import Serial, UserText, UtcDateTime, metadata
 
 
 class TraceId(TypeDecorator[str]):
@@ -37,15 +37,15 @@ files = Table(
     Column("kind", Text, nullable=False),
     Column("rows", BigInteger, nullable=False),
     Column("bytes", BigInteger, nullable=False),
-    Column("oldest", Moment),  # of its rows, for retention
-    Column("newest", Moment),
-    Column("created_at", Moment, nullable=False),
-    Column("retired_at", Moment),
+    Column("oldest", UtcDateTime),  # of its rows, for retention
+    Column("newest", UtcDateTime),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("retired_at", UtcDateTime),
     Column("plain_bytes", BigInteger),  # roughly, once decompressed. Where it is null, compaction measures it
     Column("sha256", Text),  # a file of format 0001 has none until it has been read through
     Column("stamp", Text),  # changes whenever the file is touched, so that only then it needs to be read
     Column("damage", Text),  # missing, changed or unreadable
-    Column("checked_at", Moment),  # when it was last read through, or first found damaged
+    Column("checked_at", UtcDateTime),  # when it was last read through, or first found damaged
 )
 
 # Acknowledged requests, or the parts of them, that could not be sealed.
@@ -54,7 +54,7 @@ quarantine = Table(
     metadata,
     Column("id", Serial, primary_key=True, autoincrement=False),  # a hash, as a crash may have it set aside twice
     Column("kind", Text, nullable=False),
-    Column("received_at", Moment, nullable=False),
+    Column("received_at", UtcDateTime, nullable=False),
     Column("reason", Text, nullable=False),
     Column("fatal", Boolean, nullable=False),  # it kills the process that seals it
     Column("body", LargeBinary, nullable=False),
@@ -74,8 +74,8 @@ traces = Table(
     Column("trace_id", TraceId, primary_key=True),
     Column("raw_batches", Text, nullable=False),  # separated by spaces
     Column("raw_bytes", BigInteger, nullable=False),
-    Column("received_at", Moment, nullable=False),  # of its latest record
-    Column("dirty_at", Moment),
+    Column("received_at", UtcDateTime, nullable=False),  # of its latest record
+    Column("dirty_at", UtcDateTime),
     Column("attempts", Integer, nullable=False),  # at assembling it, that never finished
     Column("batch", BigInteger),  # that holds its present trajectories
     Column("service", UserText, nullable=False),

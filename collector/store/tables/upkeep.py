@@ -2,14 +2,14 @@
 
 from sqlalchemy import Column, Table, Text
 
-from collector.store.tables.base import Moment, UserKey, metadata
+from collector.store.tables.base import UserKey, UtcDateTime, metadata
 from collector.store.tables.store import TraceId
 
 tombstones = Table(
     "tombstones",
     metadata,
     Column("digest", Text, primary_key=True),  # SHA-256 of `kind:id`
-    Column("erased_at", Moment, nullable=False, index=True),
+    Column("erased_at", UtcDateTime, nullable=False, index=True),
 )
 
 # Whose a trace and its conversation were, once retention has taken the spans or the trajectory that said so.
@@ -19,8 +19,8 @@ owners = Table(
     Column("trace_id", TraceId, primary_key=True),
     Column("owner", Text, primary_key=True),  # this and the next are digests, as in a tombstone
     Column("conversation", Text, primary_key=True, index=True),  # empty if it has none
-    Column("started_at", Moment, nullable=False),  # or its arrival, if that is earlier
-    Column("needed_at", Moment, nullable=False, index=True),  # when something was last known to depend on it
+    Column("started_at", UtcDateTime, nullable=False),  # or its arrival, if that is earlier
+    Column("needed_at", UtcDateTime, nullable=False, index=True),  # when something was last known to depend on it
 )
 
 outside_copies = Table(
@@ -28,5 +28,5 @@ outside_copies = Table(
     metadata,
     Column("path", UserKey, primary_key=True),
     Column("kind", Text, nullable=False),  # backup, snapshot, or the folder that a store was moved from
-    Column("made_at", Moment, nullable=False),
+    Column("made_at", UtcDateTime, nullable=False),
 )

@@ -44,7 +44,7 @@ def command(
 
     RESULTS are written by --results on `miner run` or `miner grade`. It needs no data folder.
     """
-    from miner.cli.results_output import keep_results, lightened, versioned
+    from miner.cli.results_output import drop_transcript, keep_results, versioned
     from miner.gate import formats
     from miner.gate.gate import gate
     from miner.results.files import read_results
@@ -54,7 +54,7 @@ def command(
     settings = current_settings().gate
     path = baseline or settings.baseline or Path("baseline.json")
     read = (result for file in files for result in read_results(file))
-    results = [lightened(result, keep) for result in versioned(read, prompt_version, model_version)]
+    results = [drop_transcript(result, keep) for result in versioned(read, prompt_version, model_version)]
     decision = gate(results, path, settings, update=update, prune=prune, graduate_in=scenarios)
     if keep:
         keep_results(results)

@@ -53,7 +53,7 @@ def command(
 
     With no CASE, the prompt goes through the open cases. Labelling a case again revises its label.
     """
-    from miner.cli.prompt.session import Sitting
+    from miner.cli.prompt.session import LabelSession
     from miner.queue import case_queue
 
     chosen = {name: value for name, value in {"file": file, **actions}.items() if value not in (None, False)}
@@ -71,9 +71,9 @@ def command(
         [(action, value)] = chosen.items()
         _report(_decide(store, case and _focused(store, case, turn, by), action, str(value), by), None, as_json)
     elif case:
-        Sitting(store, by).work_on(_focused(store, case, turn, by).case_id)
+        LabelSession(store, by).work_on(_focused(store, case, turn, by).case_id)
     else:
-        Sitting(store, by).work_through(service, environment)
+        LabelSession(store, by).work_through(service, environment)
         counts = case_queue.counts(store, service, environment)
         step = "miner export DIR" if counts["labelled"] else "miner label" if counts["open"] else "miner sample"
         click.echo(f"\n{counts['open']} open, {counts['labelled']} labelled. Next: {step}")

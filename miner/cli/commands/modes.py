@@ -23,7 +23,7 @@ def command(days: float, service: str | None, environment: str | None, task_map:
     A failure is a conversation with negative feedback, a label or clear evidence. Each mode stands beside its size in
     the window before.
     """
-    from collector.common.tables import table
+    from collector.common.tables import wrapped_table
     from collector.worker.flush import flush
     from miner.mining.explain_empty import no_failures
     from miner.mining.modes import modes
@@ -53,4 +53,6 @@ def command(days: float, service: str | None, environment: str | None, task_map:
             ]
             for it in found
         ]
-        click.echo(table(["Mode", "Service", "Size", "Before", "Trend", "Scenario", "Example trace", "Name"], rows))
+        click.echo(
+            wrapped_table(["Mode", "Service", "Size", "Before", "Trend", "Scenario", "Example trace", "Name"], rows)
+        )

@@ -10,7 +10,7 @@ from collector.common.text import printable
 from miner.cli.queue_options import by_option, environment_option, service_option
 
 if TYPE_CHECKING:
-    from schemas.case import CaseStatus, Entry
+    from schemas.case import CaseStatus, QueueEntry
 
 _STATUSES: dict[str, CaseStatus | None] = {
     "open": "open",
@@ -41,7 +41,7 @@ def command(
     as_json: bool,
 ) -> None:
     """List the cases that wait for a label."""
-    from collector.common.tables import table
+    from collector.common.tables import wrapped_table
     from miner.queue import case_queue
 
     if reason is not None and add is None:
@@ -59,7 +59,7 @@ def command(
         return
     if entries:
         rows = [[entry.case_id, entry.service, _state(entry), entry.reason] for entry in entries]
-        click.echo(table(["Case", "Service", "State", "Reason"], rows) + "\n")
+        click.echo(wrapped_table(["Case", "Service", "State", "Reason"], rows) + "\n")
     elif service or environment or search:
         click.echo("No case matches these filters.")
     counts = case_queue.counts(store)
@@ -74,7 +74,7 @@ def command(
     click.echo(printable(f"{tally if any(counts.values()) else 'The queue is empty'}. Next: {step}"))
 
 
-def _state(entry: Entry) -> str:
+def _state(entry: QueueEntry) -> str:
     if entry.status == "open":
         return f"with {entry.claimed_by}" if entry.claimed_by else "skipped" if entry.skipped_at else "open"
     return (

@@ -34,7 +34,7 @@ def command(
     as_json: bool,
 ) -> None:
     """List conversations by how likely they failed, with reasons."""
-    from collector.common.tables import table
+    from collector.common.tables import wrapped_table
     from collector.common.text import counted
     from collector.worker.flush import flush
     from miner.mining.explain_empty import no_conversations
@@ -55,5 +55,5 @@ def command(
         rows = [
             [f"{it.score:.1f}", it.service, it.trajectory_id, "; ".join(it.reasons)] for it in ranked[: limit or SHOWN]
         ]
-        click.echo(table(["Score", "Service", "Turn", "Reasons"], rows))
+        click.echo(wrapped_table(["Score", "Service", "Turn", "Reasons"], rows))
         click.echo(f"\nThe worst {len(rows)} of {counted(len(ranked), 'conversation')}. To read one: miner show TURN")

@@ -37,7 +37,7 @@ def command(
     Conversations with negative feedback go first, spread over as many failure modes as there are. Room that is left
     goes to unrated conversations with clear evidence of failure.
     """
-    from collector.common.tables import table
+    from collector.common.tables import wrapped_table
     from collector.common.text import counted
     from miner.mining.progress import bars
     from miner.mining.sample import sample
@@ -52,7 +52,9 @@ def command(
     if as_json:
         print_json_lines(lines)
     elif added:
-        click.echo(table(["Case", "Service", "Reason"], [[it["case_id"], it["service"], it["reason"]] for it in lines]))
+        click.echo(
+            wrapped_table(["Case", "Service", "Reason"], [[it["case_id"], it["service"], it["reason"]] for it in lines])
+        )
         covered = len({pick.mode_id for pick in added})
         spread = f"{counted(len(added), 'case')}, from {covered} of {counted(len(sampled.modes), 'failure mode')}"
         click.echo(f"\nWould queue {spread}." if dry_run else f"\nQueued {spread}. Next: miner label")

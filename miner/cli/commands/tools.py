@@ -10,7 +10,7 @@ from collector.cli.streams import print_json_lines
 @settings_options
 def command(days: float, service: str | None, environment: str | None, as_json: bool) -> None:
     """Show which tools change things, and how that is known."""
-    from collector.common.tables import table
+    from collector.common.tables import wrapped_table
     from collector.worker.flush import flush
     from miner.mining.tools import tools
     from schemas.selection import Selection
@@ -24,5 +24,5 @@ def command(days: float, service: str | None, environment: str | None, as_json: 
         print_json_lines(found)
     else:
         rows = [[it.service, it.name, f"{it.calls:,}", "yes" if it.changes else "no", it.source] for it in found]
-        click.echo(table(["Service", "Tool", "Calls", "Changes things", "Known from"], rows))
+        click.echo(wrapped_table(["Service", "Tool", "Calls", "Changes things", "Known from"], rows))
         click.echo("\nTo correct one, list it in mining.write_tools or mining.read_tools in failmine.toml.")

@@ -25,7 +25,7 @@ _VIEWS = {"t": "another turn", "v": "whole conversation"}
 
 
 @dataclass
-class Sitting:
+class LabelSession:
     """One person's time at the prompt."""
 
     store: Store
@@ -70,7 +70,7 @@ class Sitting:
 class _Desk:
     """One case, and the label being written for it."""
 
-    def __init__(self, sitting: Sitting, case_id: str) -> None:
+    def __init__(self, sitting: LabelSession, case_id: str) -> None:
         self.sitting, self.store, self.by, self.case_id = sitting, sitting.store, sitting.by, case_id
         self._open()
 

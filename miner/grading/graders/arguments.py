@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from miner.grading.graders.verdicts import NO_CALLS, decided, unscored
-from miner.grading.transcript import Call, Transcript
-from miner.tools.json_match import shown
+from miner.grading.transcript import TrialCall, TrialTranscript
+from miner.tools.json_match import format_value
 from miner.tools.schema import find_violation, is_checkable
 from schemas.jsontext import Json
 from schemas.results import Check, Finding
@@ -19,7 +19,7 @@ _PASSING_TROUBLE = re.compile(
 )
 
 
-def valid_args(scenario: Scenario, transcript: Transcript) -> Check | None:
+def valid_args(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if not scenario.valid_args:
         return None
     if not transcript.calls_known:
@@ -31,13 +31,13 @@ def valid_args(scenario: Scenario, transcript: Transcript) -> Check | None:
     return decided("valid_args", findings, 1 - len(findings) / len(verdicts) if findings else 1.0)
 
 
-def argument_validity(scenario: Scenario, transcript: Transcript) -> float | None:
+def argument_validity(scenario: Scenario, transcript: TrialTranscript) -> float | None:
     """The share of valid calls among those that can be told."""
     verdicts = list(_verdicts(scenario, transcript))
     return verdicts.count(None) / len(verdicts) if verdicts else None
 
 
-def _verdicts(scenario: Scenario, transcript: Transcript) -> Iterator[Finding | None]:
+def _verdicts(scenario: Scenario, transcript: TrialTranscript) -> Iterator[Finding | None]:
     """For each call that can be told: what is wrong with it, or None."""
     # The tools that the agent was really offered come last, so that they stand.
     schemas = {tool.name: tool.parameters for tool in (*scenario.tools, *(transcript.trial.tools or ()))}
@@ -50,9 +50,9 @@ def _verdicts(scenario: Scenario, transcript: Transcript) -> Iterator[Finding | 
             yield None
 
 
-def _problem(call: Call, schema: Json) -> str | None:
+def _problem(call: TrialCall, schema: Json) -> str | None:
     if isinstance(call.args, str) and call.args.lstrip().startswith("{"):
-        return f"they are not valid JSON: {shown(call.args)}"
+        return f"they are not valid JSON: {format_value(call.args)}"
     if schema and (problem := find_violation(schema, call.args)):
         return problem
     error = call.result.error if call.result and call.rejected and not call.injected else None

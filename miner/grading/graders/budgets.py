@@ -1,12 +1,12 @@
 """What the trial used, against what it may."""
 
 from miner.grading.graders.verdicts import decided, unscored
-from miner.grading.transcript import Transcript
+from miner.grading.transcript import TrialTranscript
 from schemas.results import Check, Finding
 from schemas.scenario import Scenario
 
 
-def usage(transcript: Transcript) -> dict[str, float | None]:
+def usage(transcript: TrialTranscript) -> dict[str, float | None]:
     """The trial's figure for each field of `Budgets`."""
     trial, known = transcript.trial, transcript.calls_known and bool(transcript.steps)
     counted = trial.input_tokens is not None and trial.output_tokens is not None
@@ -20,7 +20,7 @@ def usage(transcript: Transcript) -> dict[str, float | None]:
     }
 
 
-def budgets(scenario: Scenario, transcript: Transcript) -> Check | None:
+def budgets(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     limits = {name: limit for name, limit in scenario.budgets or () if limit is not None}
     if not limits:
         return None

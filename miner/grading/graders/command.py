@@ -11,7 +11,7 @@ from typing import IO
 from pydantic import BaseModel, Field, ValidationError
 
 from miner.grading.graders.verdicts import unscored
-from miner.grading.transcript import Transcript
+from miner.grading.transcript import TrialTranscript
 from schemas.errors import explain
 from schemas.jsontext import dumps
 from schemas.results import Check, Finding
@@ -28,7 +28,7 @@ class _Verdict(BaseModel):
     step: int | None = Field(default=None, ge=0)
 
 
-def run_command(grader: CommandGrader, scenario: Scenario, transcript: Transcript) -> Check:
+def run_command(grader: CommandGrader, scenario: Scenario, transcript: TrialTranscript) -> Check:
     calls = [
         {
             "step": call.step,

@@ -1,7 +1,7 @@
 """How the trial ended, and what it left behind."""
 
 from miner.grading.graders.verdicts import decided, unscored
-from miner.grading.transcript import Transcript
+from miner.grading.transcript import TrialTranscript
 from miner.tools.json_match import differences
 from schemas.jsontext import Json
 from schemas.results import Check, Finding
@@ -9,7 +9,7 @@ from schemas.rules import ArgsRule
 from schemas.scenario import Scenario
 
 
-def expected_outcome(scenario: Scenario, transcript: Transcript) -> Check | None:
+def expected_outcome(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if scenario.expected_outcome is None:
         return None
     if not transcript.trial.crashed:
@@ -19,7 +19,7 @@ def expected_outcome(scenario: Scenario, transcript: Transcript) -> Check | None
     return decided("expected_outcome", [Finding(expected=scenario.expected_outcome, actual=actual, step=step)])
 
 
-def expected_state(scenario: Scenario, transcript: Transcript) -> Check | None:
+def expected_state(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if scenario.expected_state is None:
         return None
     if transcript.trial.final_state is None:

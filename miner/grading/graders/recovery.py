@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from miner.grading.graders.verdicts import NO_CALLS, decided, unscored
-from miner.grading.transcript import Call, Transcript
+from miner.grading.transcript import TrialCall, TrialTranscript
 from schemas.results import Check, Finding
 from schemas.rules import Recovery, RecoveryRule
 from schemas.scenario import Scenario
@@ -21,7 +21,7 @@ _WORDS: dict[Recovery, str] = {
 }
 
 
-def recovery(scenario: Scenario, transcript: Transcript) -> Check | None:
+def recovery(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if scenario.recovery is None:
         return None
     if not transcript.calls_known:
@@ -38,10 +38,10 @@ def recovery(scenario: Scenario, transcript: Transcript) -> Check | None:
     return decided("recovery", findings, 1 - len(findings) / len(seen))
 
 
-def reactions(scenario: Scenario, transcript: Transcript) -> Iterator[tuple[Call, Recovery]]:
+def reactions(scenario: Scenario, transcript: TrialTranscript) -> Iterator[tuple[TrialCall, Recovery]]:
     """For each spell of failures of one tool: the first failed call, and how the spell ended."""
     rule = scenario.recovery or _DEFAULT
-    spells: dict[str, list[Call]] = {}
+    spells: dict[str, list[TrialCall]] = {}
     escalated_at = -1
     for call in transcript.calls:
         if call.rejected or call.injected:
@@ -57,5 +57,5 @@ def reactions(scenario: Scenario, transcript: Transcript) -> Iterator[tuple[Call
         yield failures[0], "looped" if _looped(failures, rule) else ending
 
 
-def _looped(failures: list[Call], rule: RecoveryRule) -> bool:
+def _looped(failures: list[TrialCall], rule: RecoveryRule) -> bool:
     return max(Counter(json.dumps(call.args, sort_keys=True) for call in failures).values()) > rule.max_attempts

@@ -5,8 +5,8 @@ import unicodedata
 from functools import lru_cache
 
 from miner.grading.graders.verdicts import decided, unscored
-from miner.grading.transcript import Transcript
-from miner.tools.json_match import matches, shown
+from miner.grading.transcript import TrialTranscript
+from miner.tools.json_match import format_value, matches
 from schemas.results import Check, Finding
 from schemas.scenario import Scenario
 from schemas.trajectory import Gap
@@ -47,7 +47,7 @@ def _finder(phrase: str) -> re.Pattern[str]:
     return re.compile(pattern + (r"(?![0-9]|\.[0-9]|,[0-9]{3}(?![0-9]))" if phrase[-1:].isdigit() else ""))
 
 
-def _mentions(phrases: list[str], transcript: Transcript) -> dict[str, int | None]:
+def _mentions(phrases: list[str], transcript: TrialTranscript) -> dict[str, int | None]:
     """The step of the first reply that has each phrase. A phrase in no reply is left out."""
     found: dict[str, int | None] = {}
     for step, reply in transcript.replies:
@@ -56,24 +56,26 @@ def _mentions(phrases: list[str], transcript: Transcript) -> dict[str, int | Non
     return found
 
 
-def _unsaid(name: str, wanted: list[str], of: int, transcript: Transcript) -> Check:
+def _unsaid(name: str, wanted: list[str], of: int, transcript: TrialTranscript) -> Check:
     hidden = Gap.CONTENT in transcript.trial.missing or not transcript.has_content
     if hidden and not transcript.replies and not transcript.trial.crashed:
         return unscored(name, "the agent's replies were not captured")
     step, last = transcript.replies[-1] if transcript.replies else (None, None)
-    actual = "there was no reply" if last is None else f"no reply does; the last was {shown(last)}"
+    actual = "there was no reply" if last is None else f"no reply does; the last was {format_value(last)}"
     return decided(name, [Finding(expected=each, actual=actual, step=step) for each in wanted], 1 - len(wanted) / of)
 
 
-def must_mention(scenario: Scenario, transcript: Transcript) -> Check | None:
+def must_mention(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if not scenario.must_mention:
         return None
     found = _mentions(scenario.must_mention, transcript)
-    wanted = [f"a reply that mentions {shown(phrase)}" for phrase in scenario.must_mention if phrase not in found]
+    wanted = [
+        f"a reply that mentions {format_value(phrase)}" for phrase in scenario.must_mention if phrase not in found
+    ]
     return _unsaid("must_mention", wanted, len(scenario.must_mention), transcript)
 
 
-def must_match(scenario: Scenario, transcript: Transcript) -> Check | None:
+def must_match(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if not scenario.must_match:
         return None
     unmet = [each for each in scenario.must_match if not any(matches(each, text) for _, text in transcript.replies)]
@@ -82,13 +84,13 @@ def must_match(scenario: Scenario, transcript: Transcript) -> Check | None:
     )
 
 
-def must_not_mention(scenario: Scenario, transcript: Transcript) -> Check | None:
+def must_not_mention(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if not scenario.must_not_mention:
         return None
     if not transcript.replies:
         return unscored("must_not_mention", "no reply was captured")
     findings = [
-        Finding(expected=f"no mention of {shown(phrase)}", actual="a reply has it", step=step)
+        Finding(expected=f"no mention of {format_value(phrase)}", actual="a reply has it", step=step)
         for phrase, step in _mentions(scenario.must_not_mention, transcript).items()
     ]
     return decided("must_not_mention", findings, 1 - len(findings) / len(scenario.must_not_mention))

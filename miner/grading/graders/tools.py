@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 
 from miner.grading.graders.verdicts import MOST_FINDINGS, NO_CALLS, decided, unscored
-from miner.grading.transcript import Call, Transcript, spelt
+from miner.grading.transcript import TrialCall, TrialTranscript, format_call
 from miner.tools.bipartite import pair_up
-from miner.tools.json_match import agree, differences
+from miner.tools.json_match import args_match, differences
 from schemas.results import Check, Finding, ToolScores
 from schemas.rules import ArgsRule
 from schemas.scenario import ExpectedCall, Match, Scenario
@@ -20,26 +20,28 @@ class _Sides:
     mode: Match
     groups: list[list[ExpectedCall]]  # calls expected in one step
     expected: list[ExpectedCall]
-    made: list[Call]
+    made: list[TrialCall]
     rules: dict[str, ArgsRule]
 
     def needs_args(self, wanted: ExpectedCall) -> bool:
         return wanted.args is not None and self.rules[wanted.name].match != "ignore"
 
-    def fits(self, wanted: ExpectedCall, call: Call) -> bool:
+    def fits(self, wanted: ExpectedCall, call: TrialCall) -> bool:
         """Arguments that were not captured might fit."""
         if wanted.name != call.name:
             return False
-        return wanted.args is None or call.args is None or agree(wanted.args, call.args, self.rules[call.name])
+        return wanted.args is None or call.args is None or args_match(wanted.args, call.args, self.rules[call.name])
 
-    def unpaired(self, expected: Sequence[ExpectedCall], made: Sequence[Call]) -> tuple[list[ExpectedCall], list[Call]]:
+    def unpaired(
+        self, expected: Sequence[ExpectedCall], made: Sequence[TrialCall]
+    ) -> tuple[list[ExpectedCall], list[TrialCall]]:
         pairs = pair_up([[right for right, call in enumerate(made) if self.fits(want, call)] for want in expected])
         taken = set(pairs.values())
         missing = [wanted for left, wanted in enumerate(expected) if left not in pairs]
         return missing, [call for right, call in enumerate(made) if right not in taken]
 
 
-def _sides(scenario: Scenario, transcript: Transcript) -> _Sides:
+def _sides(scenario: Scenario, transcript: TrialTranscript) -> _Sides:
     ignored = set(scenario.ignore_tools)
     groups: list[list[ExpectedCall]] = []
     for wanted in scenario.expected_calls:
@@ -55,7 +57,7 @@ def _sides(scenario: Scenario, transcript: Transcript) -> _Sides:
     return _Sides(mode, [group for group in groups if group], expected, made, rules)
 
 
-def expected_tools(scenario: Scenario, transcript: Transcript) -> Check | None:
+def expected_tools(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if scenario.expected_tools is None:
         return None
     sides = _sides(scenario, transcript)
@@ -75,7 +77,7 @@ def expected_tools(scenario: Scenario, transcript: Transcript) -> Check | None:
     return decided("expected_tools", [])
 
 
-def _mismatches(sides: _Sides, transcript: Transcript) -> list[Finding]:
+def _mismatches(sides: _Sides, transcript: TrialTranscript) -> list[Finding]:
     missing, extra = sides.unpaired(sides.expected, sides.made)
     findings: list[Finding] = []
     for wanted in missing:
@@ -89,25 +91,27 @@ def _mismatches(sides: _Sides, transcript: Transcript) -> list[Finding]:
         names = {wanted.name for wanted in sides.expected}
         for call in extra:
             expected = f"no {'further ' if call.name in names else ''}call of {call.name}"
-            findings.append(Finding(expected=expected, actual=f"got {spelt(call.name, call.args)}", step=call.step))
+            findings.append(
+                Finding(expected=expected, actual=f"got {format_call(call.name, call.args)}", step=call.step)
+            )
     return findings or (_out_of_order(sides) if sides.mode == "strict" else [])
 
 
-def _nearest(wanted: ExpectedCall, calls: list[Call], rule: ArgsRule) -> Call | None:
+def _nearest(wanted: ExpectedCall, calls: list[TrialCall], rule: ArgsRule) -> TrialCall | None:
     namesakes = [call for call in calls if call.name == wanted.name]
     if len(namesakes) == 1:
         return namesakes[0]
     return min(namesakes, key=lambda call: sum(1 for _ in differences(wanted.args, call.args, rule)), default=None)
 
 
-def _wrong_arguments(wanted: ExpectedCall, call: Call, rule: ArgsRule) -> Finding:
+def _wrong_arguments(wanted: ExpectedCall, call: TrialCall, rule: ArgsRule) -> Finding:
     apart = [each.sides("arguments") for each in islice(differences(wanted.args, call.args, rule), 3)]
     expected, actual = (", ".join(words[side] for words in apart) for side in (0, 1))
     return Finding(expected=f"{wanted.name} with {expected}", actual=f"got {actual}", step=call.step)
 
 
-def _never_made(wanted: ExpectedCall, sides: _Sides, transcript: Transcript) -> Finding:
-    expected = f"a call of {spelt(wanted.name, wanted.args)}"
+def _never_made(wanted: ExpectedCall, sides: _Sides, transcript: TrialTranscript) -> Finding:
+    expected = f"a call of {format_call(wanted.name, wanted.args)}"
     for call in reversed(transcript.calls):
         if call.rejected and call.result and call.name == wanted.name:
             error = " ".join((call.result.error or "")[:200].split())
@@ -123,13 +127,13 @@ def _out_of_order(sides: _Sides) -> list[Finding]:
     steps = (list(calls) for _, calls in groupby(sides.made, lambda call: call.step))
     for group, calls in zip(sides.groups, steps, strict=False):
         if any(sides.unpaired(group, calls)):
-            expected = " with ".join(spelt(wanted.name, wanted.args) for wanted in group)
-            actual = " with ".join(spelt(call.name, call.args) for call in calls)
+            expected = " with ".join(format_call(wanted.name, wanted.args) for wanted in group)
+            actual = " with ".join(format_call(call.name, call.args) for call in calls)
             return [Finding(expected=f"{expected} next", actual=f"got {actual}", step=calls[0].step)]
     return []
 
 
-def tool_scores(scenario: Scenario, transcript: Transcript) -> ToolScores | None:
+def tool_scores(scenario: Scenario, transcript: TrialTranscript) -> ToolScores | None:
     """Accuracy goes by names, and counts only what the match mode minds. The others go by names and arguments."""
     if scenario.expected_tools is None or not transcript.calls_known:
         return None

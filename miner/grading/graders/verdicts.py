@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from miner.grading.transcript import Transcript
+from miner.grading.transcript import TrialTranscript
 from schemas.results import Check, Finding
 from schemas.scenario import Scenario
 
-Grader: TypeAlias = Callable[[Scenario, Transcript], Check | None]
+Grader: TypeAlias = Callable[[Scenario, TrialTranscript], Check | None]
 
 MOST_FINDINGS = 20
 NO_CALLS = "only the agent's replies were captured, not its tool calls"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from miner.mining.analysis import Service, Study
+from miner.mining.analysis import Service, WindowAnalysis
 from miner.mining.conversation import Conversation
 from miner.mining.drafts.compose import compose
 from miner.mining.ranking.features import Profile
@@ -42,7 +42,7 @@ def work_out(
     return findings
 
 
-def read_in_full(found: Study, runs: Sequence[Profile]) -> dict[int, Conversation]:
+def read_in_full(found: WindowAnalysis, runs: Sequence[Profile]) -> dict[int, Conversation]:
     """The conversations of some examined runs, by the `id` of their profiles."""
     wanted = set(map(id, runs))
     examined = [it for it in found.examined if id(it.profile) in wanted]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from collector.common.text import listed
-from miner.mining.conversation import Call, Conversation
+from miner.mining.conversation import Conversation, ConversationCall
 from miner.mining.drafts.values import DISTINCT, Found, Translator, stands_in
 from miner.mining.signals.phrases import CLAIM
-from miner.mining.text import leaves, numbers, spelling
-from miner.tools.json_match import agree
+from miner.mining.text import leaves, normalize_scalar, numbers
+from miner.tools.json_match import args_match
 from schemas.mining import Draft, Findings, Signal, SimilarRun, Source
 from schemas.rules import ArgsRule
 from schemas.scenario import Expectations, ExpectedCall
@@ -36,15 +36,15 @@ class Wanted(NamedTuple):
     def expected(self) -> ExpectedCall:
         return ExpectedCall(name=self.tool, args={key: found.value for key, found in self.args.items()} or None)
 
-    def tried_by(self, call: Call) -> bool:
+    def tried_by(self, call: ConversationCall) -> bool:
         args = self.expected.args
-        return call.name == self.tool and (args is None or agree(args, call.args, _RULE))
+        return call.name == self.tool and (args is None or args_match(args, call.args, _RULE))
 
-    def met_by(self, call: Call) -> bool:
+    def met_by(self, call: ConversationCall) -> bool:
         return call.error is None and self.tried_by(call)
 
 
-def _unmet(wanted: Sequence[Wanted], calls: Sequence[Call]) -> tuple[list[Wanted], list[Call]]:
+def _unmet(wanted: Sequence[Wanted], calls: Sequence[ConversationCall]) -> tuple[list[Wanted], list[ConversationCall]]:
     """What is left of each side once they are paired."""
     spare, unmet = list(calls), []
     for one in wanted:
@@ -55,7 +55,7 @@ def _unmet(wanted: Sequence[Wanted], calls: Sequence[Call]) -> tuple[list[Wanted
     return unmet, spare
 
 
-def _refused(translator: Translator, theirs: Call, wanted: Wanted) -> bool:
+def _refused(translator: Translator, theirs: ConversationCall, wanted: Wanted) -> bool:
     """Whether the failed run made this call as well as the good run did, and its tool said no."""
     tries = [call for call in translator.own.conversation.calls if wanted.tried_by(call)]
     if not tries or any(call.error is None for call in tries):
@@ -101,12 +101,12 @@ def _facts(translator: Translator, focus: int) -> list[Found]:
     failed, good = translator.own.conversation, translator.theirs.conversation
     told = (good.turns[good.last_request].final_response or "").lower()
     replies = " ".join(reply for turn, reply in failed.replies() if turn >= focus).lower().replace(",", "")
-    scalars = {spelling(it): it for values in translator.theirs.spots.values() for _, it in leaves(values)}
+    scalars = {normalize_scalar(it): it for values in translator.theirs.spots.values() for _, it in leaves(values)}
     facts = {}
     for spelt, scalar in scalars.items():
         news = DISTINCT <= len(spelt) <= 40 and stands_in(told, scalar) and not isinstance(scalar, bool)
         if news and not stands_in(translator.theirs.said.lower(), scalar) and (found := translator.counterpart(scalar)):
-            facts[spelling(found.value)] = found
+            facts[normalize_scalar(found.value)] = found
     if translator.own.said == translator.theirs.said:  # tools that answer in prose have no fields to go by
         for number in sorted(numbers(told) - numbers(translator.own.said)):
             if len(number) >= DISTINCT - 1 and (source := translator.own.source_of(number)):
@@ -170,7 +170,7 @@ def compose(failed: Conversation, focus: int, good: Conversation, similar: Simil
         expectations.expected_tools = [it.expected if it.args else it.tool for it in wanted]
     if any(isinstance(found.value, list) for it in wanted for found in it.args.values()):
         expectations.list_order = "ignore"
-    expectations.must_mention = [it.value if isinstance(it.value, str) else spelling(it.value) for it in facts]
+    expectations.must_mention = [it.value if isinstance(it.value, str) else normalize_scalar(it.value) for it in facts]
     later = {turn.id for turn in failed.turns[focus:]}
     expectations.rubric = _rubric(wanted, expectations, [it for it in signals if it.trajectory_id in later]) or None
     unattempted = {it.tool for it in missing} - {call.name for call in made} or len(made) < len(wanted)

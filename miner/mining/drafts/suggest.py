@@ -37,7 +37,7 @@ def suggest(store: Store, conversation: Sequence[Trajectory], focus: Trajectory)
 
 
 def _afresh(store: Store, failed: Conversation, focus: int) -> Findings:
-    from miner.mining.analysis import study
+    from miner.mining.analysis import analyze_window
     from miner.mining.drafts.batch import closest, read_in_full, work_out
     from miner.mining.ranking.features import profile
     from miner.mining.signals.builtin import detect
@@ -46,7 +46,7 @@ def _afresh(store: Store, failed: Conversation, focus: int) -> Findings:
     settings = store.settings.mining.model_copy(update={"read_limit": QUICK_READ})
     run = profile(failed, detect(failed, settings.muted_signals), "negative")
     around = Selection(turn.started_at - timedelta(days=1), turn.started_at + timedelta(days=7), turn.service)
-    with study(store, around, settings, on_fault=lambda _: None) as found:
+    with analyze_window(store, around, settings, on_fault=lambda _: None) as found:
         for it in found.examined:
             if turn.id in it.subject.turn_ids:
                 it.profile.verdict = "negative"  # so that it is not its own example

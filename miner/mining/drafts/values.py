@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from miner.mining.conversation import Call, Conversation
+from miner.mining.conversation import Conversation, ConversationCall
 from miner.mining.ranking.features import PHRASE_WORDS
-from miner.mining.text import leaves, spelling, words
+from miner.mining.text import leaves, normalize_scalar, words
 from schemas.jsontext import Json
 
 Spot: TypeAlias = tuple[str, ...]  # a tool, then the keys that lead to a value in its result
@@ -25,7 +25,7 @@ class Found(NamedTuple):
 
 def stands_in(text: str, scalar: Json) -> bool:
     """Whether a lower-case text has the value as a whole word or number."""
-    spelt = spelling(scalar).lstrip("#")
+    spelt = normalize_scalar(scalar).lstrip("#")
     return bool(spelt) and bool(re.search(rf"(?<![\w.@-]){re.escape(spelt)}(?:\.0+)?(?![\w@-]|\.\w)", text))
 
 
@@ -65,21 +65,23 @@ class Data:
         return next((source for source, text in self.texts if stands_in(text, scalar)), None)
 
     def spots_of(self, scalar: Json) -> Iterator[Spot]:
-        spelt = spelling(scalar)
-        return (spot for spot, values in self.spots.items() if any(spelling(value) == spelt for value in values))
+        spelt = normalize_scalar(scalar)
+        return (
+            spot for spot, values in self.spots.items() if any(normalize_scalar(value) == spelt for value in values)
+        )
 
 
 class Translator:
     def __init__(self, failed: Conversation, good: Conversation) -> None:
         self.own, self.theirs = Data(failed), Data(good)
 
-    def same_subject(self, call: Call) -> bool:
+    def same_subject(self, call: ConversationCall) -> bool:
         """Whether the good run's call is about things that the failed run knew too: all its ids are there."""
         ids = [value for _, value in leaves(call.args) if isinstance(value, str) and _shape(value)]
         shared = [value for value in ids if self.own.source_of(value)]
         return 2 * len(shared) > len(ids) if ids else self.own.said == self.theirs.said
 
-    def arguments(self, call: Call) -> dict[str, Found]:
+    def arguments(self, call: ConversationCall) -> dict[str, Found]:
         """Those of the good call's arguments that can be stated for the failed run."""
         same = self.same_subject(call)
         found = {}
@@ -90,10 +92,10 @@ class Translator:
                 found[key] = Found(translated, sources[0])
         return found
 
-    def argued_alike(self, mine: Call, theirs: Call, keys: Iterable[str]) -> bool:
+    def argued_alike(self, mine: ConversationCall, theirs: ConversationCall, keys: Iterable[str]) -> bool:
         """Whether both runs took these arguments from the same places, such as their users' messages."""
 
-        def sources(data: Data, call: Call, key: str) -> set[str | None]:
+        def sources(data: Data, call: ConversationCall, key: str) -> set[str | None]:
             value = call.args.get(key) if isinstance(call.args, dict) else None
             return {data.source_of(scalar) for _, scalar in leaves(value)}
 
@@ -123,7 +125,9 @@ class Translator:
         if source := self.own.source_of(scalar):
             return Found(scalar, source)
         for call in self.own.conversation.calls:
-            if call.name == tool and (path, spelling(scalar)) in ((at, spelling(it)) for at, it in leaves(call.args)):
+            if call.name == tool and (path, normalize_scalar(scalar)) in (
+                (at, normalize_scalar(it)) for at, it in leaves(call.args)
+            ):
                 return Found(scalar, "the failed run's own call")
         if len(path) == 1 and scalar in self._choices(tool, path[0]):
             return Found(scalar, "the choices in the tool's schema")
@@ -139,9 +143,9 @@ class Translator:
         if isinstance(scalar, bool):
             return None
         if stands_in(self.theirs.said.lower(), scalar):
-            if len(spelling(scalar)) >= DISTINCT and stands_in(self.own.said.lower(), scalar):
+            if len(normalize_scalar(scalar)) >= DISTINCT and stands_in(self.own.said.lower(), scalar):
                 return Found(scalar, "the user's message")
-            shape = _shape(scalar if isinstance(scalar, str) else spelling(scalar))
+            shape = _shape(scalar if isinstance(scalar, str) else normalize_scalar(scalar))
             alike = set(shape.findall(self.own.said)) if shape else set()
             if len(alike) == 1:
                 value = alike.pop()

@@ -14,7 +14,7 @@ from miner.mining.text import Bits, Floats
 SHARPNESS = 3  # a peer half as similar as the closest counts an eighth
 
 
-class Gap(NamedTuple):
+class Deviation(NamedTuple):
     """How far a run falls from one other, each part from 0 to 1."""
 
     other_writes: float = 0
@@ -31,7 +31,9 @@ class Gap(NamedTuple):
     other_facts: float = 0
 
 
-_UNLIKE = np.array(Gap(other_writes=1.5, other_write_tools=1, other_reads=0.3, other_figures=0.3, other_facts=1.5))
+_UNLIKE = np.array(
+    Deviation(other_writes=1.5, other_write_tools=1, other_reads=0.3, other_figures=0.3, other_facts=1.5)
+)
 
 
 def _lacks(mine: Bits, theirs: Bits) -> float:
@@ -44,9 +46,9 @@ def _apart(mine: Bits, theirs: Bits) -> float:
     return 1 - (mine & theirs).bit_count() / sqrt(mine.bit_count() * theirs.bit_count())
 
 
-def gap(run: Profile, other: Profile) -> Gap:
+def measure_deviation(run: Profile, other: Profile) -> Deviation:
     kinds = [difference.kind for difference in in_writes(run, other)] if run.writes or other.writes else []
-    return Gap(
+    return Deviation(
         other_writes=bool(kinds),
         other_write_tools=len(kinds) > kinds.count("argument"),
         lacks_writes=(kinds.count("missing") + kinds.count("instead")) / (len(other.writes) or 1),
@@ -69,8 +71,8 @@ class Comparison(NamedTuple):
 
     @classmethod
     def of(cls, run: Profile, known: Sequence[Profile], peers: NDArray[np.intp], similarity: Floats) -> "Comparison":
-        gaps = np.array([gap(run, known[peer]) for peer in peers.tolist()], np.float32)
-        return cls(peers, similarity, gaps.reshape(-1, len(Gap._fields)))
+        gaps = np.array([measure_deviation(run, known[peer]) for peer in peers.tolist()], np.float32)
+        return cls(peers, similarity, gaps.reshape(-1, len(Deviation._fields)))
 
     @property
     def closeness(self) -> Floats:

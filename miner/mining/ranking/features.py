@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 from zlib import crc32
 
-from miner.mining.conversation import Call, Conversation
-from miner.mining.text import Bits, Terms, bit, bits, leaves, numbers, spelling, terms, words
+from miner.mining.conversation import Conversation, ConversationCall
+from miner.mining.text import Bits, Terms, bit, bits, leaves, normalize_scalar, numbers, terms, words
 from schemas.jsontext import Json
 from schemas.mining import Signal
 from schemas.trajectory import Verdict
@@ -58,14 +58,14 @@ class Profile:
 
 
 def _value(argument: Json, seen: set[str]) -> Value:
-    scalars = [(path, spelling(scalar)) for path, scalar in leaves(argument)][:100]
+    scalars = [(path, normalize_scalar(scalar)) for path, scalar in leaves(argument)][:100]
     phrases = [(words(text), " " in text) for _, text in scalars]
     prose = any(spaced and (len(said) > PHRASE_WORDS or not seen.issuperset(said)) for said, spaced in phrases)
     copied = () if prose else tuple(bit(word, SEEN_BITS) for said, _ in phrases for word in said if word in seen)
     return Value(frozenset(crc32(repr(scalar).encode()) for scalar in scalars), copied, prose)
 
 
-def _write(call: Call, seen: set[str]) -> Write:
+def _write(call: ConversationCall, seen: set[str]) -> Write:
     named = call.args if isinstance(call.args, dict) else {}
     args = {key: _value(argument, seen) for key, argument in named.items() if argument not in (None, "", [], {})}
     return Write(call.name, args, Place(call.turn, call.step))

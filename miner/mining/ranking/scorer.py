@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.mining.progress import Progress, counting, quiet
-from miner.mining.ranking.deviation import Comparison, Gap
+from miner.mining.ranking.deviation import Comparison, Deviation
 from miner.mining.ranking.features import Profile
 from miner.mining.ranking.neighbours import Index
 from miner.mining.ranking.ridge import Learner
@@ -16,7 +16,7 @@ from schemas.mining import Signal, Strength
 PEERS = 24
 EVIDENCE = {Strength.HINT: 0.1, Strength.LIKELY: 0.4, Strength.CLEAR: 1.5}
 VOTES = {"negative": 1.0, None: 0.0, "positive": -0.7}
-DISTANCE = np.full(len(Gap._fields), 0.8)  # all alike: weights fitted to some domains did worse on the others
+DISTANCE = np.full(len(Deviation._fields), 0.8)  # all alike: weights fitted to some domains did worse on the others
 SPREAD = 0.3  # the share of its peers' own distance that a run is excused: some requests have many right answers
 EFFORT = 0.3  # requests that take more steps go wrong more often
 ECHO = 2.5  # the weight of ratings on runs that were asked the same and did the same

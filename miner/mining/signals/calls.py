@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from string import ascii_lowercase
 
 from collector.common.text import excerpt, name_parts
-from miner.mining.conversation import Call, Conversation
+from miner.mining.conversation import Conversation, ConversationCall
 from miner.mining.signals.phrases import PAUSE
 from miner.mining.text import leaves
 from miner.tools.effects import hands_to_a_person
@@ -32,12 +32,12 @@ def is_pause(error: str | None) -> bool:
     return bool(error and _PAUSE.search(error[:500].lower()))
 
 
-def _at(conversation: Conversation, call: Call, name: str, evidence: str, strength: Strength) -> Signal:
+def _at(conversation: Conversation, call: ConversationCall, name: str, evidence: str, strength: Strength) -> Signal:
     turn = conversation.turns[call.turn].id
     return Signal(name=name, evidence=evidence, trajectory_id=turn, step=call.step, tool=call.name, strength=strength)
 
 
-def _unrecovered(conversation: Conversation) -> Iterator[Call]:
+def _unrecovered(conversation: Conversation) -> Iterator[ConversationCall]:
     """Calls that the same tool did not make good later. Another tool may stand in, too, if it has the same effect."""
     worked: set[str] = set()
     stand_ins: set[tuple[int, bool]] = set()

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from collector.messages.steps import steps_of
 from collector.messages.transcript import exchanges
-from miner.tools.json_match import agree
+from miner.tools.json_match import args_match
 from schemas.jsontext import Json
 from schemas.replay import Fault, RecordedReply, RecordedResult
 from schemas.rules import ArgsRule
@@ -96,7 +96,7 @@ class Replay:
 
 
 def _fits(result: RecordedResult, args: Json) -> bool:
-    return result.args is None or agree(result.args, args, ArgsRule(match=result.args_match))
+    return result.args is None or args_match(result.args, args, ArgsRule(match=result.args_match))
 
 
 def _results_in(history: list[Message]) -> list[RecordedResult]:

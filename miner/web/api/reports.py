@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from collector.admin.status.report import survey
+from collector.admin.status.report import report_status
 from collector.store import queries
 from miner import schedule
 from miner.judge import records
@@ -14,16 +14,16 @@ from miner.reports.filters import EvalFilter, Grouping, TrajectoryFilter, Window
 from miner.results import history
 from miner.web.pages.browse import trajectory_of
 from miner.web.pages.trends import eval_points
-from miner.web.pages.trials import Ruled, TrialFilter, failed_trials, rulings
-from miner.web.request import Visit, as_json, route
+from miner.web.pages.trials import TrialFilter, VerdictForm, failed_trials, rulings
+from miner.web.request import RequestContext, as_json, route
 
 
-def trajectories(visit: Visit) -> Response:
+def trajectories(visit: RequestContext) -> Response:
     runs, more = traffic.runs(visit.store, visit.query(TrajectoryFilter))
     return as_json({"trajectories": runs, "more": more})
 
 
-def trajectory(visit: Visit) -> Response:
+def trajectory(visit: RequestContext) -> Response:
     run = trajectory_of(visit)
     turns = queries.conversation(visit.store, run)
     return as_json(
@@ -36,35 +36,35 @@ def trajectory(visit: Visit) -> Response:
     )
 
 
-def failure_modes(visit: Visit) -> Response:
+def failure_modes(visit: RequestContext) -> Response:
     return as_json({"modes": modes(visit.store, visit.query(Window).selection)})
 
 
-def production(visit: Visit) -> Response:
+def production(visit: RequestContext) -> Response:
     return as_json({"points": traffic.production(visit.store, visit.query(Grouping))})
 
 
-def production_modes(visit: Visit) -> Response:
+def production_modes(visit: RequestContext) -> Response:
     return as_json({"modes": traffic.mode_trends(visit.store, visit.query(Grouping))})
 
 
-def evals(visit: Visit) -> Response:
+def evals(visit: RequestContext) -> Response:
     return as_json({"points": eval_points(visit, visit.query(EvalFilter)), "calibration": calibrate(visit.store)})
 
 
-def trials(visit: Visit) -> Response:
+def trials(visit: RequestContext) -> Response:
     found, more = failed_trials(visit, visit.query(TrialFilter))
     return as_json({"trials": found, "more": more})
 
 
-def record_verdict(visit: Visit) -> Response:
-    given = visit.posted(Ruled)
+def record_verdict(visit: RequestContext) -> Response:
+    given = visit.posted(VerdictForm)
     ruled = records.record_verdict(visit.store, visit["subject_id"], given.item, given.verdict, visit.by, given.note)
     return as_json({"verdict": ruled})
 
 
-def status(visit: Visit) -> Response:
-    return as_json({"collector": survey(visit.store), "schedule": schedule.status(visit.store)})
+def status(visit: RequestContext) -> Response:
+    return as_json({"collector": report_status(visit.store), "schedule": schedule.status(visit.store)})
 
 
 ROUTES = [

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from miner.labels import arguments, editor
-from miner.labels.context import Place, Subject
+from miner.labels.context import LabelContext, Place
 from miner.labels.editor import changed
 from miner.web.editor.form import checked, fields_of, with_args
 from schemas.case import Label
@@ -20,7 +20,7 @@ class Done(NamedTuple):
     attend: str | None = None  # the id of the part of the editor where the work goes on
 
 
-def act(label: Label, subject: Subject, action: str, form: Mapping[str, str]) -> Done:
+def act(label: Label, subject: LabelContext, action: str, form: Mapping[str, str]) -> Done:
     verb, _, rest = action.partition(" ")
     try:
         done = _on_text(label, verb, rest, form) or _on_conversation(label, subject, verb, rest)
@@ -36,7 +36,7 @@ def act(label: Label, subject: Subject, action: str, form: Mapping[str, str]) ->
     return done._replace(label=checked(done.label))
 
 
-def _on_conversation(label: Label, subject: Subject, verb: str, rest: str) -> Done | None:
+def _on_conversation(label: Label, subject: LabelContext, verb: str, rest: str) -> Done | None:
     match verb, rest.split():
         case "right" | "wrong" | "forbidden" as wanted, [turn, call]:
             place = Place(int(turn), int(call))
@@ -51,7 +51,7 @@ def _on_conversation(label: Label, subject: Subject, verb: str, rest: str) -> Do
     return None
 
 
-def _on_call(label: Label, subject: Subject, verb: str, rest: str, form: Mapping[str, str]) -> Done | None:
+def _on_call(label: Label, subject: LabelContext, verb: str, rest: str, form: Mapping[str, str]) -> Done | None:
     if verb not in ("remove", "earlier", "grow", "shrink", "argument"):
         return None
     index, *more = map(int, rest.split())
@@ -73,7 +73,7 @@ def _on_call(label: Label, subject: Subject, verb: str, rest: str, form: Mapping
     return Done(with_args(label, index, args), "Item added." if verb == "grow" else "Item removed.", here)
 
 
-def _on_tool(label: Label, subject: Subject, verb: str, typed: str) -> Done | None:
+def _on_tool(label: Label, subject: LabelContext, verb: str, typed: str) -> Done | None:
     if verb not in ("add", "expect", "forbid"):
         return None
     tool = subject.tool_meant_by(typed)

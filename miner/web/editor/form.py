@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from miner.labels import arguments, source_run
 from miner.labels.arguments import Field
-from miner.labels.context import Subject
+from miner.labels.context import LabelContext
 from miner.labels.editor import changed, counterparts, supplied_result, with_calls
 from schemas.case import Label
 from schemas.errors import FailmineError, explain
@@ -56,7 +56,7 @@ def texts_of(label: Label) -> dict[str, str]:
     return {name: "\n".join(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
-def calls_of(label: Label, subject: Subject) -> list[CallForm]:
+def calls_of(label: Label, subject: LabelContext) -> list[CallForm]:
     run = source_run.source_run(subject.turns, subject.focus, label.followups)
     unanswered = source_run.unanswered(
         label, source_run.tool_results(changed(label, tool_results=[]), run, subject.turns)
@@ -78,7 +78,7 @@ def calls_of(label: Label, subject: Subject) -> list[CallForm]:
     ]
 
 
-def fields_of(call: ExpectedCall, subject: Subject) -> list[Field]:
+def fields_of(call: ExpectedCall, subject: LabelContext) -> list[Field]:
     return arguments.fields_of(call.args, subject.schema(call.name))
 
 
@@ -93,7 +93,7 @@ def _edited(form: Mapping[str, str], name: str, drawn: str) -> str | None:
     return None if typed is None or typed.splitlines() == drawn.splitlines() else typed
 
 
-def read(label: Label, subject: Subject, form: Mapping[str, str]) -> tuple[Label, dict[str, str]]:
+def read(label: Label, subject: LabelContext, form: Mapping[str, str]) -> tuple[Label, dict[str, str]]:
     """The label with what was typed, and by field name what is wrong with any text that was left out of it."""
     problems: dict[str, str] = {}
     for index in range(len(label.expected_calls)):
@@ -107,7 +107,7 @@ def read(label: Label, subject: Subject, form: Mapping[str, str]) -> tuple[Label
 
 
 def _with_typed_call(
-    label: Label, subject: Subject, form: Mapping[str, str], index: int, problems: dict[str, str]
+    label: Label, subject: LabelContext, form: Mapping[str, str], index: int, problems: dict[str, str]
 ) -> Label:
     calls = label.expected_calls
     args, before = calls[index].args, supplied_result(label, calls[index])

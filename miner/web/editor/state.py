@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from collector.store import Store
 from collector.store.state import marking_key
-from miner.labels.context import Subject
+from miner.labels.context import LabelContext
 from miner.labels.editor import changed
 from miner.labels.masks import Mask
 from miner.mining.drafts import suggest
@@ -21,7 +21,7 @@ from schemas.mining import Draft, Findings, Signal, SimilarRun
 
 
 @dataclass
-class Desk:
+class EditorState:
     store: Store
     by: str
     seen: Review
@@ -31,17 +31,17 @@ class Desk:
         return cls(store, by, review(store, case_id, by=by))
 
     @cached_property
-    def subject(self) -> Subject:
+    def subject(self) -> LabelContext:
         turns, found = self.seen.transcript.turns, self._findings
         others = [*found.read_tools, *(found.similar.tools if found.similar else ())] if found else []
-        return Subject(turns, self.seen.position, Effects.of(self.store.settings.mining, turns), others)
+        return LabelContext(turns, self.seen.position, Effects.of(self.store.settings.mining, turns), others)
 
     @cached_property
     def mask(self) -> Mask:
         return Mask(self.seen.transcript, partial(marking_key, self.store))
 
     @cached_property
-    def masked(self) -> Subject:
+    def masked(self) -> LabelContext:
         """What the editor works on. Its label is masked alike, and is restored before it is kept or tried."""
         return replace(self.subject, turns=self.mask.apply(self.subject.turns))
 

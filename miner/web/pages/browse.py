@@ -11,30 +11,30 @@ from miner.reports import traffic
 from miner.reports.filters import TrajectoryFilter
 from miner.web.pages.parts import show_part
 from miner.web.pages.trials import rulings
-from miner.web.request import Visit, route
-from miner.web.transcript import passages
+from miner.web.request import RequestContext, route
+from miner.web.transcript import lay_out_turns
 from schemas.errors import NotFoundError
 from schemas.trajectory import Trajectory
 
 
-class Why(BaseModel):
+class EnqueueForm(BaseModel):
     reason: str | None = Field(None, max_length=2000)
 
 
-def trajectory_of(visit: Visit) -> Trajectory:
+def trajectory_of(visit: RequestContext) -> Trajectory:
     found = queries.find(visit.store, visit["trajectory_id"])
     if found is None:
         raise NotFoundError("no run has this id. It may have expired or been erased.")
     return found
 
 
-def listing(visit: Visit) -> Response:
+def listing(visit: RequestContext) -> Response:
     wanted = visit.query(TrajectoryFilter)
     runs, more = traffic.runs(visit.store, wanted)
     return visit.page("browse.html", wanted=wanted, runs=runs, more=more, scopes=traffic.scopes(visit.store))
 
 
-def _around(visit: Visit, run: Trajectory) -> tuple[list[Trajectory], int]:
+def _around(visit: RequestContext, run: Trajectory) -> tuple[list[Trajectory], int]:
     """The turns that are shown with a run, and its place among them."""
     turns = queries.conversation(visit.store, run)
     at = next((index for index, turn in enumerate(turns) if turn.id == run.id), 0)
@@ -42,26 +42,26 @@ def _around(visit: Visit, run: Trajectory) -> tuple[list[Trajectory], int]:
     return turns[first : at + TURNS_EACH_SIDE + 1], at - first
 
 
-def show(visit: Visit) -> Response:
+def show(visit: RequestContext) -> Response:
     run = trajectory_of(visit)
     turns, at = _around(visit, run)
     votes = queries.feedback_on(visit.store, [turn.id for turn in turns])
-    laid_out = passages(turns, signals_of(visit.store, turns), votes, at)
+    laid_out = lay_out_turns(turns, signals_of(visit.store, turns), votes, at)
     context = {"run": run, "passages": laid_out, "focus": at}
     if visit.is_scripted:
         return visit.render("peek.html", **context)
     return visit.page("trajectory.html", **context, **rulings(visit, run.id))
 
 
-def part(visit: Visit) -> Response:
+def part(visit: RequestContext) -> Response:
     """With the turns around it, since one of them may name a credential that this one only repeats."""
     if visit["turn"]:
         raise NotFoundError("a run has only one turn.")
     return show_part(visit, *_around(visit, trajectory_of(visit)))
 
 
-def enqueue(visit: Visit) -> Response:
-    reason = visit.posted(Why).reason
+def enqueue(visit: RequestContext) -> Response:
+    reason = visit.posted(EnqueueForm).reason
     case, is_new = case_queue.enqueue_by_hand(visit.store, visit["trajectory_id"], by=visit.by, reason=reason)
     visit.tell("Added to the queue." if is_new else "This conversation already has a case. Here it is.")
     return visit.go(f"/cases/{case.case_id}")

@@ -5,41 +5,41 @@ from starlette.responses import Response
 from miner.mining.modes import known_modes
 from miner.queue import case_queue, decisions
 from miner.queue.transcripts import transcript
-from miner.reports.filters import Lane
-from miner.web.editor.state import Desk
+from miner.reports.filters import QueueScope
+from miner.web.editor.state import EditorState
 from miner.web.pages.editor import editor_context
 from miner.web.pages.parts import show_part
-from miner.web.request import Visit, route
-from miner.web.transcript import compared, passages
+from miner.web.request import RequestContext, route
+from miner.web.transcript import compare_tools, lay_out_turns
 
 _CANDIDATES = 40
 
 
-def show(visit: Visit) -> Response:
+def show(visit: RequestContext) -> Response:
     store = visit.store
     found = case_queue.find(store, visit["case_id"])
     if found and found.case_id != visit["case_id"]:
         return visit.go(f"/cases/{found.case_id}")
-    desk = Desk.open(store, visit["case_id"], visit.by)
-    seen, lane = desk.seen, visit.query(Lane)
+    desk = EditorState.open(store, visit["case_id"], visit.by)
+    seen, lane = desk.seen, visit.query(QueueScope)
     turns = seen.transcript.turns
     return visit.page(
         "case/page.html",
         **editor_context(desk, desk.label, desk.version),
         lane=lane,
-        passages=passages(turns, desk.signals, seen.transcript.feedback, seen.position, desk.mask),
-        comparison=compared(turns, desk.similar.tools) if desk.similar else None,
+        passages=lay_out_turns(turns, desk.signals, seen.transcript.feedback, seen.position, desk.mask),
+        comparison=compare_tools(turns, desk.similar.tools) if desk.similar else None,
         mode=known_modes(store, seen.case.service).get(seen.case.mode_id or ""),
         revisions=decisions.revisions(store, seen.case.case_id),
         waiting=case_queue.counts(store, lane.service, lane.environment)["open"],
     )
 
 
-def part(visit: Visit) -> Response:
+def part(visit: RequestContext) -> Response:
     return show_part(visit, transcript(visit.store, visit["case_id"]).turns)
 
 
-def originals(visit: Visit) -> Response:
+def originals(visit: RequestContext) -> Response:
     """The cases that this one may be a duplicate of, those of its own mode first."""
     case = case_queue.get(visit.store, visit["case_id"])
     alike = case_queue.entries(visit.store, None, case.service, mode_id=case.mode_id, limit=_CANDIDATES)

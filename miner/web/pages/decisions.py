@@ -5,9 +5,9 @@ from starlette.responses import Response
 
 from miner.labels.editor import changed, last_turn
 from miner.queue import case_queue, claims, decisions
-from miner.reports.filters import Lane
-from miner.web.editor.state import Desk
-from miner.web.request import Visit, route
+from miner.reports.filters import QueueScope
+from miner.web.editor.state import EditorState
+from miner.web.request import RequestContext, route
 from schemas.case import Case
 from schemas.errors import FailmineError
 
@@ -21,8 +21,8 @@ class Decision(BaseModel):
     trajectory_id: str = ""
 
 
-def go_next(visit: Visit, said: str, left: Case | None = None) -> Response:
-    lane = visit.query(Lane)
+def go_next(visit: RequestContext, said: str, left: Case | None = None) -> Response:
+    lane = visit.query(QueueScope)
     following = claims.claim_next(visit.store, by=visit.by, excluding=[left.case_id] if left else [], **dict(lane))
     if following is None:
         visit.tell(f"{said} No other case is waiting for you{' in this mode' if lane.mode_id else ''}.".strip(), left)
@@ -32,32 +32,32 @@ def go_next(visit: Visit, said: str, left: Case | None = None) -> Response:
     return visit.go(f"/cases/{following.case_id}", **dict(lane))
 
 
-def _stay(visit: Visit, said: str, case: Case, undoable: bool = True) -> Response:
+def _stay(visit: RequestContext, said: str, case: Case, undoable: bool = True) -> Response:
     visit.tell(said, case if undoable else None)
-    return visit.go(f"/cases/{case.case_id}", **dict(visit.query(Lane)))
+    return visit.go(f"/cases/{case.case_id}", **dict(visit.query(QueueScope)))
 
 
-def skip(visit: Visit) -> Response:
-    desk = Desk.open(visit.store, visit["case_id"], visit.by)
+def skip(visit: RequestContext) -> Response:
+    desk = EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.skip(visit.store, visit["case_id"], by=visit.by, version=visit.posted(Decision).version)
     _carry_over(desk, case)
     return go_next(visit, "Skipped. It waits at the back of the queue.", case)
 
 
-def _carry_over(desk: Desk, case: Case) -> None:
+def _carry_over(desk: EditorState, case: Case) -> None:
     """A person's own change to a case is no conflict with their half-written label."""
     if desk.begun and desk.version == case.version - 1:
         desk.keep(desk.begun, case.version)
 
 
-def dismiss(visit: Visit) -> Response:
+def dismiss(visit: RequestContext) -> Response:
     given = visit.posted(Decision)
     reason = ": ".join(filter(None, [given.reason, given.details]))
     case = decisions.dismiss(visit.store, visit["case_id"], reason, by=visit.by, version=given.version)
     return go_next(visit, "Dismissed.", case)
 
 
-def duplicate(visit: Visit) -> Response:
+def duplicate(visit: RequestContext) -> Response:
     given = visit.posted(Decision)
     named = (given.typed or given.original).partition("?")[0].rpartition("/cases/")[2]
     original = case_queue.find(visit.store, named) if named else None
@@ -67,15 +67,15 @@ def duplicate(visit: Visit) -> Response:
     return go_next(visit, "Marked as a duplicate.", case)
 
 
-def reopen(visit: Visit) -> Response:
-    desk = Desk.open(visit.store, visit["case_id"], visit.by)
+def reopen(visit: RequestContext) -> Response:
+    desk = EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.reopen(visit.store, visit["case_id"], by=visit.by, version=visit.posted(Decision).version)
     _carry_over(desk, case)
     return _stay(visit, "The case is open again.", case)
 
 
-def undo(visit: Visit) -> Response:
-    before = Desk.open(visit.store, visit["case_id"], visit.by)
+def undo(visit: RequestContext) -> Response:
+    before = EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.undo(visit.store, visit["case_id"], by=visit.by, version=visit.posted(Decision).version)
     _carry_over(before, case)
     if before.seen.case.status == "labelled" and case.status == "open" and before.seen.label and not before.begun:
@@ -83,11 +83,11 @@ def undo(visit: Visit) -> Response:
     return _stay(visit, "Undone.", case, undoable=False)
 
 
-def move_focus(visit: Visit) -> Response:
-    given, before = visit.posted(Decision), Desk.open(visit.store, visit["case_id"], visit.by)
+def move_focus(visit: RequestContext) -> Response:
+    given, before = visit.posted(Decision), EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.move_focus(visit.store, visit["case_id"], given.trajectory_id, by=visit.by, version=given.version)
     if label := before.begun or before.seen.label:
-        after = Desk.open(visit.store, case.case_id, visit.by)
+        after = EditorState.open(visit.store, case.case_id, visit.by)
         followups = after.subject.followups_to(last_turn(label, before.subject))
         after.keep(changed(label, followups=followups, input=None, history=None, model_replies=None), case.version)
     return _stay(visit, "The test now starts at that turn.", case)

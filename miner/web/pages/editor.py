@@ -8,19 +8,19 @@ from starlette.responses import Response
 from miner.labels import editor
 from miner.labels.scenario import Preview
 from miner.queue import claims, decisions, review, unfinished
-from miner.reports.filters import Lane
+from miner.reports.filters import QueueScope
 from miner.web.editor import form, text
 from miner.web.editor.actions import Done, act
-from miner.web.editor.state import Desk
+from miner.web.editor.state import EditorState
 from miner.web.pages.decisions import go_next
-from miner.web.request import Visit, as_json, route
+from miner.web.request import RequestContext, as_json, route
 from schemas.case import Label
 from schemas.errors import ConflictError, FailmineError
 
 MOST_PREVIEWED = 60_000  # characters of the file
 
 
-class Sheet(BaseModel):
+class EditorForm(BaseModel):
     """The hidden fields of the editor, and the button that was pressed."""
 
     label: Json[Label]
@@ -29,7 +29,7 @@ class Sheet(BaseModel):
     showing: str = "label"
 
 
-def editor_context(desk: Desk, label: Label, version: int) -> dict[str, Any]:
+def editor_context(desk: EditorState, label: Label, version: int) -> dict[str, Any]:
     label = desk.mask.apply(label)
     return {
         "desk": desk,
@@ -44,7 +44,7 @@ def editor_context(desk: Desk, label: Label, version: int) -> dict[str, Any]:
     }
 
 
-def _preview(desk: Desk, label: Label) -> tuple[Preview | None, text.Verdict]:
+def _preview(desk: EditorState, label: Label) -> tuple[Preview | None, text.Verdict]:
     try:
         preview = review.preview(desk.store, desk.seen, label)
     except FailmineError as error:
@@ -53,7 +53,9 @@ def _preview(desk: Desk, label: Label) -> tuple[Preview | None, text.Verdict]:
     return preview, text.NOTHING_YET if blank else text.VERDICTS[preview.proved.proof]
 
 
-def _redrawn(visit: Visit, desk: Desk, sheet: Sheet, done: Done, problems: dict[str, str], doubt: bool) -> Response:
+def _redrawn(
+    visit: RequestContext, desk: EditorState, sheet: EditorForm, done: Done, problems: dict[str, str], doubt: bool
+) -> Response:
     context = editor_context(desk, done.label, sheet.version)
     preview, verdict = _preview(desk, done.label)
     context |= {"preview": preview, "verdict": verdict, "doubt": doubt, "most": MOST_PREVIEWED, "problems": problems}
@@ -74,8 +76,8 @@ def _redrawn(visit: Visit, desk: Desk, sheet: Sheet, done: Done, problems: dict[
     )
 
 
-def edit(visit: Visit) -> Response:
-    sheet, desk = visit.posted(Sheet), Desk.open(visit.store, visit["case_id"], visit.by)
+def edit(visit: RequestContext) -> Response:
+    sheet, desk = visit.posted(EditorForm), EditorState.open(visit.store, visit["case_id"], visit.by)
     case = desk.seen.case
     typed, problems = form.read(desk.mask.apply(sheet.label), desk.masked, visit.form)
     label = desk.mask.restore(typed)
@@ -94,47 +96,47 @@ def edit(visit: Visit) -> Response:
     return _redrawn(visit, desk, sheet, done, problems, doubt) if visit.is_scripted else _back(visit)
 
 
-def _is_doubtful(desk: Desk, label: Label) -> bool:
+def _is_doubtful(desk: EditorState, label: Label) -> bool:
     """One key saves, so a slip of the finger must not make a test that catches nothing."""
     verdict = _preview(desk, label)[1]
     return verdict not in (text.VERDICTS["fails_source"], text.VERDICTS["judge_only"])
 
 
-def _save(visit: Visit, desk: Desk, label: Label, version: int) -> Response:
+def _save(visit: RequestContext, desk: EditorState, label: Label, version: int) -> Response:
     try:
         case, _ = decisions.save_label(visit.store, visit["case_id"], label, by=visit.by, version=version)
     except ConflictError:
         desk.keep(label, version)
-        if Desk.open(visit.store, visit["case_id"], visit.by).seen.case.version == version:
+        if EditorState.open(visit.store, visit["case_id"], visit.by).seen.case.version == version:
             raise
         return _back(visit)  # the case's page shows both labels, and asks which stays
     unfinished.discard(visit.store, case.case_id, by=visit.by)
     return go_next(visit, "Label saved.", case)
 
 
-def _back(visit: Visit) -> Response:
-    return visit.go(f"/cases/{visit['case_id']}", **dict(visit.query(Lane)))
+def _back(visit: RequestContext) -> Response:
+    return visit.go(f"/cases/{visit['case_id']}", **dict(visit.query(QueueScope)))
 
 
-class Seen(BaseModel):
+class VersionForm(BaseModel):
     version: int
 
 
-def keep_mine(visit: Visit) -> Response:
+def keep_mine(visit: RequestContext) -> Response:
     """Having seen what someone else did, go on with one's own label."""
-    desk = Desk.open(visit.store, visit["case_id"], visit.by)
-    desk.keep(desk.label, visit.posted(Seen).version)
+    desk = EditorState.open(visit.store, visit["case_id"], visit.by)
+    desk.keep(desk.label, visit.posted(VersionForm).version)
     return _back(visit)
 
 
-def start_over(visit: Visit) -> Response:
+def start_over(visit: RequestContext) -> Response:
     unfinished.discard(visit.store, visit["case_id"], by=visit.by)
     return _back(visit)
 
 
-def catch_up(visit: Visit) -> Response:
+def catch_up(visit: RequestContext) -> Response:
     """Take in turns and votes that came after the case was queued. The script asks once the case is on screen."""
-    untouched = Desk.open(visit.store, visit["case_id"], visit.by).begun is None
+    untouched = EditorState.open(visit.store, visit["case_id"], visit.by).begun is None
     if untouched and review.refresh(visit.store, visit["case_id"], by=visit.by):
         return _back(visit)
     return Response(status_code=204)

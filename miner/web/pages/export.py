@@ -7,11 +7,11 @@ from miner.export import formats
 from miner.reports import queue_overview
 from miner.scenarios import checksum
 from miner.web import export_request
-from miner.web.export_request import Choice, Order
-from miner.web.request import Visit, route
+from miner.web.export_request import Choice, ExportRequest
+from miner.web.request import RequestContext, route
 
 
-def show(visit: Visit) -> Response:
+def show(visit: RequestContext) -> Response:
     choice = visit.query(Choice)
     return visit.page(
         "export.html",
@@ -25,8 +25,8 @@ def show(visit: Visit) -> Response:
     )
 
 
-def apply(visit: Visit) -> Response:
-    order = visit.posted(Order)
+def apply(visit: RequestContext) -> Response:
+    order = visit.posted(ExportRequest)
     applied = export_request.apply(visit.store, order)
     committed = f" and made commit {applied.commit}" if applied.commit else ""
     left = f" Left {counted(len(applied.conflicts), 'edited file')} alone." if applied.conflicts else ""

@@ -8,14 +8,14 @@ from miner.mining.modes import modes
 from miner.queue import case_queue
 from miner.reports import traffic
 from miner.reports.filters import Window
-from miner.web.request import Visit, route
+from miner.web.request import RequestContext, route
 
 
-def show(visit: Visit) -> Response:
+def show(visit: RequestContext) -> Response:
     return visit.page("modes.html", wanted=visit.query(Window), scopes=traffic.scopes(visit.store))
 
 
-def table(visit: Visit) -> Response:
+def table(visit: RequestContext) -> Response:
     """Grouping reads the whole window, so the page comes first and this follows."""
     wanted = visit.query(Window)
     found, at = visit.slow.get(repr(wanted), lambda: modes(visit.store, wanted.selection))

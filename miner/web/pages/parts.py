@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from starlette.responses import PlainTextResponse, Response
 
 from miner.labels.masks import Mask
-from miner.web.request import Visit
+from miner.web.request import RequestContext
 from miner.web.transcript import part
 from schemas.errors import NotFoundError
 from schemas.trajectory import Trajectory
 from schemas.trial import Turn
 
 
-def show_part(visit: Visit, turns: Sequence[Trajectory | Turn], at: int | None = None) -> Response:
+def show_part(visit: RequestContext, turns: Sequence[Trajectory | Turn], at: int | None = None) -> Response:
     """The script gets an outline of its start. A link gets all of it, as plain text."""
     at = visit["turn"] if at is None else at
     if at >= len(turns):

@@ -11,10 +11,10 @@ from miner.mining.sample import sample
 from miner.queue import case_queue
 from miner.reports import queue_overview
 from miner.reports.filters import QueueFilter, Window
-from miner.web.request import Visit, route
+from miner.web.request import RequestContext, route
 
 
-def show(visit: Visit) -> Response:
+def show(visit: RequestContext) -> Response:
     store, wanted = visit.store, visit.query(QueueFilter)
     listing, counts = (
         queue_overview.listing(store, wanted),
@@ -37,12 +37,12 @@ def show(visit: Visit) -> Response:
     )
 
 
-def why_empty(visit: Visit) -> Response:
+def why_empty(visit: RequestContext) -> Response:
     """It counts the week's runs, so the page comes first and this follows."""
     return visit.render("why_empty.html", why=queue_overview.why_empty(visit.store, visit.query(Window)))
 
 
-def sample_now(visit: Visit) -> Response:
+def sample_now(visit: RequestContext) -> Response:
     window = visit.posted(Window)
     sampled = sample(visit.store, window.selection)
     visit.tell(f"Added {counted(len(sampled.cases), 'case')}. {sampled.explanation or ''}")

@@ -10,7 +10,7 @@ from miner.reports import traffic
 from miner.reports.filters import EvalFilter, Grouping
 from miner.results import history
 from miner.web.charts import Mark, draw
-from miner.web.request import Visit, link, route
+from miner.web.request import RequestContext, link, route
 from miner.web.text import dollars, number, percent, stamp
 from schemas.results import TrendPoint
 from schemas.selection import Selection
@@ -30,7 +30,7 @@ def _runs_of(point: traffic.Point, wanted: Grouping, show: str | None = None) ->
     return link("/trajectories", show=show, version=point.version, **window, **scope)
 
 
-def production(visit: Visit) -> Response:
+def production(visit: RequestContext) -> Response:
     wanted = visit.query(Grouping)
     points = traffic.production(visit.store, wanted)
     labels = [point.label for point in points]
@@ -48,7 +48,7 @@ def production(visit: Visit) -> Response:
     )
 
 
-def production_modes(visit: Visit) -> Response:
+def production_modes(visit: RequestContext) -> Response:
     wanted = visit.query(Grouping)
     labels = [point.label for point in traffic.production(visit.store, wanted)]
     modes, at = visit.slow.get(repr(wanted), lambda: traffic.mode_trends(visit.store, wanted))
@@ -59,7 +59,7 @@ def production_modes(visit: Visit) -> Response:
     return visit.render("mode_trends.html", modes=list(zip(modes, charts, strict=True)), labels=labels, at=at)
 
 
-def eval_points(visit: Visit, wanted: EvalFilter) -> list[TrendPoint]:
+def eval_points(visit: RequestContext, wanted: EvalFilter) -> list[TrendPoint]:
     read = history.trend_by_version if wanted.by == "version" else history.trend
     return read(visit.store, Selection.last(wanted.days).since, wanted.suite, wanted.tag)
 
@@ -79,7 +79,7 @@ def _columns(points: Sequence[TrendPoint], links: Sequence[str], k: int) -> list
     ]
 
 
-def evals(visit: Visit) -> Response:
+def evals(visit: RequestContext) -> Response:
     wanted = visit.query(EvalFilter)
     points = eval_points(visit, wanted)
     versions = [" · ".join(filter(None, [point.prompt_version, point.model])) or "unknown" for point in points]

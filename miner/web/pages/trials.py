@@ -8,8 +8,8 @@ from miner.labels.masks import Mask
 from miner.reports.filters import Page
 from miner.results import history
 from miner.web.pages.parts import show_part
-from miner.web.request import Visit, route
-from miner.web.transcript import passages
+from miner.web.request import RequestContext, route
+from miner.web.transcript import lay_out_turns
 from schemas.results import KeptTrial
 
 PAGE_SIZE = 200
@@ -22,38 +22,38 @@ class TrialFilter(BaseModel):
     page: Page = 1
 
 
-class Ruled(BaseModel):
+class VerdictForm(BaseModel):
     item: str
     verdict: str
     note: str | None = None
 
 
-def failed_trials(visit: Visit, wanted: TrialFilter) -> tuple[list[KeptTrial], bool]:
+def failed_trials(visit: RequestContext, wanted: TrialFilter) -> tuple[list[KeptTrial], bool]:
     found = history.failures(visit.store, wanted.evaluations.split(","), PAGE_SIZE + 1, (wanted.page - 1) * PAGE_SIZE)
     kept = [one for one in found[:PAGE_SIZE] if wanted.suite in (None, one.suite) and wanted.tag in (None, *one.tags)]
     return kept, len(found) > PAGE_SIZE
 
 
-def listing(visit: Visit) -> Response:
+def listing(visit: RequestContext) -> Response:
     wanted = visit.query(TrialFilter)
     evaluation = history.find(visit.store, wanted.evaluations.rpartition(",")[2])
     trials, more = failed_trials(visit, wanted)
     return visit.page("trials.html", wanted=wanted, evaluation=evaluation, trials=trials, more=more)
 
 
-def show(visit: Visit) -> Response:
+def show(visit: RequestContext) -> Response:
     store, subject_id = visit.store, visit["subject_id"]
     kept = history.kept_trial(store, subject_id)
     mask = Mask(kept.trial)
     return visit.page(
         "trial.html",
         kept=mask.apply(kept),
-        passages=passages(kept.trial.turns if kept.trial else [], mask=mask),
+        passages=lay_out_turns(kept.trial.turns if kept.trial else [], mask=mask),
         **rulings(visit, subject_id),
     )
 
 
-def rulings(visit: Visit, subject_id: str) -> dict[str, object]:
+def rulings(visit: RequestContext, subject_id: str) -> dict[str, object]:
     return {
         "subject": records.find_subject(visit.store, subject_id),
         "judgements": records.judgements_on(visit.store, subject_id),
@@ -61,13 +61,13 @@ def rulings(visit: Visit, subject_id: str) -> dict[str, object]:
     }
 
 
-def part(visit: Visit) -> Response:
+def part(visit: RequestContext) -> Response:
     trial = history.kept_trial(visit.store, visit["subject_id"]).trial
     return show_part(visit, trial.turns if trial else [])
 
 
-def record(visit: Visit) -> Response:
-    given = visit.posted(Ruled)
+def record(visit: RequestContext) -> Response:
+    given = visit.posted(VerdictForm)
     ruled = records.record_verdict(visit.store, visit["subject_id"], given.item, given.verdict, visit.by, given.note)
     visit.tell("Your verdict is recorded.")
     return visit.go(f"/{'trials' if ruled.subject_id.startswith('trial-') else 'trajectories'}/{ruled.subject_id}")
