@@ -17,8 +17,8 @@ from collector.maintenance.rewrite import KINDS, list_files
 from collector.store import Store
 from collector.worker.pipeline import Pipeline
 from schemas.settings import Settings
-from tests.cluster.fleet import node
-from tests.cluster.servers import Postgres, Seaweed
+from tests.system.cluster.fleet import node
+from tests.system.cluster.servers import Postgres, Seaweed
 
 A_DAY = 10**9
 A_SECOND = A_DAY / 86_400

@@ -112,7 +112,7 @@ class Targets:
         self.bodies = [body for capture in captures().values() for body in capture.bodies if len(body[1]) < 30_000]
         self.documents = [body for body in self.bodies if body[0].endswith(".json")]
         self.posts = [("/v1/feedback", json.dumps(VOTE))]
-        for listing in sorted(TOP.glob("tests/feedback/captures/*/request.json")):
+        for listing in sorted(TOP.glob("tests/collector/feedback/captures/*/request.json")):
             for sent in (sent for sent in json.loads(listing.read_text()) if sent["file"]):
                 body = (listing.parent / sent["file"]).read_bytes()
                 if sent["path"].endswith(("/v1/traces", "/v1/logs")):

@@ -9,14 +9,16 @@ from schemas.settings import Settings
 
 
 def pytest_addoption(parser):
+    parser.addoption("--install", action="store_true", help="run only the tests that download and install")
     parser.addoption("--cluster", action="store_true", help="test on PostgreSQL and S3; see deploy/cluster-test")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "embedded: it has no meaning in a cluster")
     config.addinivalue_line("markers", "slow: it kills, installs, starts servers or drives a browser")
+    config.addinivalue_line("markers", "install: it installs failmine, and runs only with --install")
     if config.getoption("cluster"):
-        config.pluginmanager.import_plugin("tests.cluster.fixtures")
+        config.pluginmanager.import_plugin("tests.system.cluster.fixtures")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -24,6 +26,7 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_collection_modifyitems(config, items):
+    items[:] = [item for item in items if bool(item.get_closest_marker("install")) == config.getoption("install")]
     if config.getoption("cluster"):
         items[:] = [
             item

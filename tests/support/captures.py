@@ -10,7 +10,7 @@ from collector.messages.transcript import exchanges
 from collector.otlp import codec
 from collector.otlp.records import logs_of, spans_of
 
-ARCHIVE = Path(__file__).parents[1] / "dialects" / "captures.tar.xz"
+ARCHIVE = Path(__file__).parents[1] / "collector" / "dialects" / "captures.tar.xz"
 # These embed their framework's own prompt, so they are not part of the repository.
 OPTIONAL = Path(__file__).parents[3] / "shared" / "data" / "captures"
 

@@ -1,8 +1,5 @@
 """A store with a small failed conversation in it, queued as a case."""
 
-from click.testing import CliRunner
-
-from collector.cli.group import Commands
 from collector.store import queries
 from miner.queue import case_queue, decisions
 from schemas.case import Label, Pick
@@ -41,9 +38,3 @@ def refund_case(store, name="a", service="support"):
 def label(store, case, **fields):
     made = Label(**(fields or {"expected_tools": [REFUND]}))
     return decisions.save_label(store, case.case_id, made, by="ana", version=None)
-
-
-def miner(*arguments, typed=None):
-    """Run a command in this process, on the test's store. `typed` is the lines given to a prompt."""
-    lines = None if typed is None else "".join(f"{line}\n" for line in typed)
-    return CliRunner().invoke(Commands("miner", ""), list(map(str, arguments)), lines, catch_exceptions=False)

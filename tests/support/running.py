@@ -5,11 +5,10 @@ import sys
 import textwrap
 from pathlib import Path
 
-from click.testing import CliRunner
+from tests.support.commands import miner
+from tests.support.paths import ROOT
 
-from collector.cli.group import Commands
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 SUPPORT_AGENT = (sys.executable, str(EXAMPLES / "support_agent"))
 
 _PRELUDE = f"""\
@@ -17,10 +16,6 @@ import json, os, subprocess, sys, time
 sys.path.append({str(EXAMPLES / "adapters")!r})
 from failmine_adapter import ToolError, call_tool, serve
 """
-
-
-def miner(*arguments):
-    return CliRunner().invoke(Commands("miner", ""), list(map(str, arguments)), catch_exceptions=False)
 
 
 def python_agent(source, name="agent.py"):

@@ -2,9 +2,6 @@
 
 import json
 
-from click.testing import CliRunner
-
-from collector.cli.group import Commands
 from miner.grading.grader import grade
 from miner.grading.trials import from_record
 from schemas.scenario import Scenario
@@ -35,10 +32,6 @@ def graded(expectations, *steps, **fields):
 def write_lines(path, records):
     path.write_text("".join(json.dumps(each) + "\n" for each in records))
     return path
-
-
-def miner(*args, stdin=None):
-    return CliRunner().invoke(Commands("miner", ""), list(map(str, args)), stdin, catch_exceptions=False)
 
 
 def lines_of(result):

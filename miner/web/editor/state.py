@@ -27,7 +27,7 @@ class EditorState:
     seen: Review
 
     @classmethod
-    def open(cls, store: Store, case_id: str, by: str) -> "Desk":
+    def open(cls, store: Store, case_id: str, by: str) -> "EditorState":
         return cls(store, by, review(store, case_id, by=by))
 
     @cached_property

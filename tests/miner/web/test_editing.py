@@ -1,0 +1,139 @@
+"""What marks and typed text mean for a label."""
+
+import pytest
+
+from miner.labels import arguments, editor
+from miner.labels.context import Place
+from miner.queue import review
+from miner.web.editor import form, text
+from miner.web.editor.actions import act
+from miner.web.editor.state import EditorState
+from schemas.case import Label
+from schemas.errors import FailmineError
+from tests.miner.web import shop
+
+REFUND, LATER_REFUND = Place(1, 1), Place(2, 0)
+ORDER = {
+    "type": "object",
+    "properties": {
+        "id": {"type": "string"},
+        "gift": {"anyOf": [{"type": "boolean"}, {"type": "null"}]},
+        "lines": {"type": "array", "items": {"$ref": "#/$defs/Line"}},
+    },
+    "$defs": {"Line": {"type": "object", "properties": {"count": {"type": "integer"}}}},
+}
+
+
+@pytest.fixture
+def desk(store):
+    return EditorState.open(store, shop.case_of(store, shop.WRONG_ORDER).case_id, "ana")
+
+
+def after(desk, *actions, label=None):
+    label = label or Label()
+    for action in actions:
+        label = act(label, desk.subject, action, {}).label
+    return label
+
+
+@pytest.mark.parametrize(
+    ("mark", "proof"), [("right", "passes_source"), ("wrong", "fails_source"), ("forbidden", "fails_source")]
+)
+def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(desk, mark, proof):
+    label = after(desk, f"{mark} 1 1")
+    assert editor.marks_of(label, desk.subject) == {REFUND: mark}
+    assert review.preview(desk.store, desk.seen, label).proved.proof == proof
+    assert after(desk, f"{mark} 1 1", label=label) == Label()
+
+
+@pytest.mark.parametrize(
+    ("actions", "finding"),
+    [
+        (["wrong 1 1"], "The agent called create_refund, which it must not."),
+        (["right 2 0", "wrong 1 1"], "The agent called create_refund too often."),
+    ],
+)
+def test_a_broken_limit_is_put_in_plain_words(desk, actions, finding):
+    assert text.findings(review.preview(desk.store, desk.seen, after(desk, *actions)).proved) == [finding]
+
+
+def test_marking_a_later_call_makes_the_test_run_on_to_it(desk):
+    label = after(desk, "right 2 0", "wrong 1 1")
+    assert label.followups == ["Wrong order!"]
+    assert editor.marks_of(label, desk.subject) == {REFUND: "wrong", LATER_REFUND: "right"}
+    assert review.preview(desk.store, desk.seen, label).proved.proof == "fails_source"
+
+
+def test_a_tool_is_found_by_part_of_its_name(desk):
+    assert [call.name for call in after(desk, "add Lookup Order", "add refund").expected_calls] == [
+        "lookup_order",
+        "create_refund",
+    ]
+    with pytest.raises(FailmineError, match="several tools fit"):
+        after(desk, "add r")
+
+
+@pytest.mark.parametrize("action", ["remove 3", "right 9 9", "right x", "grow 0 0", "drop tags 0", "dance"])
+def test_a_button_from_an_older_page_is_refused(desk, action):
+    with pytest.raises(FailmineError):
+        after(desk, action)
+
+
+def test_a_form_that_comes_back_as_drawn_keeps_what_it_cannot_show(desk):
+    args = {"order_id": 4521, "note": " two\nlines ", "none": None, "lines": [{"sku": "007"}]}
+    label = Label(
+        expected_tools=[{"name": "create_refund", "args": args}],
+        rubric=["One", "Two"],
+        must_match=[r"R-\d+"],
+        tool_results=[{"name": "create_refund", "args": args, "output": {"code": "12"}}],
+    )
+    [drawn] = form.calls_of(label, desk.subject)
+    posted = {f"arg-0-{at}": field.text for at, field in enumerate(drawn.fields)} | {"result-0": drawn.result}
+    assert form.read(label, desk.subject, posted | form.texts_of(label)) == (label, {})
+
+
+def test_a_schema_gives_a_field_for_each_value():
+    fields = arguments.fields_of({"id": 7, "lines": [{"count": 2}]}, ORDER)
+    assert [(field.path, field.kind, field.text) for field in fields] == [
+        (("id",), "text", "7"),
+        (("gift",), "choice", ""),
+        (("lines",), "list", ""),
+        (("lines", 0), "item", ""),
+        (("lines", 0, "count"), "number", "2"),
+    ]
+    assert [arguments.value_in(fields[at], typed) for at, typed in ((0, "007"), (1, "no"), (4, " "))] == [
+        "007",
+        False,
+        None,
+    ]
+
+
+def test_a_schema_that_refers_to_itself_ends():
+    assert len(arguments.fields_of({}, {"type": "object", "properties": {"next": {"$ref": "#"}}})) < arguments.DEEPEST
+
+
+@pytest.mark.parametrize(("typed", "number"), [("20", 20), (" $1,200.50", 1200.5), ("-.5", -0.5), ("49 €", 49)])
+def test_numbers_as_people_type_them(typed, number):
+    assert arguments.number_in(typed, "amount") == number
+
+
+@pytest.mark.parametrize("typed", ["49,90", "1.200,50", "nan", "1e999", "-", "twenty"])
+def test_an_ambiguous_number_is_refused(typed):
+    with pytest.raises(FailmineError, match="amount takes a number"):
+        arguments.number_in(typed, "amount")
+
+
+@pytest.mark.parametrize(
+    ("typed", "result"),
+    [
+        (
+            "status: done\n\ndays: 14\nzip: 01234\nfree: yes",
+            {"status": "done", "days": 14, "zip": "01234", "free": True},
+        ),
+        ('[{"a": 1}]', [{"a": 1}]),
+        ("{not json", "{not json"),
+        ("It shipped at 10: on time", "It shipped at 10: on time"),
+    ],
+)
+def test_a_typed_result(typed, result):
+    assert arguments.result_in(typed) == result
