@@ -4,9 +4,9 @@ import json
 import re
 from typing import NamedTuple, TextIO
 
+from collector.common.decode_cost import check_json
 from collector.importers.compression import MAX_ROW_BYTES, NOT_TEXT
 from collector.importers.report import BadRow
-from collector.otlp.cost import check_json
 from schemas.errors import TooLargeError
 from schemas.jsontext import MAX_DEPTH, Json, loads
 

@@ -7,12 +7,12 @@ from typing import BinaryIO, NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from collector.common.decode_cost import check_json
 from collector.common.zstd import zstd
 from collector.importers.compression import DAMAGE, MAX_ROW_BYTES, ZSTD_MAGIC
 from collector.importers.report import BadRow
 from collector.otlp import codec
 from collector.otlp.codec import ExportRequest, Signal
-from collector.otlp.cost import check_json
 from collector.otlp.scanner import scan_request
 from schemas.errors import MalformedError, TooLargeError
 from schemas.jsontext import Json, loads

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from collector.common.decode_cost import FREE_COST
 from collector.otlp.codec import ExportRequest, Signal
-from collector.otlp.cost import FREE_COST
 from collector.otlp.scanner import scan_request
 from collector.receiver.limits import estimate_memory
 from collector.receiver.receiver import Receiver

@@ -9,10 +9,9 @@ from collector.maintenance.retention import forget_empty
 from collector.maintenance.rewrite import forget_batches
 from collector.store import Store, files, integrity
 from collector.store.publisher import touch
-from collector.store.reinstatement import match_again
+from collector.store.redo import mark_dirty, match_again
 from collector.store.tables import store as tables
 from collector.store.tables.store import batches, quarantine, traces
-from collector.worker.versions import mark_dirty
 
 
 def discard(store: Store, names: Collection[str], expired: bool = False) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
-from collector.otlp.cost import check_json
+from collector.common.decode_cost import check_json
 from schemas.errors import TooLargeError
 from schemas.jsontext import Json, dumps, loads
 

@@ -13,8 +13,8 @@ from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from collector.otlp.cost import check_count, check_json
-from schemas.errors import MalformedError
+from collector.common.decode_cost import check_json
+from schemas.errors import MalformedError, TooLargeError
 from schemas.jsontext import Json, loads
 
 Signal: TypeAlias = Literal["traces", "logs"]
@@ -25,6 +25,9 @@ _NESTING_SNAKE = ("resource_spans", "scope_spans", "resource_logs", "scope_logs"
 _ID_BYTES = {"traceId": 16, "spanId": 8, "parentSpanId": 8, "trace_id": 16, "span_id": 8, "parent_span_id": 8}
 _OUTER_FIELDS = re.compile(r"^(?:Failed to parse \w+ field: )+(?=Failed to parse)")  # they would crowd out the cause
 _UNREADABLE_ID = "AA=="  # of no valid length, so that the record is refused and its neighbours are kept
+
+
+MAX_RECORDS = 200_000  # the OpenTelemetry Collector sends 8,192 by default
 
 
 def empty(signal: Signal) -> ExportRequest:
@@ -98,3 +101,8 @@ def _as_base64(text: Json, size: int) -> str:
     except (AttributeError, ValueError):
         return _UNREADABLE_ID
     return base64.b64encode(raw).decode() if len(raw) == size else _UNREADABLE_ID
+
+
+def check_count(count: int, records: str) -> None:
+    if count > MAX_RECORDS:
+        raise TooLargeError(f"a request may hold {MAX_RECORDS:,} {records}; send smaller batches")

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, TypeAlias
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from collector.common.decode_cost import MAX_RECORD_COST, allowance, too_costly
 from collector.otlp import codec
-from collector.otlp.cost import MAX_RECORD_COST, allowance, check_count, too_costly
+from collector.otlp.codec import check_count
 from schemas.errors import TooLargeError
 
 Kind: TypeAlias = Any  # the descriptor of a type of message

@@ -12,10 +12,10 @@ from typing import Literal
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
+from collector.common.decode_cost import check_json
 from collector.common.redaction.context import words
 from collector.common.redaction.credentials import is_credential, may_hold, name_at, replace_credentials, role_of
 from collector.otlp.codec import ExportRequest
-from collector.otlp.cost import check_json
 from collector.otlp.records import attribute_lists
 from collector.otlp.scanner import Encoded
 from schemas.errors import TooLargeError

@@ -8,11 +8,11 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from collector.common.decode_cost import check_json
 from collector.common.http.body import read_body
 from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse
 from collector.feedback.native import read_votes
 from collector.feedback.vendors import langfuse, langsmith, mlflow, phoenix, traceloop
-from collector.otlp.cost import check_json
 from schemas.errors import FailmineError, TooLargeError
 from schemas.feedback import Feedback
 from schemas.jsontext import Json, dumps, loads

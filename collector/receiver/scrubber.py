@@ -9,9 +9,9 @@ from functools import lru_cache
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
+from collector.common.decode_cost import check_json
 from collector.common.redaction.detection import find
 from collector.otlp.codec import ExportRequest
-from collector.otlp.cost import check_json
 from collector.otlp.records import attribute_lists, decode_value
 from collector.store import Store
 from collector.store.state import marking_key

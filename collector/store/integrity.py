@@ -213,12 +213,12 @@ def _parses(file: _File, path: Path) -> bool:
 
 
 def _record(store: Store, verdicts: Sequence[tuple[_File, _Verdict]]) -> dict[str, Damage]:
-    from collector.store import reinstatement
+    from collector.store import redo
 
     now, memory = datetime.now(UTC), store.memory
     for file, verdict in verdicts:
         if not verdict.damage and (file.damage or file.name in memory.left_out):
-            reinstatement.reinstate(store, file.name, file.checked_at or file.created_at)
+            redo.reinstate(store, file.name, file.checked_at or file.created_at)
             memory.left_out.discard(file.name)
     found = {file.name: verdict.damage for file, verdict in verdicts if verdict.damage}
     news = [(file, v) for file, v in verdicts if v.sha256 or (v.damage, v.stamp) != (file.damage, file.stamp)]

@@ -12,6 +12,7 @@ from collector.common.logs import describe_fault
 from collector.store import Store, integrity, quarantine, state, votes
 from collector.store.inbox import InboxEntry, Waiting
 from collector.store.publisher import publish
+from collector.store.redo import mark_dirty
 from collector.store.tables.store import traces
 from collector.worker.assembler import Assembler
 from collector.worker.deaths import Deaths
@@ -19,7 +20,6 @@ from collector.worker.isolation import is_outage, sift
 from collector.worker.progress import PROGRESSED
 from collector.worker.seal import Sealed, seal
 from collector.worker.shards import own_share
-from collector.worker.versions import mark_dirty
 from schemas.errors import ConflictError, UnavailableError
 
 BATCH_BYTES = 24 << 20

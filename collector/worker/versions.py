@@ -1,7 +1,7 @@
 """The one transaction that replaces some traces' trajectories with a new version."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -11,6 +11,7 @@ from collector.normalize.normalizer import AssembledRun
 from collector.store import Store, files, votes
 from collector.store.database import chunks
 from collector.store.publisher import touch
+from collector.store.redo import mark_dirty
 from collector.store.tables.base import UtcDateTime
 from collector.store.tables.queue import cases
 from collector.store.tables.store import superseded, traces
@@ -61,11 +62,6 @@ def commit(store: Store, version: Version, written: files.Written | None) -> Non
         if written or replaced:
             votes.mark_stale(db, redone, version.runs)
             touch(db, "trajectories")
-
-
-def mark_dirty(db: Connection, trace_ids: Iterable[str]) -> None:
-    for chunk in chunks(trace_ids):
-        db.execute(update(traces).where(traces.c.trace_id.in_(chunk)).values(dirty_at=datetime.now(UTC)))
 
 
 def _record(db: Connection, version: Version, redone: Mapping[str, AssembledRun]) -> None:

@@ -14,10 +14,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from collector.common.decode_cost import check_json
 from collector.common.http.body import read_body
 from collector.common.http.errors import refusal_for
 from collector.common.logs import describe_fault
-from collector.otlp.cost import check_json
 from collector.store import Store
 from miner.web.auth import Authenticator, Person
 from miner.web.cache import ResultCache

@@ -6,11 +6,11 @@ import grpc
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from collector.common.decode_cost import check_json
 from collector.importers.chats import ChatOptions
 from collector.importers.traces import import_traces
 from collector.messages import values
 from collector.otlp import scanner
-from collector.otlp.cost import check_json
 from schemas.errors import MalformedError, TooLargeError
 from tests.support.captures import captures
 from tests.support.stored import runs

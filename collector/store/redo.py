@@ -1,13 +1,14 @@
-"""What has to be redone when a file that was left out is whole again."""
+"""Marks traces and votes to be worked on again, as when a file that was left out is whole again."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select, update
 
-from collector.store import tombstones
+from collector.store import Store, tombstones
 from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
 from collector.store.tables.store import traces
@@ -50,3 +51,8 @@ def _redo_traces(store: Store, name: str, since: datetime) -> None:
                 if not max(map(int, trace.raw_batches.split())) < (trace.batch or 0) < first_batch
             ]
             db.execute(update(traces).where(traces.c.trace_id.in_(doubtful)).values(dirty_at=now))
+
+
+def mark_dirty(db: Connection, trace_ids: Iterable[str]) -> None:
+    for chunk in chunks(trace_ids):
+        db.execute(update(traces).where(traces.c.trace_id.in_(chunk)).values(dirty_at=datetime.now(UTC)))

@@ -8,7 +8,6 @@ import re
 from schemas.errors import TooLargeError
 from schemas.jsontext import MAX_DEPTH
 
-MAX_RECORDS = 200_000  # the OpenTelemetry Collector sends 8,192 by default
 MAX_COST = 512 << 20
 MAX_RECORD_COST = 64 << 20  # the worker takes several times this to decode one span
 FREE_COST = 32 << 20  # any body may cost this much
@@ -28,11 +27,6 @@ def too_costly(size: int, parts: str) -> TooLargeError:
     return TooLargeError(
         f"too many {parts}: decoding them would take over {allowance(size) >> 20} MiB of memory; send fewer at once"
     )
-
-
-def check_count(count: int, records: str) -> None:
-    if count > MAX_RECORDS:
-        raise TooLargeError(f"a request may hold {MAX_RECORDS:,} {records}; send smaller batches")
 
 
 def check_json(text: bytes | str) -> None:
