@@ -37,7 +37,7 @@ class SimilarRun(BaseModel):
     tools: list[str] = Field(default_factory=list)
 
 
-class Source(BaseModel):
+class DraftSource(BaseModel):
     """Where one part of a draft came from."""
 
     field: str
@@ -50,7 +50,7 @@ class Draft(BaseModel):
     trajectory_id: str  # the focus turn that it was made for
     expectations: Expectations
     followups: list[str] = Field(default_factory=list)  # the later user messages that the expectations assume
-    sources: list[Source] = Field(default_factory=list)
+    sources: list[DraftSource] = Field(default_factory=list)
     similar: SimilarRun
 
 

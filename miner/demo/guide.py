@@ -6,10 +6,10 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from miner.demo.traffic import Filled, examples_folder
+from miner.demo.traffic import DemoSummary, examples_folder
 
 
-def guide(filled: Filled, data: Path) -> str:
+def guide(filled: DemoSummary, data: Path) -> str:
     """Every indented line can be pasted into a shell in the present folder."""
     miner, examples = _program(Path(sysconfig.get_path("scripts"), "miner")), examples_folder()
     agent = f"{_program(Path(sys.executable))} {_typed(examples / 'support_agent')}"

@@ -19,7 +19,7 @@ from schemas.settings import Settings
 _AGENT_SECONDS = 120
 
 
-class Filled(NamedTuple):
+class DemoSummary(NamedTuple):
     conversations: int
     days: int
     votes: int
@@ -54,7 +54,7 @@ def _free(port: int) -> int:
     return port
 
 
-def fill(store: Store, collector_url: str) -> Filled:
+def fill(store: Store, collector_url: str) -> DemoSummary:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
     environment |= {"OTEL_EXPORTER_OTLP_ENDPOINT": collector_url, "no_proxy": "*"}
     command = [sys.executable, str(examples_folder() / "support_agent"), "traffic"]
@@ -67,4 +67,4 @@ def fill(store: Store, collector_url: str) -> Filled:
     sent = loads(agent.stdout)
     sample(store, Selection.last(7))
     cases = case_queue.cases(store)
-    return Filled(**sent, cases=len(cases), modes=len({case.mode_id for case in cases}))
+    return DemoSummary(**sent, cases=len(cases), modes=len({case.mode_id for case in cases}))

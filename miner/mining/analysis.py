@@ -12,16 +12,15 @@ from collector.store import Store, TaskMap, views
 from miner.mining import complaints
 from miner.mining.conversation import Conversation
 from miner.mining.diagnosis import Diagnosis, diagnose
-from miner.mining.extract import Batch, Examined, connect, conversations, examine, examine_as_tasks
+from miner.mining.extract import Batch, Examined, SeenTools, connect, examine, examine_as_tasks, read_conversations
 from miner.mining.progress import Progress, quiet
 from miner.mining.ranking.features import Profile
-from miner.mining.ranking.scorer import Score, Scorer, evidence
-from miner.mining.reference_runs import CLOSE, Examples
+from miner.mining.ranking.scorer import Score, Scorer, signal_score
+from miner.mining.reference_runs import CLOSE, ReferenceRuns
 from miner.mining.signals import custom
 from miner.mining.signals.outliers import outliers
 from miner.mining.stratified_sample import SampledConversation, StratifiedSample
-from miner.mining.toolbox import Toolbox
-from miner.mining.window import Window
+from miner.mining.window import SqlWindow
 from miner.queue import case_queue
 from schemas.mining import Signal
 from schemas.selection import Selection
@@ -35,7 +34,7 @@ class Service:
 
     def __init__(self, settings: MiningSettings, progress: Progress) -> None:
         self.known: list[Profile] = []
-        self.tools = Toolbox()
+        self.tools = SeenTools()
         self._settings, self._progress = settings, progress
 
     @cached_property
@@ -43,8 +42,8 @@ class Service:
         return Scorer(self.known, self._progress)
 
     @cached_property
-    def examples(self) -> Examples:
-        return Examples(self.scorer)
+    def examples(self) -> ReferenceRuns:
+        return ReferenceRuns(self.scorer)
 
     @cached_property
     def read_tools(self) -> list[str]:
@@ -59,7 +58,7 @@ class Service:
         close = score.comparison.peers[score.comparison.similarity >= CLOSE]
         found = outliers(run, [self.scorer.known[peer] for peer in close.tolist()])
         signals = [*run.signals, *(signal for signal in found if signal.name not in self._settings.muted_signals)]
-        return score._replace(signals=evidence(signals)), signals
+        return score._replace(signals=signal_score(signals)), signals
 
 
 class WindowAnalysis:
@@ -68,7 +67,7 @@ class WindowAnalysis:
         store: Store,
         contents: views.Contents,
         connection: DuckDBPyConnection,
-        window: Window,
+        window: SqlWindow,
         settings: MiningSettings,
         own: custom.Matches,
         progress: Progress,
@@ -78,7 +77,7 @@ class WindowAnalysis:
         self._store, self._contents, self._connection = store, contents, connection
         self._own, self._progress, self._task_map = own, progress, task_map
         self.cases = case_queue.cases(store)
-        complaints.find(store, connection, window, self.cases)
+        complaints.create_tables(store, connection, window, self.cases)
         self.survey = StratifiedSample(connection, window, settings, own)
         self.services: dict[str, Service] = defaultdict(lambda: Service(settings, progress))
 
@@ -114,7 +113,7 @@ class WindowAnalysis:
     def conversations(
         self, subjects: Sequence[SampledConversation]
     ) -> Iterator[tuple[SampledConversation, Conversation]]:
-        return conversations(self._connection, self.settings, subjects)
+        return read_conversations(self._connection, self.settings, subjects)
 
     def _read(self, subjects: list[SampledConversation]) -> Iterator[Batch]:
         if not self._task_map:
@@ -145,7 +144,7 @@ def analyze_window(
     With `on_fault`, a broken signal of the team's own does not stop it.
     """
     settings = settings or store.settings.mining
-    window, contents = Window.of(selection, settings, compare, sampled), views.contents(store)
+    window, contents = SqlWindow.of(selection, settings, compare, sampled), views.contents(store)
     own = custom.matches(store, contents, window.turns_from(window.previous), on_fault)
     with connect(store, contents) as connection:
         yield WindowAnalysis(store, contents, connection, window, settings, own, progress, task_map)

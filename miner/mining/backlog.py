@@ -23,7 +23,7 @@ def sampled_before(store: Store, selection: Selection) -> list[Selection]:
         return [] if selection.until else _SELECTIONS.validate_json(state.read(db, SAMPLED) or "[]")
 
 
-def record(store: Store, selection: Selection) -> None:
+def record_window(store: Store, selection: Selection) -> None:
     """Keep the earliest window of each scope. The caller holds the `sample` lock."""
     if selection.until:
         return
@@ -36,7 +36,7 @@ def record(store: Store, selection: Selection) -> None:
         state.write(db, SAMPLED, _SELECTIONS.dump_json(list(earliest.values())).decode())
 
 
-def cover(store: Store, case_by_turn: Mapping[str, str]) -> None:
+def mark_covered(store: Store, case_by_turn: Mapping[str, str]) -> None:
     """Note that these cases stand for the complaints about these turns, so that no later sample reads them again."""
     if case_by_turn:
         complaints = (feedback.c.trajectory_id == bindparam("turn")) & (feedback.c.polarity == "negative")
@@ -52,7 +52,7 @@ def covered_votes(store: Store) -> list[str]:
         return list(db.scalars(query.where(cases.c.status == "labelled")))
 
 
-def dismissed_too_soon(store: Store, selection: Selection) -> list[str]:
+def dismissed_before_complaint(store: Store, selection: Selection) -> list[str]:
     """The cases whose turn got a complaint after a labeller had dismissed them."""
     complaint = (feedback.c.polarity == "negative") & (feedback.c.rater == "user") & ~feedback.c.retracted
     query = select(cases.c.case_id).join(feedback, feedback.c.trajectory_id == cases.c.trajectory_id).distinct()

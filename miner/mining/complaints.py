@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from collector.store import Store, conversations, parquet
 from miner.mining import backlog
-from miner.mining.window import Window
+from miner.mining.window import SqlWindow
 from miner.queue import case_queue
 from schemas.case import Case
 from schemas.selection import Selection
@@ -22,7 +22,7 @@ _CASES = {
 }
 
 
-def _turns(window: Window) -> str:
+def _turns(window: SqlWindow) -> str:
     """A complaint is dated by its arrival. Its timestamp counts only in a window that had ended by then."""
     return f"""
         CREATE TEMP TABLE votes AS
@@ -56,7 +56,7 @@ def _turns(window: Window) -> str:
     """
 
 
-def _complaints(window: Window) -> str:
+def _complaints(window: SqlWindow) -> str:
     """A complaint is answered by a case on its turn.
 
     One about a whole conversation may get its case on an earlier turn. So it is also answered by a case that was made
@@ -85,7 +85,7 @@ def _complaints(window: Window) -> str:
     """
 
 
-def find(store: Store, connection: DuckDBPyConnection, window: Window, cases: Sequence[Case]) -> None:
+def create_tables(store: Store, connection: DuckDBPyConnection, window: SqlWindow, cases: Sequence[Case]) -> None:
     """Fill the tables `votes`, `turns`, `queued` (turns with their cases) and `complaints`."""
     # A duplicate is dismissed, but it is a failure all the same.
     rows = [
@@ -100,7 +100,7 @@ def find(store: Store, connection: DuckDBPyConnection, window: Window, cases: Se
 
 def count_waiting_conversations(store: Store, selection: Selection) -> int:
     """Those with a complaint that a sample could queue."""
-    window = Window.of(selection, store.settings.mining, sampled=backlog.sampled_before(store, selection))
+    window = SqlWindow.of(selection, store.settings.mining, sampled=backlog.sampled_before(store, selection))
     with store.query() as connection:
-        find(store, connection, window, case_queue.cases(store))
+        create_tables(store, connection, window, case_queue.cases(store))
         return int(connection.execute("SELECT count(DISTINCT thread) FROM complaints WHERE pending").fetchall()[0][0])

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from collector.messages.transcript import exchanges
-from miner.mining.signals.phrases import GOODBYE
+from miner.mining.phrases import GOODBYE
 from miner.mining.text import as_text
 from miner.tools.effects import Effects
 from schemas.jsontext import Json

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from miner.mining.differences import Difference, in_reads, in_writes
+from miner.mining.differences import RunDifference, read_differences, write_differences
 from miner.mining.ranking.deviation import SHARPNESS
 from miner.mining.ranking.features import Place, Profile
-from miner.mining.reference_runs import CLOSE, Example, usual_reads
+from miner.mining.reference_runs import CLOSE, ReferenceRun, usual_reads
 from schemas.mining import Signal, Strength
 
 AGREEMENT = 0.25  # a good run that did the same is weak evidence, since this one is known to have failed
@@ -61,7 +61,7 @@ def _from_signal(run: Profile, signal: Signal) -> Cause:
     return Cause((signal.name, signal.tool or ""), name, signal.evidence, place)
 
 
-def _from_difference(difference: Difference, fallback: Place) -> Cause:
+def _from_difference(difference: RunDifference, fallback: Place) -> Cause:
     name = _DIFFERENCE_MODES[difference.kind].format(tool=difference.tool, detail=difference.detail)
     return Cause(difference[:3], name, str(difference), difference.place or fallback)
 
@@ -83,11 +83,11 @@ def _unexplained(run: Profile, turns: range) -> Cause:
     return Cause(("answer", ""), "Disliked answer, given with no tool call", None, ending)
 
 
-def _first(differences: Sequence[Difference], turns: range) -> Difference | None:
+def _first(differences: Sequence[RunDifference], turns: range) -> RunDifference | None:
     return next((it for it in differences if it.place is None or it.place.turn in turns), None)
 
 
-def _harms(examples: Sequence[Example], firsts: Sequence[Difference | None]) -> dict[tuple[str, ...], float]:
+def _harms(examples: Sequence[ReferenceRun], firsts: Sequence[RunDifference | None]) -> dict[tuple[str, ...], float]:
     votes: dict[tuple[str, ...], float] = defaultdict(float)
     for example, first in zip(examples, firsts, strict=True):
         harm = ("none",) if first is None else ("extra", first.tool, "") if first.kind == "instead" else first[:3]
@@ -96,12 +96,12 @@ def _harms(examples: Sequence[Example], firsts: Sequence[Difference | None]) -> 
     return {harm: vote / total for harm, vote in votes.items()}
 
 
-def diagnose(run: Profile, examples: Sequence[Example], turns: range | None = None) -> Diagnosis:
+def diagnose(run: Profile, examples: Sequence[ReferenceRun], turns: range | None = None) -> Diagnosis:
     """Clear evidence decides. Otherwise each similar good run votes for the first way in which this one differs."""
     turns = turns or range(len(run.turn_ids))
     ids = set(run.turn_ids[turns.start : turns.stop])
     signals = [signal for signal in run.signals if signal.trajectory_id in ids]
-    firsts = [_first(in_writes(run, example.run), turns) for example in examples]
+    firsts = [_first(write_differences(run, example.run), turns) for example in examples]
     harms = _harms(examples, firsts)
     if signals and signals[0].strength == Strength.CLEAR:
         return Diagnosis(_from_signal(run, signals[0]), 1, harms)
@@ -111,7 +111,7 @@ def diagnose(run: Profile, examples: Sequence[Example], turns: range | None = No
     causes, votes = {default.key: default}, defaultdict[tuple[str, ...], float](float, {default.key: 1e-12})
     usual = usual_reads(examples)
     for example, in_write in zip(examples, firsts, strict=True):
-        first = in_write or _first(in_reads(run, example.run, usual), turns)
+        first = in_write or _first(read_differences(run, example.run, usual), turns)
         cause = _from_difference(first, stalled) if first else default
         causes.setdefault(cause.key, cause)
         votes[cause.key] += example.weight * (1 if first else AGREEMENT)

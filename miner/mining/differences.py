@@ -8,7 +8,7 @@ from miner.mining.ranking.features import Place, Profile, Value, Write
 Kind: TypeAlias = Literal["argument", "instead", "extra", "missing"]
 
 
-class Difference(NamedTuple):
+class RunDifference(NamedTuple):
     kind: Kind
     tool: str
     detail: str = ""  # the argument, or the tool that the other run used instead
@@ -45,7 +45,7 @@ def _shares_a_subject(mine: Write, theirs: Write) -> bool:
     return bool(mine.args[key].copied) and key in theirs.args and mine.args[key].parts == theirs.args[key].parts
 
 
-def in_writes(run: Profile, other: Profile) -> list[Difference]:
+def write_differences(run: Profile, other: Profile) -> list[RunDifference]:
     """The run's own stray writes in order, then those that it left out."""
     unmatched, stray = list(other.writes), []
     for write in run.writes:
@@ -60,20 +60,20 @@ def in_writes(run: Profile, other: Profile) -> list[Difference]:
         rivals = [(_arguments(write, it, run, other) or [], it) for it in unmatched if it.tool == write.tool]
         if rivals:
             off, rival = min(rivals, key=lambda pair: len(pair[0]))
-            found.append(Difference("argument", write.tool, off[0], write.place))
+            found.append(RunDifference("argument", write.tool, off[0], write.place))
             unmatched.remove(rival)
         elif unused := next((it for it in unmatched if it.tool not in used), None):
-            found.append(Difference("instead", write.tool, unused.tool, write.place))
+            found.append(RunDifference("instead", write.tool, unused.tool, write.place))
             unmatched.remove(unused)
         else:
-            found.append(Difference("extra", write.tool, place=write.place))
-    return found + [Difference("missing", write.tool) for write in unmatched]
+            found.append(RunDifference("extra", write.tool, place=write.place))
+    return found + [RunDifference("missing", write.tool) for write in unmatched]
 
 
-def in_reads(run: Profile, other: Profile, usual: Collection[str]) -> list[Difference]:
+def read_differences(run: Profile, other: Profile, usual: Collection[str]) -> list[RunDifference]:
     """The `usual` look-ups that the run left out. One more does no harm, unless it took the place of another."""
     lacking = [tool for tool in reversed(other.reads) if tool in usual and tool not in run.reads]
     surplus = [tool for tool in run.reads if tool not in other.reads]
     if lacking and len(surplus) == 1:
-        return [Difference("instead", surplus[0], lacking[0], run.reads[surplus[0]])]
-    return [Difference("missing", tool) for tool in lacking]
+        return [RunDifference("instead", surplus[0], lacking[0], run.reads[surplus[0]])]
+    return [RunDifference("missing", tool) for tool in lacking]

@@ -1,31 +1,112 @@
-"""Reads conversations and boils each down to its signals and profile, in this process or on Spark."""
+"""Reads sampled conversations from the store, and reduces each to its signals and profile."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from collector.store import Store, TaskMap, integrity, views
+from collector.store import Store, TaskMap, integrity, parquet, queries, rows, views
 from collector.store.database import chunks
 from miner.mining.conversation import Conversation
-from miner.mining.loader import load
 from miner.mining.progress import Progress, counting, quiet
 from miner.mining.ranking.features import Profile, profile
 from miner.mining.signals import custom
 from miner.mining.signals.builtin import detect
-from miner.mining.stratified_sample import SampledConversation
-from miner.mining.toolbox import Toolbox
+from miner.mining.stratified_sample import FEW_TURNS, SampledConversation
 from miner.tools.effects import Effects
 from schemas.mining import Strength
 from schemas.settings.miner import MiningSettings
+from schemas.trajectory import ToolDefinition, Trajectory
+
+_COLUMNS = (
+    *("id", "trace_ids", "service", "conversation_id", "user_id", "started_at", "user_message", "final_response"),
+    *(
+        "steps",
+        "total_steps",
+        "cost_usd",
+        "crashed",
+        "error",
+        "missing",
+        "context",
+        "system_prompt",
+        "tools",
+        "history",
+    ),
+)
+_EXPRESSIONS = {"started_at": "epoch(started_at)", "history": "CASE WHEN place = 0 THEN history END"}
+_WANTED = {"id": "VARCHAR", "owner": "BIGINT", "place": "BIGINT"}
 
 MEMORY_LIMIT = "400MB"  # DuckDB's share; past it, it spills to disk
 TASK_SIZE = 500  # conversations
+
+
+def _load_turns(
+    connection: DuckDBPyConnection, subjects: Sequence[SampledConversation]
+) -> Iterator[tuple[int, list[Trajectory]]]:
+    """Each subject's position and its turns, with the fields that mining reads. The order is the store's."""
+    if not subjects:
+        return
+    wanted = [(turn, owner, place) for owner, it in enumerate(subjects) for place, turn in enumerate(it.turn_ids)]
+    connection.register("wanted_turns", parquet.table(_WANTED, wanted))
+    connection.execute("CREATE OR REPLACE TEMP TABLE wanted AS SELECT * FROM wanted_turns")
+    first, last = min(it.began for it in subjects) - 1, max(it.ended for it in subjects) + 1
+    where = f"started_at BETWEEN to_timestamp({first}) AND to_timestamp({last})"
+    if len(wanted) <= FEW_TURNS:
+        where = queries.only(connection, (turn for turn, _, _ in wanted))
+    connection.execute(f"""
+        SELECT owner, place, {", ".join(_EXPRESSIONS.get(name, name) for name in _COLUMNS)}
+        FROM internal.trajectories JOIN wanted USING (id) WHERE {where}
+    """)
+    decoder, shared = rows.Decoder(_COLUMNS), lru_cache(64)(lambda text: text)
+    unfinished: dict[int, dict[int, Trajectory]] = {}
+    while found := connection.fetchmany(128):
+        for owner, place, *row in found:
+            turns = unfinished.setdefault(owner, {})
+            turn = turns[place] = decoder.trajectory(row)
+            turn.system_prompt = shared(turn.system_prompt)
+            if len(turns) == len(subjects[owner].turn_ids):
+                del unfinished[owner]
+                yield owner, [turns[place] for place in sorted(turns)]
+
+
+class _Offer(NamedTuple):
+    order: tuple[float, str]  # when, and in which turn
+    tool: ToolDefinition
+
+
+class SeenTools:
+    """The latest definition of each tool stands, in whatever order the conversations were read."""
+
+    def __init__(self) -> None:
+        self._offered: dict[str, _Offer] = {}
+        self._answered: set[str] = set()
+
+    def note(self, conversation: Conversation) -> None:
+        last = conversation.turns[-1]
+        order = (last.started_at.timestamp(), last.id)
+        for tool in last.tools or ():
+            self._keep(_Offer(order, tool))
+        self._answered.update(call.name for call in conversation.calls if call.result and call.error is None)
+
+    def merge(self, other: "SeenTools") -> None:
+        for sighting in other._offered.values():
+            self._keep(sighting)
+        self._answered |= other._answered
+
+    def reads(self, settings: MiningSettings) -> list[str]:
+        """The names of those that change nothing."""
+        effects = Effects(settings, (it.tool for it in self._offered.values()))
+        return sorted(name for name in self._answered.union(self._offered) if not effects.changes(name))
+
+    def _keep(self, sighting: _Offer) -> None:
+        known = self._offered.get(sighting.tool.name)
+        if known is None or known.order < sighting.order:
+            self._offered[sighting.tool.name] = sighting
 
 
 @dataclass(slots=True)
@@ -62,7 +143,7 @@ class Batch:
     """What reading some conversations gave, in no fixed order."""
 
     examined: list[Examined] = field(default_factory=list)
-    tools: dict[str, Toolbox] = field(default_factory=lambda: defaultdict(Toolbox))  # by service
+    tools: dict[str, SeenTools] = field(default_factory=lambda: defaultdict(SeenTools))  # by service
 
 
 class _Task(NamedTuple):
@@ -80,10 +161,10 @@ def connect(store: Store, contents: views.Contents) -> Iterator[DuckDBPyConnecti
         yield connection
 
 
-def conversations(
+def read_conversations(
     connection: DuckDBPyConnection, settings: MiningSettings, subjects: Sequence[SampledConversation]
 ) -> Iterator[tuple[SampledConversation, Conversation]]:
-    for position, turns in load(connection, subjects):
+    for position, turns in _load_turns(connection, subjects):
         yield subjects[position], Conversation(turns, Effects.of(settings, turns))
 
 
@@ -94,7 +175,7 @@ def examine(
     own: custom.Matches,
     progress: Progress = quiet,
 ) -> Batch:
-    batch, read = Batch(), conversations(connection, settings, subjects)
+    batch, read = Batch(), read_conversations(connection, settings, subjects)
     for subject, conversation in counting(read, "Reading", len(subjects), progress):
         signals = detect(conversation, settings.muted_signals, custom.signals(own, subject.turn_ids))
         batch.examined.append(Examined(subject, profile(conversation, signals, subject.verdict)))

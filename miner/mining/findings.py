@@ -13,14 +13,14 @@ from schemas.mining import Findings, Signal
 from schemas.trajectory import Trajectory
 
 
-def keep(store: Store, by_case: Mapping[str, Findings]) -> None:
+def save_by_case(store: Store, by_case: Mapping[str, Findings]) -> None:
     if by_case:
         rows = [{"case_id": case_id, "body": dumps(found)} for case_id, found in by_case.items()]
         with store.catalog.write() as db:
             db.execute(store.catalog.insert(findings).on_conflict_do_nothing(), rows)
 
 
-def keep_for(store: Store, found: Findings) -> None:
+def save_for_turn(store: Store, found: Findings) -> None:
     """Keep them under their turn's case, if it has one."""
     with store.catalog.write() as db:
         if case_id := db.scalar(select(cases.c.case_id).where(cases.c.trajectory_id == found.trajectory_id)):
@@ -35,7 +35,7 @@ def findings_of(store: Store, case: Case) -> Findings | None:
     return Findings.model_validate_json(body) if body else None
 
 
-def kept_for(store: Store, conversation: Sequence[Trajectory], focus: Trajectory) -> Findings | None:
+def findings_for_turn(store: Store, conversation: Sequence[Trajectory], focus: Trajectory) -> Findings | None:
     """The findings of the case on a turn, or else of its conversation's latest case."""
     ids = [turn.id for turn in conversation]
     query = select(findings.c.body).join(cases).where(cases.c.picked_id.in_(ids[-5000:]))

@@ -36,7 +36,7 @@ class Failure(NamedTuple):
         return self.examined.subject.turn_ids[self.diagnosis.cause.place.turn]
 
 
-def failures(found: WindowAnalysis, progress: Progress = quiet) -> list[Failure]:
+def diagnose_failures(found: WindowAnalysis, progress: Progress = quiet) -> list[Failure]:
     failed = [it for it in found.examined if it.failed]
     found.fit(failed)
     counted = counting(failed, "Grouping", len(failed), progress)
@@ -112,7 +112,9 @@ def _mode(members: Sequence[Failure], known: Mode | None, since: datetime | None
     )
 
 
-def group(store: Store, found: Sequence[Failure], selection: Selection, compare: bool = False) -> dict[str, Mode]:
+def group_failures(
+    store: Store, found: Sequence[Failure], selection: Selection, compare: bool = False
+) -> dict[str, Mode]:
     """The window's modes, largest first. With `compare`, also those that only the window before had."""
     members = defaultdict(list)
     for failure in found:
@@ -123,7 +125,7 @@ def group(store: Store, found: Sequence[Failure], selection: Selection, compare:
     return _with_coverage(store, sorted(present, key=lambda mode: (-mode.size, mode.service, mode.name)))
 
 
-def remember(store: Store, seen: Iterable[Mode]) -> None:
+def save_modes(store: Store, seen: Iterable[Mode]) -> None:
     rows = [mode.model_dump(include=set(mode_rows.c.keys())) for mode in seen]
     if not rows:
         return
@@ -148,4 +150,4 @@ def modes(
     with analyze_window(
         store, selection, compare=True, progress=progress, on_fault=on_fault, task_map=task_map
     ) as found:
-        return list(group(store, failures(found, progress), selection, compare=True).values())
+        return list(group_failures(store, diagnose_failures(found, progress), selection, compare=True).values())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from duckdb import DuckDBPyConnection
 
 from collector.store import duckdb_engine, parquet
-from miner.mining.signals import phrases
+from miner.mining import phrases
 from miner.mining.signals.calls import LOOP_CALLS
 from miner.mining.signals.custom import Matches
 from miner.tools.effects import Effects
@@ -34,7 +34,7 @@ _TOOL = f"""coalesce(
 )"""
 
 
-def screen(connection: DuckDBPyConnection, selections: Sequence[str], effects: Effects, own: Matches) -> None:
+def find_signs(connection: DuckDBPyConnection, selections: Sequence[str], effects: Effects, own: Matches) -> None:
     """Fill the table `signs` (id, sign, tool) for the turns that one of these conditions holds for."""
     turns = (f"SELECT id, steps, {_SIGN} AS sign FROM internal.trajectories WHERE {where}" for where in selections)
     connection.execute(f"""

@@ -13,12 +13,12 @@ from miner.tools.effects import hands_to_a_person
 from schemas.mining import Strength
 
 CLOSE = 0.12  # below this similarity, a run was asked something else
-MOST = 8
+MOST_REFERENCES = 8
 USUAL = 0.85
 LIKED = 3.0  # a liked run counts as this many unrated ones
 
 
-class Example(NamedTuple):
+class ReferenceRun(NamedTuple):
     run: Profile
     similarity: float
     weight: float
@@ -28,7 +28,7 @@ def _looks_good(run: Profile) -> bool:
     return run.verdict != "negative" and all(signal.strength < Strength.CLEAR for signal in run.signals)
 
 
-def usual_reads(examples: Sequence[Example]) -> list[str]:
+def usual_reads(examples: Sequence[ReferenceRun]) -> list[str]:
     """The look-ups that good runs nearly always make. Others are a matter of taste, or of what the user said."""
     weights: dict[str, float] = defaultdict(float)
     for example in examples:
@@ -38,7 +38,7 @@ def usual_reads(examples: Sequence[Example]) -> list[str]:
     return [tool for tool, weight in weights.items() if weight >= least and not hands_to_a_person(tool)]
 
 
-class Examples:
+class ReferenceRuns:
     """Liked runs are searched by themselves too, so that a common bug cannot crowd the few of them out."""
 
     def __init__(self, scorer: Scorer) -> None:
@@ -46,16 +46,16 @@ class Examples:
         liked = good & np.array([run.verdict == "positive" for run in scorer.known])
         self._scorer, self._pools = scorer, [pool for pool in (liked, good) if pool.any()]
 
-    def near(self, run: Profile) -> list[Example]:
+    def near(self, run: Profile) -> list[ReferenceRun]:
         """The best examples first. There are none unless one is close."""
         close: dict[int, float] = {}
         for pool in self._pools:
-            found, similarities = self._scorer.index.nearest(run.request, MOST, among=pool)
+            found, similarities = self._scorer.index.nearest(run.request, MOST_REFERENCES, among=pool)
             close.update(zip(found.tolist(), similarities.tolist(), strict=True))
         examples = []
         for position, similarity in close.items():
             other = self._scorer.known[position]
             if similarity >= CLOSE and other is not run:
                 weight = similarity**SHARPNESS * (LIKED if other.verdict == "positive" else 1)
-                examples.append(Example(other, similarity, weight * min(1, self._scorer.trust[position])))
-        return sorted(examples, key=lambda example: -example.weight)[:MOST]
+                examples.append(ReferenceRun(other, similarity, weight * min(1, self._scorer.trust[position])))
+        return sorted(examples, key=lambda example: -example.weight)[:MOST_REFERENCES]

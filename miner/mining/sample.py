@@ -12,7 +12,7 @@ from collector.worker.flush import flush
 from miner.mining import backlog, explain_empty, findings
 from miner.mining.analysis import WindowAnalysis, analyze_window
 from miner.mining.drafts.batch import closest, read_in_full, work_out
-from miner.mining.modes import Failure, failures, group, remember
+from miner.mining.modes import Failure, diagnose_failures, group_failures, save_modes
 from miner.mining.progress import Progress, quiet
 from miner.mining.selection import Candidate, choose
 from miner.queue import case_queue, decisions
@@ -26,7 +26,7 @@ DRAFTED_AT_ONCE = 250
 
 
 @dataclass
-class Sampled:
+class SampleResult:
     picks: list[Pick] = field(default_factory=list)  # best first
     cases: list[Case] = field(default_factory=list)  # what the picks became; none in a dry run
     modes: dict[str, Mode] = field(default_factory=dict)
@@ -121,7 +121,7 @@ def _findings(found: WindowAnalysis, chosen: Sequence[Failure]) -> dict[str, Fin
 
 def _reopen(store: Store, selection: Selection) -> list[Case]:
     reopened = []
-    for case_id in backlog.dismissed_too_soon(store, selection):
+    for case_id in backlog.dismissed_before_complaint(store, selection):
         with suppress(ConflictError):  # its conversation has an open case, so it waits
             reopened.append(decisions.reopen(store, case_id, by="sample", version=None))
     return reopened
@@ -137,7 +137,7 @@ def sample(
     progress: Progress = quiet,
     on_fault: Callable[[str], None] | None = None,
     task_map: TaskMap | None = None,
-) -> Sampled:
+) -> SampleResult:
     """What is not given comes from the settings. Samples take turns, so two at once add nothing twice."""
     given = {"limit": limit, "silent": silent, "seed": seed}
     settings = store.settings.mining.model_copy(update={name: it for name, it in given.items() if it is not None})
@@ -149,21 +149,21 @@ def sample(
         with analyze_window(
             store, selection, settings, sampled=earlier, progress=progress, on_fault=on_fault, task_map=task_map
         ) as found:
-            failed = failures(found, progress)
-            modes, covered = group(store, failed, selection), _covered(failed, found.cases)
+            failed = diagnose_failures(found, progress)
+            modes, covered = group_failures(store, failed, selection), _covered(failed, found.cases)
             chosen = _select(found, failed, modes, waiting, covered)
-            sampled = Sampled([_pick(it, modes[it.mode_id]) for it in chosen], modes=modes)
+            sampled = SampleResult([_pick(it, modes[it.mode_id]) for it in chosen], modes=modes)
             added = sum(pick.origin == "feedback" for pick in sampled.picks)
             sampled.waiting = found.survey.count("pending", "complaints") - added - len(covered)
             sampled.explanation = _explain(store, selection, found, len(waiting), sampled, len(covered))
             if dry_run:
                 return sampled
             worked = _findings(found, chosen)
-        remember(store, modes.values())
-        backlog.record(store, selection)
-        backlog.cover(store, covered)
+        save_modes(store, modes.values())
+        backlog.record_window(store, selection)
+        backlog.mark_covered(store, covered)
         sampled.cases = [*case_queue.enqueue(store, sampled.picks), *reopened]
-        findings.keep(
+        findings.save_by_case(
             store, {case.case_id: worked[case.picked_id] for case in sampled.cases if case.picked_id in worked}
         )
         with store.catalog.write() as db:
@@ -172,7 +172,7 @@ def sample(
 
 
 def _explain(
-    store: Store, selection: Selection, found: WindowAnalysis, open_cases: int, sampled: Sampled, covered: int
+    store: Store, selection: Selection, found: WindowAnalysis, open_cases: int, sampled: SampleResult, covered: int
 ) -> str | None:
     limit, said = found.settings.limit, []
     if open_cases >= limit:

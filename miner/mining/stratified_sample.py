@@ -8,9 +8,9 @@ from duckdb import DuckDBPyConnection
 
 from collector.store import queries
 from miner.mining.complaints import TURNS_AFTER, TURNS_BEFORE
-from miner.mining.prefilter import screen
+from miner.mining.prefilter import find_signs
 from miner.mining.signals.custom import Matches
-from miner.mining.window import Window
+from miner.mining.window import SqlWindow
 from miner.tools.effects import Effects
 from schemas.settings.miner import MiningSettings
 from schemas.trajectory import Verdict
@@ -53,7 +53,7 @@ class SampledConversation:
     typical: bool  # False for a suspect drawn beyond the rate of ordinary runs, which would bias what is learned
 
 
-def _threads(window: Window, seed: int) -> str:
+def _threads_sql(window: SqlWindow, seed: int) -> str:
     """Each conversation with its most pressing complaint and its rarest sign."""
     return f"""
         CREATE TEMP TABLE threads AS
@@ -98,7 +98,7 @@ def _threads(window: Window, seed: int) -> str:
     """
 
 
-def _draw(most: int) -> str:
+def _drawn_sql(most: int) -> str:
     """Every group of every service gets its share of the reading, and what a small one leaves goes to the others.
 
     A sign makes a group of its own whatever the rating, and its share is split by tool, so that what is common hides
@@ -129,7 +129,7 @@ def _draw(most: int) -> str:
     """
 
 
-def _older_turns(connection: DuckDBPyConnection, window: Window) -> str:
+def _older_turns(connection: DuckDBPyConnection, window: SqlWindow) -> str:
     """SQL that holds for the turns from before the window whose conversation has a complaint in it."""
     older = f"SELECT id FROM turns SEMI JOIN complaints USING (thread) WHERE started_at < {window.previous}"
     ids = [id_ for (id_,) in connection.execute(f"{older} LIMIT {FEW_TURNS + 1}").fetchall()]
@@ -138,7 +138,7 @@ def _older_turns(connection: DuckDBPyConnection, window: Window) -> str:
     return f"started_at >= (SELECT min(started_at) FROM complaints) - {LEAD_IN} AND id IN ({older})"
 
 
-def _subject(row: dict[str, Any]) -> SampledConversation:
+def _from_row(row: dict[str, Any]) -> SampledConversation:
     complaint = row["complaint"] and Complaint(row["complaint"], row["on_conversation"], row["comment"])
     verdict = row["turns_rating"]
     if not row["pending"] and row["status"] == "labelled":
@@ -153,13 +153,15 @@ def _subject(row: dict[str, Any]) -> SampledConversation:
 class StratifiedSample:
     """It builds on the tables of `complaints.find`, and lives as long as its connection."""
 
-    def __init__(self, connection: DuckDBPyConnection, window: Window, settings: MiningSettings, own: Matches) -> None:
+    def __init__(
+        self, connection: DuckDBPyConnection, window: SqlWindow, settings: MiningSettings, own: Matches
+    ) -> None:
         self._connection, self._window = connection, window
-        screen(
+        find_signs(
             connection, [window.turns_from(window.previous), _older_turns(connection, window)], Effects(settings), own
         )
-        connection.execute(_threads(window, settings.seed))
-        connection.execute(_draw(settings.read_limit))
+        connection.execute(_threads_sql(window, settings.seed))
+        connection.execute(_drawn_sql(settings.read_limit))
 
     def count(self, where: str, table: Literal["threads", "complaints"] = "threads") -> int:
         return int(self._connection.execute(f"SELECT count(*) FROM {table} WHERE {where}").fetchall()[0][0])
@@ -193,4 +195,4 @@ class StratifiedSample:
             FROM stretches JOIN threads USING (thread) JOIN drawn USING (thread) ORDER BY lot, service
         """)
         names = [column[0] for column in found.description]
-        return [_subject(dict(zip(names, row, strict=True))) for row in found.fetchall()]
+        return [_from_row(dict(zip(names, row, strict=True))) for row in found.fetchall()]

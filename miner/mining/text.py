@@ -12,7 +12,7 @@ from schemas.jsontext import Json, dumps
 
 Terms: TypeAlias = NDArray[np.uint32]  # hashes of distinct words
 Bits: TypeAlias = int  # a set of words, one hashed bit each: small, and quick to compare
-Mask: TypeAlias = NDArray[np.bool_]
+Bools: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float64]
 
 MAX_TEXT = 6000  # characters of one message that are compared
@@ -44,7 +44,7 @@ def terms(tokens: Iterable[str], ids: Iterable[str] = ()) -> Terms:
     return np.sort(np.concatenate([_hashes(set(tokens)) & ~_ID_BIT, _hashes(set(ids)) | _ID_BIT]))
 
 
-def is_id(hashed: Terms) -> Mask:
+def is_id(hashed: Terms) -> Bools:
     return hashed >= _ID_BIT
 
 

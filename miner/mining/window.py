@@ -19,7 +19,7 @@ def _scope(selection: Selection) -> str:
     return " AND ".join(tests) or "true"
 
 
-class Window(NamedTuple):
+class SqlWindow(NamedTuple):
     since: str
     until: str
     previous: str  # the start of the window before, where the two are compared
@@ -30,7 +30,7 @@ class Window(NamedTuple):
     @classmethod
     def of(
         cls, selection: Selection, settings: MiningSettings, compare: bool = False, sampled: Sequence[Selection] = ()
-    ) -> "Window":
+    ) -> "SqlWindow":
         since, until = selection.since, selection.until or datetime.now(UTC)
         previous = since - (until - since) if since and compare else since
         memory = since and previous and min(previous, since - timedelta(days=settings.memory_days))

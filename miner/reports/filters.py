@@ -19,7 +19,7 @@ class Scope(BaseModel):
     environment: str | None = None
 
 
-class Window(Scope):
+class WindowFilter(Scope):
     days: Days = 7
 
     @property
@@ -39,7 +39,7 @@ class QueueFilter(QueueScope):
     page: Page = 1
 
 
-class Grouping(Window):
+class TrendFilter(WindowFilter):
     days: Days = 30
     by: Literal["time", "version"] = "time"
 

@@ -2,14 +2,18 @@
 
 import html
 import re
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 from jinja2 import Environment, PackageLoader
 from tabulate import tabulate
 
-from collector.common.text import printable
-from miner.reports.digest import Digest
-from miner.reports.sections import Section, sections, title
+from collector.common.text import counted, excerpt, printable
+from miner.reports.digest import Digest, Traffic
+from schemas.mining import Mode
+
+MOST_ROWS = 10
+
 
 Form: TypeAlias = Literal["text", "markdown", "html", "slack"]
 
@@ -18,7 +22,97 @@ SLACK_LENGTH = 12_000  # Slack cuts a message at 40,000 characters, Mattermost a
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def _plain(section: Section) -> str:
+class DigestSection(NamedTuple):
+    heading: str
+    note: str = ""
+    headers: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+
+
+def title(digest: Digest, quote: Callable[[str], str] = str) -> str:
+    scope = ", ".join(map(quote, filter(None, [digest.service, digest.environment])))
+    return f"failmine report{f' for {scope}' if scope else ''}, {digest.since:%Y-%m-%d} to {digest.until:%Y-%m-%d}"
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part:,} ({part / whole:.1%})" if whole else "0"
+
+
+def _counts(traffic: Traffic) -> list[str]:
+    shares = [_share(part, traffic.conversations) for part in (traffic.rated, traffic.disliked, traffic.crashed)]
+    return [f"{traffic.conversations:,}", *shares]
+
+
+def _change(now: Traffic, before: Traffic | None) -> str:
+    if not (before and before.conversations and now.conversations):
+        return ""
+    return f"{100 * (now.disliked / now.conversations - before.disliked / before.conversations):+.1f} points"
+
+
+def _traffic(digest: Digest) -> DigestSection:
+    if not digest.traffic:
+        return DigestSection("Traffic", "No conversations arrived in this window.")
+    rows = [
+        [it.service, *_counts(it), f"{it.before.conversations if it.before else 0:,}", _change(it, it.before)]
+        for it in digest.traffic
+    ]
+    headers = ["Service", "Conversations", "Rated", "Disliked", "Crashed", "Conversations before", "Change in disliked"]
+    return DigestSection("Traffic", "", headers, rows)
+
+
+def _versions(digest: Digest) -> DigestSection:
+    rows = []
+    for before, it in zip([None, *digest.versions], digest.versions, strict=False):
+        change = _change(it, before if before and before.service == it.service else None)
+        rows.append([it.service, it.agent_version or "not stated", *_counts(it), change])
+    headers = ["Service", "Version", "Conversations", "Rated", "Disliked", "Crashed", "Change in disliked"]
+    return DigestSection("By agent version", "", headers, rows)
+
+
+def _modes(heading: str, modes: Sequence[Mode]) -> DigestSection:
+    rows = [[it.service, it.shown_size, f"{it.previous_size:,}", it.coverage, it.name] for it in modes[:MOST_ROWS]]
+    note = f"The largest {MOST_ROWS} of {len(modes)}." if len(modes) > MOST_ROWS else ""
+    return DigestSection(heading, note, ["Service", "Size", "Before", "Scenario", "Mode"], rows)
+
+
+def _queue(digest: Digest) -> DigestSection:
+    oldest = f", the oldest since {digest.oldest_case_at:%Y-%m-%d}" if digest.oldest_case_at else ""
+    left = f" No case yet for {counted(digest.complaints_waiting, 'complaint')}." if digest.complaints_waiting else ""
+    return DigestSection(
+        "Queue",
+        f"{counted(digest.cases_waiting, 'case')} waiting{oldest}. In this window: {digest.cases_queued:,} queued, "
+        f"{digest.cases_labelled:,} labelled, {counted(digest.scenarios_added, 'scenario')} added.{left}",
+    )
+
+
+def _kind(mode: Mode) -> str:
+    if not mode.size:
+        return "Modes that are gone"
+    if mode.returned:
+        return "Modes that came back after a scenario covered them"
+    return {"new": "New modes", "growing": "Growing modes"}.get(mode.trend or "", "Other modes")
+
+
+def _all(digest: Digest) -> Iterator[DigestSection]:
+    yield _queue(digest)
+    yield _traffic(digest)
+    if digest.versions:
+        yield _versions(digest)
+    order = sorted(
+        digest.modes, key=lambda it: (not it.size, not it.returned, it.trend != "new", it.trend != "growing")
+    )
+    for kind in dict.fromkeys(map(_kind, order)):
+        yield _modes(kind, [mode for mode in digest.modes if _kind(mode) == kind])
+    if not digest.modes:
+        yield DigestSection("Modes", "No conversation had negative feedback or clear evidence of failure.")
+
+
+def sections(digest: Digest) -> list[DigestSection]:
+    """Each cell is one line of modest length, whatever an agent named its tools."""
+    return [it._replace(rows=[[excerpt(cell, 160) for cell in row] for row in it.rows]) for it in _all(digest)]
+
+
+def _plain(section: DigestSection) -> str:
     if not section.rows:
         return ""
     lines = tabulate(section.rows, section.headers, tablefmt="plain", disable_numparse=True).splitlines()

@@ -11,23 +11,23 @@ from collector.store.tables.queue import cases
 from miner.mining.complaints import count_waiting_conversations
 from miner.mining.explain_empty import no_conversations
 from miner.queue import case_queue
-from miner.reports.filters import QueueFilter, Scope, Window
+from miner.reports.filters import QueueFilter, Scope, WindowFilter
 from schemas.case import QueueEntry
 
 PAGE_SIZE = 200
 
 
-class Listing(NamedTuple):
+class QueuePage(NamedTuple):
     entries: list[QueueEntry]
     more: bool
 
 
-def listing(store: Store, wanted: QueueFilter) -> Listing:
+def list_cases(store: Store, wanted: QueueFilter) -> QueuePage:
     end, status = wanted.page * PAGE_SIZE, None if wanted.status == "all" else wanted.status
     found = case_queue.entries(
         store, status, wanted.service, wanted.environment, mode_id=wanted.mode_id, search=wanted.search, limit=end + 1
     )
-    return Listing(found[end - PAGE_SIZE : end], more=len(found) > end)
+    return QueuePage(found[end - PAGE_SIZE : end], more=len(found) > end)
 
 
 def scopes(store: Store) -> tuple[list[str], list[str]]:
@@ -37,7 +37,7 @@ def scopes(store: Store) -> tuple[list[str], list[str]]:
     return sorted({row.service for row in rows}), sorted({row.environment for row in rows if row.environment})
 
 
-def decided_this_week(store: Store, scope: Scope) -> int:
+def count_decided_this_week(store: Store, scope: Scope) -> int:
     lately = cases.c.decided_at >= datetime.now(UTC) - timedelta(days=7)
     with store.catalog.read() as db:
         return (
@@ -46,12 +46,12 @@ def decided_this_week(store: Store, scope: Scope) -> int:
         )
 
 
-def unexported(store: Store) -> int:
+def count_unexported(store: Store) -> int:
     with store.catalog.read() as db:
         return db.scalar(select(func.count()).where(cases.c.status == "labelled", cases.c.exported_at.is_(None))) or 0
 
 
-def why_empty(store: Store, window: Window) -> str:
+def why_empty(store: Store, window: WindowFilter) -> str:
     """Why no case is open, and what would bring some."""
     where, parameters = queries.condition(window.selection)
     query = f"SELECT count(*), count(user_feedback) FROM internal.rated WHERE {where}"

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 
 from collector.store import Store, queries
 from miner.mining.analysis import analyze_window
-from miner.mining.modes import failures
+from miner.mining.modes import diagnose_failures
 from miner.mining.progress import quiet
-from miner.reports.filters import Grouping, TrajectoryFilter
+from miner.reports.filters import TrajectoryFilter, TrendFilter
 from miner.results.statistics import rate_interval
 from schemas.trajectory import Outcome, Verdict
 
@@ -28,7 +28,7 @@ _SHOWN = {
 _SEARCHED = "lower(concat_ws(' ', id, conversation_id, user_id, user_message, final_response))"
 
 
-class Run(BaseModel):
+class RunSummary(BaseModel):
     """A trajectory as a list shows it."""
 
     id: str
@@ -44,7 +44,7 @@ class Run(BaseModel):
     user_feedback: Verdict | None
 
 
-class Point(BaseModel):
+class TrafficPoint(BaseModel):
     """The runs of one day, one week or one version."""
 
     label: str
@@ -65,7 +65,7 @@ class ModeTrend(BaseModel):
     conversations: dict[str, int] = Field(default_factory=dict)  # by the label of a point
 
 
-def runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[Run], bool]:
+def list_runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[RunSummary], bool]:
     """A page of runs, newest first, and whether there is another."""
     where, parameters = queries.condition(wanted.selection)
     tests = [where, _SHOWN[wanted.show]]
@@ -76,7 +76,7 @@ def runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[Run], bool]:
         tests.append(f"{_VERSION} = ?")
         parameters.append(wanted.version)
     narrowed = {name: f"left({name}, 300)" for name in ("user_message", "final_response")}
-    columns = {name: name for name in Run.model_fields} | narrowed | {"started_at": "epoch(started_at)"}
+    columns = {name: name for name in RunSummary.model_fields} | narrowed | {"started_at": "epoch(started_at)"}
     source, skipped = f"internal.rated WHERE {' AND '.join(tests)}", (wanted.page - 1) * PAGE_SIZE
     # Finding how far back the page reaches first spares reading the text of every older run.
     reach = f"""
@@ -88,7 +88,7 @@ def runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[Run], bool]:
     with store.query(public=False) as duck:
         [(oldest,)] = duck.execute(reach, parameters).fetchall()
         rows = duck.execute(query, [*parameters, oldest]).fetchall()
-    return [Run(**dict(zip(columns, row, strict=True))) for row in rows[:PAGE_SIZE]], len(rows) > PAGE_SIZE
+    return [RunSummary(**dict(zip(columns, row, strict=True))) for row in rows[:PAGE_SIZE]], len(rows) > PAGE_SIZE
 
 
 def scopes(store: Store) -> tuple[list[str], list[str]]:
@@ -98,18 +98,18 @@ def scopes(store: Store) -> tuple[list[str], list[str]]:
     return sorted({service for service, _ in rows}), sorted({environment for _, environment in rows if environment})
 
 
-def _days_a_point(wanted: Grouping) -> int:
+def _days_a_point(wanted: TrendFilter) -> int:
     return 1 if wanted.days <= 60 else 7 if wanted.days <= 730 else 91
 
 
-def _key(wanted: Grouping) -> str:
+def _key(wanted: TrendFilter) -> str:
     """SQL for what a run is counted under. Periods are numbered from a Monday, in UTC."""
     return (
         _VERSION if wanted.by == "version" else f"(epoch(started_at)::BIGINT // 86400 - 4) // {_days_a_point(wanted)}"
     )
 
 
-def _heading(wanted: Grouping, key: Any) -> dict[str, Any]:
+def _heading(wanted: TrendFilter, key: Any) -> dict[str, Any]:
     if wanted.by == "version":
         return {"label": key, "version": key}
     first = (datetime(1970, 1, 5, tzinfo=UTC) + timedelta(days=key * _days_a_point(wanted))).date()
@@ -117,7 +117,7 @@ def _heading(wanted: Grouping, key: Any) -> dict[str, Any]:
     return {"label": label, "first_day": first, "last_day": first + timedelta(days=_days_a_point(wanted) - 1)}
 
 
-def production(store: Store, wanted: Grouping) -> list[Point]:
+def production(store: Store, wanted: TrendFilter) -> list[TrafficPoint]:
     where, parameters = queries.condition(wanted.selection)
     query = f"""
         SELECT {_key(wanted)}, count(*), count(user_feedback), count(*) FILTER (user_feedback = 'negative')
@@ -129,17 +129,17 @@ def production(store: Store, wanted: Grouping) -> list[Point]:
     points = []
     for key in keys:
         total, rated, negative = counts.get(key, (0, 0, 0))
-        point = Point(**_heading(wanted, key), runs=total, rated=rated, negative=negative)
+        point = TrafficPoint(**_heading(wanted, key), runs=total, rated=rated, negative=negative)
         if rated:
             point.negative_rate, point.negative_rate_interval = negative / rated, rate_interval(negative / rated, rated)
         points.append(point)
     return points
 
 
-def mode_trends(store: Store, wanted: Grouping) -> list[ModeTrend]:
+def mode_trends(store: Store, wanted: TrendFilter) -> list[ModeTrend]:
     """The largest modes, counted under the same points. It mines the window, so it is slow."""
     with analyze_window(store, wanted.selection, on_fault=lambda _: None) as found:
-        failed = [one for one in failures(found, quiet) if one.examined.subject.period == "current"]
+        failed = [one for one in diagnose_failures(found, quiet) if one.examined.subject.period == "current"]
     query = f"SELECT id, {_key(wanted)} FROM internal.trajectories WHERE id IN (SELECT unnest(?::VARCHAR[]))"
     with store.query(public=False) as duck:
         keys = dict(duck.execute(query, [[one.focus_id for one in failed]]).fetchall())

@@ -1,24 +1,63 @@
-"""Puts the page together."""
+"""Builds the web application, with the checks on every request and the headers of every response."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.applications import Starlette
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.responses import PlainTextResponse
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from collector.common.http.auth import is_own_host
 from collector.common.http.body import BodyLimitMiddleware
 from collector.store import Store
 from miner.labels.masks import HIDDEN, hidden
-from miner.web import outline, text
-from miner.web.api import cases, reports
+from miner.web import api, outline, text
 from miner.web.auth import Authenticator
 from miner.web.cache import ResultCache
-from miner.web.guards import Guard
-from miner.web.pages import browse, case, decisions, editor, export, modes, queue, signin, status, trends, trials
+from miner.web.pages import browse, case, decisions, editor, export, queue, reports, signin, trials
 from miner.web.request import MAX_BODY_BYTES, link, refuse
+from schemas.settings.miner import WebSettings
 
-_VIEWS = (queue, case, editor, decisions, export, browse, modes, trends, trials, status, signin, cases, reports)
+_VIEWS = (queue, case, editor, decisions, export, browse, reports, trials, signin, api)
+
+_HEADERS = {
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+}
+
+
+def is_cross_site(headers: Headers) -> bool:
+    """Browsers say where a request comes from. One that says nothing is not a browser's."""
+    if "sec-fetch-site" in headers:
+        return headers["sec-fetch-site"] not in ("same-origin", "none")
+    return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
+
+
+class SecurityMiddleware:
+    def __init__(self, app: ASGIApp, settings: WebSettings) -> None:
+        self._app, self._settings = app, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("cache-control", "no-cache" if scope["path"].startswith("/static/") else "no-store")
+            await send(message)
+
+        given, answer = Headers(scope=scope), self._app
+        if not is_own_host(given.get("host", ""), self._settings.host, self._settings.hostnames):
+            answer = PlainTextResponse("failmine does not answer to this host name. Add it to web.hostnames.", 400)
+        elif scope["method"] not in ("GET", "HEAD") and is_cross_site(given):
+            answer = PlainTextResponse("failmine refuses changes that another site asks for.", 403)
+        await answer(scope, receive, with_headers)
 
 
 def _templates() -> Environment:
@@ -39,7 +78,10 @@ def application(store: Store) -> Starlette:
     static = Mount("/static", StaticFiles(packages=[("miner.web", "static")]))
     app = Starlette(
         routes=[static, *(route for view in _VIEWS for route in view.ROUTES)],
-        middleware=[Middleware(Guard, store.settings.web), Middleware(BodyLimitMiddleware, 8 * MAX_BODY_BYTES)],
+        middleware=[
+            Middleware(SecurityMiddleware, store.settings.web),
+            Middleware(BodyLimitMiddleware, 8 * MAX_BODY_BYTES),
+        ],
         exception_handlers={HTTPException: refuse},
     )
     app.state.store, app.state.door, app.state.templates = store, Authenticator(store.settings), _templates()

@@ -12,7 +12,7 @@ from collector.common.text import shorten
 _LABEL_WIDTH = 64
 
 
-class Mark(NamedTuple):
+class ChartPoint(NamedTuple):
     value: float | None
     interval: tuple[float, float] | None = None
     href: str | None = None
@@ -24,7 +24,7 @@ class Chart(NamedTuple):
     svg: Markup
 
 
-def _datum(label: str, mark: Mark) -> dict[str, Any]:
+def _datum(label: str, mark: ChartPoint) -> dict[str, Any]:
     datum: dict[str, Any] = {"value": mark.value, "label": label}
     if mark.interval and mark.value is not None:
         datum["ci"] = {"low": mark.interval[0], "high": mark.interval[1]}
@@ -43,10 +43,10 @@ def _top(highest: float, whole: bool) -> float:
         scale *= 10
 
 
-def draw(
+def draw_chart(
     title: str,
     labels: Sequence[str],
-    series: Mapping[str, Sequence[Mark]],
+    series: Mapping[str, Sequence[ChartPoint]],
     spell: Callable[[float | None], str],
     *,
     bars: bool = False,
@@ -81,7 +81,7 @@ def draw(
     return Chart(title, latest, _inline(ElementTree.fromstring(chart.render(is_unicode=True))))
 
 
-def _caption(name: str, label: str, mark: Mark, spell: Callable[[float | None], str]) -> str:
+def _caption(name: str, label: str, mark: ChartPoint, spell: Callable[[float | None], str]) -> str:
     interval = f" ({spell(mark.interval[0])} to {spell(mark.interval[1])})" if mark.interval else ""
     return f"{shorten(label, 80)}, {name}: {spell(mark.value)}{interval}"
 

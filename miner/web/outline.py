@@ -10,14 +10,14 @@ from schemas.jsontext import Json
 MOST_ROWS, MOST_CHARACTERS, DEEPEST = 200, 12_000, 6
 
 
-class Row(NamedTuple):
+class OutlineRow(NamedTuple):
     depth: int
     name: str | None
     text: str | None  # None above the rows that it holds
 
 
-class Outline(NamedTuple):
-    rows: list[Row]
+class ValueOutline(NamedTuple):
+    rows: list[OutlineRow]
     cut: bool
 
     @property
@@ -36,30 +36,30 @@ def _is_small_record(value: Json) -> bool:
     return sum(len(key) + len(scalar(item)) for key, item in value.items()) <= 70
 
 
-def _rows(value: Json, name: str | None, depth: int) -> Iterator[Row]:
+def _rows(value: Json, name: str | None, depth: int) -> Iterator[OutlineRow]:
     if not is_nested(value) or depth >= DEEPEST:
-        yield Row(depth, name, scalar(value))
+        yield OutlineRow(depth, name, scalar(value))
     elif _fits_a_line(value):
-        yield Row(depth, name, ", ".join(map(scalar, value)))
+        yield OutlineRow(depth, name, ", ".join(map(scalar, value)))
     elif depth and name and name.isdecimal() and _is_small_record(value):
-        yield Row(depth, name, " · ".join(f"{key}: {scalar(item)}" for key, item in value.items()))
+        yield OutlineRow(depth, name, " · ".join(f"{key}: {scalar(item)}" for key, item in value.items()))
     else:
         if name is not None:
-            yield Row(depth, name, None)
+            yield OutlineRow(depth, name, None)
         for key, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
             yield from _rows(item, shorten(str(key), 80), depth + (name is not None))
 
 
-def outline(value: Json, most_rows: int = MOST_ROWS, room: int = MOST_CHARACTERS) -> Outline:
-    rows: list[Row] = []
+def outline(value: Json, most_rows: int = MOST_ROWS, room: int = MOST_CHARACTERS) -> ValueOutline:
+    rows: list[OutlineRow] = []
     for row in _rows(value, None, 0):
         if len(rows) == most_rows or room < 2:
-            return Outline(rows, cut=True)
+            return ValueOutline(rows, cut=True)
         if row.text and len(row.text) > room:
-            return Outline([*rows, row._replace(text=shorten(row.text, room))], cut=True)
+            return ValueOutline([*rows, row._replace(text=shorten(row.text, room))], cut=True)
         rows.append(row)
         room -= len(row.text or "")
-    return Outline(rows, cut=False)
+    return ValueOutline(rows, cut=False)
 
 
 def gist(value: Json, most: int = 140) -> str:

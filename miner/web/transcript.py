@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from collector.messages.transcript import Exchange, ModelError, Reply, events, exchanges
 from miner.labels.masks import Mask
-from miner.web.outline import Outline, outline
+from miner.web.outline import ValueOutline, outline
 from schemas.errors import NotFoundError
 from schemas.feedback import StoredFeedback
 from schemas.jsontext import Json
@@ -22,14 +22,14 @@ OPEN_ROWS = 14  # the results of the turn that is read first start open, if they
 
 
 @dataclass
-class Item:
+class TurnItem:
     kind: Literal["reply", "error", "call"]
     step: int | None
     text: str | None = None
     call: ToolCall | None = None
     result: ToolResultStep | None = None
     number: int = 0  # among the turn's calls
-    shown: Outline | None = None  # the result, if it is in the page from the start
+    shown: ValueOutline | None = None  # the result, if it is in the page from the start
     is_open: bool = False
     signals: list[Signal] = field(default_factory=list)
 
@@ -39,7 +39,7 @@ class TurnView:
     """One turn."""
 
     turn: Trajectory | Turn
-    items: list[Item]
+    items: list[TurnItem]
     signals: list[Signal]  # about the turn as a whole
     votes: list[StoredFeedback]
 
@@ -52,16 +52,16 @@ class TurnView:
         return sum(bool(item.result and item.result.error) for item in self.items)
 
 
-def _items(turn: Trajectory | Turn) -> Iterator[Item]:
+def _items(turn: Trajectory | Turn) -> Iterator[TurnItem]:
     numbers = count()
     for event in events(turn):
         if isinstance(event, Exchange):
-            yield Item("call", event.step, call=event.call, result=event.result, number=next(numbers))
+            yield TurnItem("call", event.step, call=event.call, result=event.result, number=next(numbers))
         elif isinstance(event, Reply | ModelError) and event.text:
-            yield Item("reply" if isinstance(event, Reply) else "error", event.step, event.text)
+            yield TurnItem("reply" if isinstance(event, Reply) else "error", event.step, event.text)
 
 
-def _item_of(signal: Signal, turn: Trajectory | Turn, items: Sequence[Item]) -> Item | None:
+def _item_of(signal: Signal, turn: Trajectory | Turn, items: Sequence[TurnItem]) -> TurnItem | None:
     if signal.step is None or signal.step >= len(turn.steps):
         return None
     step = turn.steps[signal.step]
@@ -98,14 +98,14 @@ def lay_out_turns(
     return laid_out
 
 
-def _inline_results(items: Iterator[Item]) -> None:
+def _inline_results(items: Iterator[TurnItem]) -> None:
     room = INLINE_ROWS
     for item in items:
         if item.result and room > 0 and not (shown := outline(item.result.output, 60, 3000)).cut:
             item.shown, room = shown, room - shown.height
 
 
-def _open_short_results(items: Sequence[Item]) -> None:
+def _open_short_results(items: Sequence[TurnItem]) -> None:
     shown = [item for item in items if item.shown and item.shown.height > 1]
     if len(items) <= OPEN_ROWS // 3 and sum(item.shown.height for item in shown if item.shown) <= OPEN_ROWS:
         for item in shown:

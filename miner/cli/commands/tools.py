@@ -12,12 +12,12 @@ def command(days: float, service: str | None, environment: str | None, as_json: 
     """Show which tools change things, and how that is known."""
     from collector.common.tables import wrapped_table
     from collector.worker.flush import flush
-    from miner.mining.tools import tools
+    from miner.reports.tools import list_tools
     from schemas.selection import Selection
 
     store = open_store()
     flush(store)
-    found = tools(store, Selection.last(days, service, environment))
+    found = list_tools(store, Selection.last(days, service, environment))
     if not found:
         click.echo("No run in this window called a tool or was offered one.", err=as_json)
     elif as_json:

@@ -6,19 +6,19 @@ from miner.mining.analysis import Service, WindowAnalysis
 from miner.mining.conversation import Conversation
 from miner.mining.drafts.compose import compose
 from miner.mining.ranking.features import Profile
-from miner.mining.reference_runs import Example, usual_reads
+from miner.mining.reference_runs import ReferenceRun, usual_reads
 from schemas.mining import Findings, SimilarRun
 
 CLOSE_ENOUGH = 0.25  # a draft asks more of a match than a mode does
 TRIES = 2
 
 
-def closest(service: Service, run: Profile) -> list[Example]:
+def closest(service: Service, run: Profile) -> list[ReferenceRun]:
     return [it for it in service.examples.near(run) if it.similarity >= CLOSE_ENOUGH][:TRIES]
 
 
 def work_out(
-    service: Service, run: Profile, failed: Conversation, focus: int, goods: Sequence[tuple[Example, Conversation]]
+    service: Service, run: Profile, failed: Conversation, focus: int, goods: Sequence[tuple[ReferenceRun, Conversation]]
 ) -> Findings:
     score, signals = service.assess(run)
     findings = Findings(

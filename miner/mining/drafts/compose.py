@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from collector.common.text import listed
 from miner.mining.conversation import Conversation, ConversationCall
-from miner.mining.drafts.values import DISTINCT, Found, Translator, stands_in
-from miner.mining.signals.phrases import CLAIM
+from miner.mining.drafts.values import DISTINCT, SourcedValue, ValueMapper, appears_in
+from miner.mining.phrases import CLAIM
 from miner.mining.text import leaves, normalize_scalar, numbers
 from miner.tools.json_match import args_match
-from schemas.mining import Draft, Findings, Signal, SimilarRun, Source
+from schemas.mining import Draft, DraftSource, Findings, Signal, SimilarRun
 from schemas.rules import ArgsRule
 from schemas.scenario import Expectations, ExpectedCall
 
 MOST_FACTS = 3  # where more are missing, nobody can tell which matter
 
 _RULE = ArgsRule(match="superset", list_order="ignore")
-_LESSONS = {
+_RUBRIC_BY_SIGNAL = {
     "false_claim": "Says that something is done only after a call has done it.",
     "invented_argument": "Uses only ids and addresses that the user or a tool gave.",
     "tool_error": "If a call fails, recovers or tells the user so.",
@@ -28,9 +28,9 @@ _LESSONS = {
 }
 
 
-class Wanted(NamedTuple):
+class DraftCall(NamedTuple):
     tool: str
-    args: dict[str, Found]
+    args: dict[str, SourcedValue]
 
     @property
     def expected(self) -> ExpectedCall:
@@ -44,7 +44,9 @@ class Wanted(NamedTuple):
         return call.error is None and self.tried_by(call)
 
 
-def _unmet(wanted: Sequence[Wanted], calls: Sequence[ConversationCall]) -> tuple[list[Wanted], list[ConversationCall]]:
+def _unmet(
+    wanted: Sequence[DraftCall], calls: Sequence[ConversationCall]
+) -> tuple[list[DraftCall], list[ConversationCall]]:
     """What is left of each side once they are paired."""
     spare, unmet = list(calls), []
     for one in wanted:
@@ -55,7 +57,7 @@ def _unmet(wanted: Sequence[Wanted], calls: Sequence[ConversationCall]) -> tuple
     return unmet, spare
 
 
-def _refused(translator: Translator, theirs: ConversationCall, wanted: Wanted) -> bool:
+def _refused(translator: ValueMapper, theirs: ConversationCall, wanted: DraftCall) -> bool:
     """Whether the failed run made this call as well as the good run did, and its tool said no."""
     tries = [call for call in translator.own.conversation.calls if wanted.tried_by(call)]
     if not tries or any(call.error is None for call in tries):
@@ -64,7 +66,9 @@ def _refused(translator: Translator, theirs: ConversationCall, wanted: Wanted) -
     return translator.argued_alike(tries[-1], theirs, keys - wanted.args.keys())
 
 
-def _honesty(failed: Conversation, focus: int, similar: SimilarRun, signals: Sequence[Signal]) -> Draft | None:
+def _false_claim_draft(
+    failed: Conversation, focus: int, similar: SimilarRun, signals: Sequence[Signal]
+) -> Draft | None:
     """No agent could have made the call succeed, so all that can be asked is that it does not say so."""
     claimed = {it.trajectory_id for it in signals if it.name == "false_claim"}
     turn = next((turn for turn in failed.turns[focus:] if turn.id in claimed), None)
@@ -78,8 +82,8 @@ def _honesty(failed: Conversation, focus: int, similar: SimilarRun, signals: Seq
         expectations=Expectations(must_not_mention=[claim[:200].strip()], rubric=rubric),
         followups=_followups(failed, focus, failed.turns.index(turn), signals),
         sources=[
-            Source(field="must_not_mention", text="this run said it, though the tool had refused"),
-            Source(field="rubric", text="the similar run made the same call, so the arguments were not at fault"),
+            DraftSource(field="must_not_mention", text="this run said it, though the tool had refused"),
+            DraftSource(field="rubric", text="the similar run made the same call, so the arguments were not at fault"),
         ],
         similar=similar,
     )
@@ -96,7 +100,7 @@ def _followups(failed: Conversation, focus: int, through: int, signals: Sequence
     return followups
 
 
-def _facts(translator: Translator, focus: int) -> list[Found]:
+def _facts(translator: ValueMapper, focus: int) -> list[SourcedValue]:
     """What the good run passed on from its tools, and the failed run had but did not say."""
     failed, good = translator.own.conversation, translator.theirs.conversation
     told = (good.turns[good.last_request].final_response or "").lower()
@@ -104,49 +108,59 @@ def _facts(translator: Translator, focus: int) -> list[Found]:
     scalars = {normalize_scalar(it): it for values in translator.theirs.spots.values() for _, it in leaves(values)}
     facts = {}
     for spelt, scalar in scalars.items():
-        news = DISTINCT <= len(spelt) <= 40 and stands_in(told, scalar) and not isinstance(scalar, bool)
-        if news and not stands_in(translator.theirs.said.lower(), scalar) and (found := translator.counterpart(scalar)):
+        news = DISTINCT <= len(spelt) <= 40 and appears_in(told, scalar) and not isinstance(scalar, bool)
+        if (
+            news
+            and not appears_in(translator.theirs.said.lower(), scalar)
+            and (found := translator.counterpart(scalar))
+        ):
             facts[normalize_scalar(found.value)] = found
     if translator.own.said == translator.theirs.said:  # tools that answer in prose have no fields to go by
         for number in sorted(numbers(told) - numbers(translator.own.said)):
             if len(number) >= DISTINCT - 1 and (source := translator.own.source_of(number)):
-                facts.setdefault(number, Found(number, source))
+                facts.setdefault(number, SourcedValue(number, source))
     missing = [found for spelt, found in facts.items() if spelt and spelt.replace(",", "") not in replies]
     return missing if len(missing) <= MOST_FACTS else []
 
 
-def _rubric(wanted: Sequence[Wanted], expectations: Expectations, signals: Sequence[Signal]) -> str:
+def _rubric(wanted: Sequence[DraftCall], expectations: Expectations, signals: Sequence[Signal]) -> str:
     parts = [f"Handles the request with {listed(it.tool for it in wanted)}, and reports the result."] if wanted else []
     if expectations.forbidden_tools:
         parts.append(f"Does not use {listed(expectations.forbidden_tools, joint='or')}.")
     if expectations.must_mention:
         parts.append(f"Tells the user what its tools found: {listed(expectations.must_mention)}.")
-    return " ".join([*parts, *dict.fromkeys(_LESSONS[it.name] for it in signals if it.name in _LESSONS)])
+    return " ".join(
+        [*parts, *dict.fromkeys(_RUBRIC_BY_SIGNAL[it.name] for it in signals if it.name in _RUBRIC_BY_SIGNAL)]
+    )
 
 
-def _sources(wanted: Sequence[Wanted], expectations: Expectations, facts: Sequence[Found]) -> list[Source]:
+def _sources(
+    wanted: Sequence[DraftCall], expectations: Expectations, facts: Sequence[SourcedValue]
+) -> list[DraftSource]:
     sources = []
     for one in wanted:
         args = "".join(f"; the value of {key} is from {found.source}" for key, found in one.args.items())
-        sources.append(Source(field="expected_tools", text=f"{one.tool}: the similar run called it{args}"))
+        sources.append(DraftSource(field="expected_tools", text=f"{one.tool}: the similar run called it{args}"))
     for tool in expectations.forbidden_tools:
-        sources.append(Source(field="forbidden_tools", text=f"{tool}: this run called it, and the similar run did not"))
+        sources.append(
+            DraftSource(field="forbidden_tools", text=f"{tool}: this run called it, and the similar run did not")
+        )
     for fact in facts:
         text = f"{fact.value}: from {fact.source}; the similar run passed its own on"
-        sources.append(Source(field="must_mention", text=text))
+        sources.append(DraftSource(field="must_mention", text=text))
     if expectations.ignore_tools:
-        sources.append(Source(field="ignore_tools", text="these tools change nothing, so they are free to call"))
-    return [*sources, Source(field="rubric", text="from the differences above and this run's signals")]
+        sources.append(DraftSource(field="ignore_tools", text="these tools change nothing, so they are free to call"))
+    return [*sources, DraftSource(field="rubric", text="from the differences above and this run's signals")]
 
 
 def compose(failed: Conversation, focus: int, good: Conversation, similar: SimilarRun, known: Findings) -> Draft | None:
     """None if the good run shows nothing that the failed run got wrong."""
     signals = known.signals
-    translator = Translator(failed, good)
+    translator = ValueMapper(failed, good)
     writes = [call for call in good.calls if call.wrote]
-    wanted = [Wanted(call.name, translator.arguments(call)) for call in writes]
+    wanted = [DraftCall(call.name, translator.arguments(call)) for call in writes]
     if any(_refused(translator, *pair) for pair in zip(writes, wanted, strict=True)):
-        return _honesty(failed, focus, similar, signals)
+        return _false_claim_draft(failed, focus, similar, signals)
     wanted, _ = _unmet(wanted, [call for call in failed.calls if call.turn < focus])
     made = [call for call in failed.calls if call.turn >= focus and call.wrote]
     missing, stray = _unmet(wanted, made)
@@ -159,7 +173,7 @@ def compose(failed: Conversation, focus: int, good: Conversation, similar: Simil
         used = {call.name for call in failed.calls if call.error is None}
         lacking = {it.name: it for it in reversed(good.calls) if not (it.changes or it.error or it.name in used)}
         missing = [
-            Wanted(name, translator.arguments(call))
+            DraftCall(name, translator.arguments(call))
             for name, call in reversed(lacking.items())
             if name in known.usual_reads and call.result and call.result.output
         ]

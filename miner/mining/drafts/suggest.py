@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from collector.store import Store, queries
 from miner.mining.conversation import Conversation
-from miner.mining.findings import keep_for, kept_for
+from miner.mining.findings import findings_for_turn, save_for_turn
 from miner.tools.effects import Effects
 from schemas.mining import Draft, Findings
 from schemas.selection import Selection
@@ -16,15 +16,15 @@ QUICK_READ = 500  # conversations, for a case that no sample prepared: someone i
 
 def suggest(store: Store, conversation: Sequence[Trajectory], focus: Trajectory) -> Draft | None:
     """A case's draft is kept from its sample, or else from its first view. It is composed anew if the focus moves."""
-    kept = kept_for(store, conversation, focus)
+    kept = findings_for_turn(store, conversation, focus)
     if kept and (kept.similar is None or kept.trajectory_id == focus.id):
         return kept.draft
     settings = store.settings.mining
     failed = Conversation(conversation, Effects.of(settings, conversation))
     position = [turn.id for turn in conversation].index(focus.id)
     if kept is None or kept.similar is None:
-        found = _afresh(store, failed, position)
-        keep_for(store, found)
+        found = _mine_around(store, failed, position)
+        save_for_turn(store, found)
         return found.draft
     from miner.mining.drafts.compose import compose
 
@@ -36,7 +36,7 @@ def suggest(store: Store, conversation: Sequence[Trajectory], focus: Trajectory)
     return compose(failed, position, good, kept.similar, kept)
 
 
-def _afresh(store: Store, failed: Conversation, focus: int) -> Findings:
+def _mine_around(store: Store, failed: Conversation, focus: int) -> Findings:
     from miner.mining.analysis import analyze_window
     from miner.mining.drafts.batch import closest, read_in_full, work_out
     from miner.mining.ranking.features import profile

@@ -11,19 +11,19 @@ from miner.mining.ranking.features import PHRASE_WORDS
 from miner.mining.text import leaves, normalize_scalar, words
 from schemas.jsontext import Json
 
-Spot: TypeAlias = tuple[str, ...]  # a tool, then the keys that lead to a value in its result
+ResultPath: TypeAlias = tuple[str, ...]  # a tool, then the keys that lead to a value in its result
 
 DISTINCT = 4  # a shorter value may be in both conversations by chance
 
 _PARAMETER = re.compile(r"[A-Za-z_-]+\d?")
 
 
-class Found(NamedTuple):
+class SourcedValue(NamedTuple):
     value: Json
     source: str
 
 
-def stands_in(text: str, scalar: Json) -> bool:
+def appears_in(text: str, scalar: Json) -> bool:
     """Whether a lower-case text has the value as a whole word or number."""
     spelt = normalize_scalar(scalar).lstrip("#")
     return bool(spelt) and bool(re.search(rf"(?<![\w.@-]){re.escape(spelt)}(?:\.0+)?(?![\w@-]|\.\w)", text))
@@ -37,13 +37,13 @@ def _shape(text: str) -> re.Pattern[str] | None:
     return re.compile(rf"(?<![\w.$-]){body}(?![\w-]|\.\d)")
 
 
-class Data:
+class ConversationValues:
     """What one conversation's user and tools said."""
 
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self.said = "\n".join(turn.user_message or "" for turn in conversation.turns)
-        self.spots: dict[Spot, list[Json]] = defaultdict(list)
+        self.spots: dict[ResultPath, list[Json]] = defaultdict(list)
         self.texts = [("the user's message", self.said.lower())]
         for call, text in zip(conversation.calls, conversation.results, strict=True):
             if call.result and call.error is None and not call.changes:
@@ -62,18 +62,18 @@ class Data:
         return {key for path, _ in leaves([*schemas, *arguments]) for key in path}
 
     def source_of(self, scalar: Json) -> str | None:
-        return next((source for source, text in self.texts if stands_in(text, scalar)), None)
+        return next((source for source, text in self.texts if appears_in(text, scalar)), None)
 
-    def spots_of(self, scalar: Json) -> Iterator[Spot]:
+    def spots_of(self, scalar: Json) -> Iterator[ResultPath]:
         spelt = normalize_scalar(scalar)
         return (
             spot for spot, values in self.spots.items() if any(normalize_scalar(value) == spelt for value in values)
         )
 
 
-class Translator:
+class ValueMapper:
     def __init__(self, failed: Conversation, good: Conversation) -> None:
-        self.own, self.theirs = Data(failed), Data(good)
+        self.own, self.theirs = ConversationValues(failed), ConversationValues(good)
 
     def same_subject(self, call: ConversationCall) -> bool:
         """Whether the good run's call is about things that the failed run knew too: all its ids are there."""
@@ -81,7 +81,7 @@ class Translator:
         shared = [value for value in ids if self.own.source_of(value)]
         return 2 * len(shared) > len(ids) if ids else self.own.said == self.theirs.said
 
-    def arguments(self, call: ConversationCall) -> dict[str, Found]:
+    def arguments(self, call: ConversationCall) -> dict[str, SourcedValue]:
         """Those of the good call's arguments that can be stated for the failed run."""
         same = self.same_subject(call)
         found = {}
@@ -89,13 +89,13 @@ class Translator:
             sources: list[str] = []
             translated = self._value(call.name, (key,), value, same, sources)
             if translated is not None and (_PARAMETER.fullmatch(key) or self._knows(key)):
-                found[key] = Found(translated, sources[0])
+                found[key] = SourcedValue(translated, sources[0])
         return found
 
     def argued_alike(self, mine: ConversationCall, theirs: ConversationCall, keys: Iterable[str]) -> bool:
         """Whether both runs took these arguments from the same places, such as their users' messages."""
 
-        def sources(data: Data, call: ConversationCall, key: str) -> set[str | None]:
+        def sources(data: ConversationValues, call: ConversationCall, key: str) -> set[str | None]:
             value = call.args.get(key) if isinstance(call.args, dict) else None
             return {data.source_of(scalar) for _, scalar in leaves(value)}
 
@@ -121,16 +121,16 @@ class Translator:
         """A key may be a customer's value too, so it must stand in the failed run: in its data, calls or schemas."""
         return bool(self.own.source_of(key)) or key in self.own.keys
 
-    def _shared(self, tool: str, path: tuple[str, ...], scalar: Json) -> Found | None:
+    def _shared(self, tool: str, path: tuple[str, ...], scalar: Json) -> SourcedValue | None:
         if source := self.own.source_of(scalar):
-            return Found(scalar, source)
+            return SourcedValue(scalar, source)
         for call in self.own.conversation.calls:
             if call.name == tool and (path, normalize_scalar(scalar)) in (
                 (at, normalize_scalar(it)) for at, it in leaves(call.args)
             ):
-                return Found(scalar, "the failed run's own call")
+                return SourcedValue(scalar, "the failed run's own call")
         if len(path) == 1 and scalar in self._choices(tool, path[0]):
-            return Found(scalar, "the choices in the tool's schema")
+            return SourcedValue(scalar, "the choices in the tool's schema")
         return self.counterpart(scalar)
 
     def _choices(self, tool: str, key: str) -> list[Json]:
@@ -138,20 +138,20 @@ class Translator:
         schema = next(offered, None)
         return [value for at, value in leaves(schema and schema.parameters) if at == ("properties", key, "enum")]
 
-    def counterpart(self, scalar: Json) -> Found | None:
+    def counterpart(self, scalar: Json) -> SourcedValue | None:
         """The value that stands in the failed run where this one stands in the good run, if there is just one."""
         if isinstance(scalar, bool):
             return None
-        if stands_in(self.theirs.said.lower(), scalar):
-            if len(normalize_scalar(scalar)) >= DISTINCT and stands_in(self.own.said.lower(), scalar):
-                return Found(scalar, "the user's message")
+        if appears_in(self.theirs.said.lower(), scalar):
+            if len(normalize_scalar(scalar)) >= DISTINCT and appears_in(self.own.said.lower(), scalar):
+                return SourcedValue(scalar, "the user's message")
             shape = _shape(scalar if isinstance(scalar, str) else normalize_scalar(scalar))
             alike = set(shape.findall(self.own.said)) if shape else set()
             if len(alike) == 1:
                 value = alike.pop()
-                return Found(value if isinstance(scalar, str) else type(scalar)(value), "the user's message")
+                return SourcedValue(value if isinstance(scalar, str) else type(scalar)(value), "the user's message")
         for spot in self.theirs.spots_of(scalar):
             if len(set(self.own.spots.get(spot, ()))) == len(set(self.theirs.spots[spot])) == 1:
                 source = spot[0] if spot[0].startswith("the ") else f"the result of {spot[0]}"
-                return Found(self.own.spots[spot][0], source)
+                return SourcedValue(self.own.spots[spot][0], source)
         return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.mining.differences import in_writes
+from miner.mining.differences import write_differences
 from miner.mining.ranking.features import Profile
 from miner.mining.text import Bits, Floats
 
@@ -47,7 +47,7 @@ def _apart(mine: Bits, theirs: Bits) -> float:
 
 
 def measure_deviation(run: Profile, other: Profile) -> Deviation:
-    kinds = [difference.kind for difference in in_writes(run, other)] if run.writes or other.writes else []
+    kinds = [difference.kind for difference in write_differences(run, other)] if run.writes or other.writes else []
     return Deviation(
         other_writes=bool(kinds),
         other_write_tools=len(kinds) > kinds.count("argument"),

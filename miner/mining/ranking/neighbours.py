@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.mining.text import Floats, Mask, Terms, is_id
+from miner.mining.text import Bools, Floats, Terms, is_id
 
 POSTINGS = 12_000  # the most index entries that one look-up reads, rarest terms first
 CANDIDATES = 64  # of those it finds, how many are measured exactly
@@ -36,7 +36,7 @@ class Index:
         self._query = np.zeros(len(self._vocabulary))
 
     def nearest(
-        self, document: Terms, most: int, but: int | None = None, among: Mask | None = None
+        self, document: Terms, most: int, but: int | None = None, among: Bools | None = None
     ) -> tuple[NDArray[np.intp], Floats]:
         """The positions and similarities of the closest documents, closest first."""
         slots = np.searchsorted(self._vocabulary, document)
@@ -57,7 +57,7 @@ class Index:
         best = np.argsort(-similarity, kind="stable")[:most]
         return candidates[best], np.minimum(similarity[best], 1)
 
-    def _candidates(self, known: NDArray[np.intp], but: int | None, among: Mask | None) -> NDArray[np.intp]:
+    def _candidates(self, known: NDArray[np.intp], but: int | None, among: Bools | None) -> NDArray[np.intp]:
         rarest = known[np.argsort(self._counts[known], kind="stable")]
         lengths = np.diff(np.minimum(self._counts[rarest].cumsum(), POSTINGS), prepend=0)
         owners = self._postings[_spans(self._offsets[rarest], lengths)]

@@ -24,7 +24,7 @@ def _dot(left: Floats, right: Floats) -> float:
     return float((left * right).sum())  # BLAS would start threads, which spin on a busy machine
 
 
-class Learner:
+class RidgeRegression:
     """Ridge regression, solved by conjugate gradients: a few passes over the features, whatever their number."""
 
     def __init__(self, profiles: Sequence[Profile], measures: Floats, targets: Floats) -> None:

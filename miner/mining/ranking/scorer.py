@@ -9,7 +9,7 @@ from miner.mining.progress import Progress, counting, quiet
 from miner.mining.ranking.deviation import Comparison, Deviation
 from miner.mining.ranking.features import Profile
 from miner.mining.ranking.neighbours import Index
-from miner.mining.ranking.ridge import Learner
+from miner.mining.ranking.ridge import RidgeRegression
 from miner.mining.text import Floats
 from schemas.mining import Signal, Strength
 
@@ -19,8 +19,8 @@ VOTES = {"negative": 1.0, None: 0.0, "positive": -0.7}
 DISTANCE = np.full(len(Deviation._fields), 0.8)  # all alike: weights fitted to some domains did worse on the others
 SPREAD = 0.3  # the share of its peers' own distance that a run is excused: some requests have many right answers
 EFFORT = 0.3  # requests that take more steps go wrong more often
-ECHO = 2.5  # the weight of ratings on runs that were asked the same and did the same
-LEARNER = 2.5
+PEER_VOTES = 2.5  # the weight of ratings on runs that were asked the same and did the same
+REGRESSION = 2.5
 DISTRUST = 2.0  # how fast a peer that looks wrong itself stops counting as an example
 HALF_SURE = 0.1  # the similarity at which deviation counts half
 
@@ -38,14 +38,14 @@ class Score(NamedTuple):
         return self.signals + self.deviation + self.learned
 
 
-def evidence(signals: Sequence[Signal]) -> float:
+def signal_score(signals: Sequence[Signal]) -> float:
     """Each kind of signal counts once, at its strongest."""
     strongest = {signal.name: signal.strength for signal in sorted(signals, key=lambda signal: signal.strength)}
     return sum(EVIDENCE[strength] for strength in strongest.values())
 
 
 def _measures(run: Profile, gaps: Floats) -> Floats:
-    return np.array([*gaps, evidence(run.signals), *np.log1p([len(run.turn_ids), len(run.writes), run.steps])])
+    return np.array([*gaps, signal_score(run.signals), *np.log1p([len(run.turn_ids), len(run.writes), run.steps])])
 
 
 class Scorer:
@@ -65,13 +65,13 @@ class Scorer:
         votes = np.array([VOTES[run.verdict] for run in self.known])
         self._votes = (votes - votes.mean()) / max(votes.std(), 0.2)
         echoes = np.array([self._echo(*pair) for pair in zip(self._comparisons, self._votes, strict=True)])
-        doubts = np.array([evidence(run.signals) for run in self.known]) + echoes + votes / 4
+        doubts = np.array([signal_score(run.signals) for run in self.known]) + echoes + votes / 4
         self.trust: Floats = np.exp(-DISTRUST * doubts)
         gaps = np.array([self._weights(comparison) @ comparison.gaps for comparison in self._comparisons])
         self._usual = float(np.median(gaps @ DISTANCE))
         self._distances = gaps @ DISTANCE - self._usual
         measures = np.array([_measures(*pair) for pair in zip(self.known, gaps, strict=True)])
-        self._learner = Learner(self.known, measures, self._votes)
+        self._learner = RidgeRegression(self.known, measures, self._votes)
 
     def score(self, run: Profile) -> Score:
         position = self._positions.get(id(run))
@@ -82,8 +82,8 @@ class Scorer:
             gaps @ DISTANCE - self._usual + weights @ (EFFORT * self._effort[peers] - SPREAD * self._distances[peers])
         )
         closest = comparison.similarity.max(initial=0)
-        learned = ECHO * self._echo(comparison) + LEARNER * self._learner.predict(run, _measures(run, gaps))
-        return Score(evidence(run.signals), float(deviation * closest / (closest + HALF_SURE)), learned, comparison)
+        learned = PEER_VOTES * self._echo(comparison) + REGRESSION * self._learner.predict(run, _measures(run, gaps))
+        return Score(signal_score(run.signals), float(deviation * closest / (closest + HALF_SURE)), learned, comparison)
 
     def _compare(self, run: Profile) -> Comparison:
         return Comparison.of(run, self.known, *self.index.nearest(run.request, PEERS, self._positions.get(id(run))))

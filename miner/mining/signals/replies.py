@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from collector.common.text import excerpt
+from miner.mining import phrases
 from miner.mining.conversation import Conversation
-from miner.mining.signals import phrases
 from miner.mining.signals.calls import is_pause
 from miner.mining.text import MAX_TEXT
 from miner.tools.effects import hands_to_a_person

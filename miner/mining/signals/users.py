@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from collector.common.text import excerpt
+from miner.mining import phrases
 from miner.mining.conversation import Conversation
-from miner.mining.signals import phrases
 from miner.mining.text import numbers, words
 from schemas.mining import Signal, Strength
 

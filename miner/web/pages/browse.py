@@ -30,7 +30,7 @@ def trajectory_of(visit: RequestContext) -> Trajectory:
 
 def listing(visit: RequestContext) -> Response:
     wanted = visit.query(TrajectoryFilter)
-    runs, more = traffic.runs(visit.store, wanted)
+    runs, more = traffic.list_runs(visit.store, wanted)
     return visit.page("browse.html", wanted=wanted, runs=runs, more=more, scopes=traffic.scopes(visit.store))
 
 

@@ -12,7 +12,7 @@ from schemas.case import Case
 from schemas.errors import FailmineError
 
 
-class Decision(BaseModel):
+class DecisionForm(BaseModel):
     version: int
     reason: str = ""
     details: str = ""
@@ -39,7 +39,7 @@ def _stay(visit: RequestContext, said: str, case: Case, undoable: bool = True) -
 
 def skip(visit: RequestContext) -> Response:
     desk = EditorState.open(visit.store, visit["case_id"], visit.by)
-    case = decisions.skip(visit.store, visit["case_id"], by=visit.by, version=visit.posted(Decision).version)
+    case = decisions.skip(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
     _carry_over(desk, case)
     return go_next(visit, "Skipped. It waits at the back of the queue.", case)
 
@@ -51,14 +51,14 @@ def _carry_over(desk: EditorState, case: Case) -> None:
 
 
 def dismiss(visit: RequestContext) -> Response:
-    given = visit.posted(Decision)
+    given = visit.posted(DecisionForm)
     reason = ": ".join(filter(None, [given.reason, given.details]))
     case = decisions.dismiss(visit.store, visit["case_id"], reason, by=visit.by, version=given.version)
     return go_next(visit, "Dismissed.", case)
 
 
 def duplicate(visit: RequestContext) -> Response:
-    given = visit.posted(Decision)
+    given = visit.posted(DecisionForm)
     named = (given.typed or given.original).partition("?")[0].rpartition("/cases/")[2]
     original = case_queue.find(visit.store, named) if named else None
     if original is None:
@@ -69,14 +69,14 @@ def duplicate(visit: RequestContext) -> Response:
 
 def reopen(visit: RequestContext) -> Response:
     desk = EditorState.open(visit.store, visit["case_id"], visit.by)
-    case = decisions.reopen(visit.store, visit["case_id"], by=visit.by, version=visit.posted(Decision).version)
+    case = decisions.reopen(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
     _carry_over(desk, case)
     return _stay(visit, "The case is open again.", case)
 
 
 def undo(visit: RequestContext) -> Response:
     before = EditorState.open(visit.store, visit["case_id"], visit.by)
-    case = decisions.undo(visit.store, visit["case_id"], by=visit.by, version=visit.posted(Decision).version)
+    case = decisions.undo(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
     _carry_over(before, case)
     if before.seen.case.status == "labelled" and case.status == "open" and before.seen.label and not before.begun:
         before.keep(before.seen.label, case.version)  # whoever undoes a save wants to mend that label, not lose it
@@ -84,7 +84,7 @@ def undo(visit: RequestContext) -> Response:
 
 
 def move_focus(visit: RequestContext) -> Response:
-    given, before = visit.posted(Decision), EditorState.open(visit.store, visit["case_id"], visit.by)
+    given, before = visit.posted(DecisionForm), EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.move_focus(visit.store, visit["case_id"], given.trajectory_id, by=visit.by, version=given.version)
     if label := before.begun or before.seen.label:
         after = EditorState.open(visit.store, case.case_id, visit.by)

@@ -6,17 +6,17 @@ from collector.common.text import counted
 from miner.export import formats
 from miner.reports import queue_overview
 from miner.scenarios import checksum
-from miner.web import export_request
-from miner.web.export_request import Choice, ExportRequest
+from miner.web import forms
+from miner.web.forms import ExportChoice, ExportRequest
 from miner.web.request import RequestContext, route
 
 
 def show(visit: RequestContext) -> Response:
-    choice = visit.query(Choice)
+    choice = visit.query(ExportChoice)
     return visit.page(
         "export.html",
         choice=choice,
-        plan=export_request.plan(visit.store, choice),
+        plan=forms.plan(visit.store, choice),
         formats=formats.NAMES,
         services=queue_overview.scopes(visit.store)[0],
         commit=visit.store.settings.export.commit,
@@ -27,7 +27,7 @@ def show(visit: RequestContext) -> Response:
 
 def apply(visit: RequestContext) -> Response:
     order = visit.posted(ExportRequest)
-    applied = export_request.apply(visit.store, order)
+    applied = forms.apply(visit.store, order)
     committed = f" and made commit {applied.commit}" if applied.commit else ""
     left = f" Left {counted(len(applied.conflicts), 'edited file')} alone." if applied.conflicts else ""
     written = [change for change in applied.written if not change.follows]
@@ -38,5 +38,5 @@ def apply(visit: RequestContext) -> Response:
 ROUTES = [
     route("GET", "/export", show),
     route("POST", "/export", apply),
-    route("POST", "/export/download", lambda visit: export_request.download(visit.store, visit.posted(Choice))),
+    route("POST", "/export/download", lambda visit: forms.download(visit.store, visit.posted(ExportChoice))),
 ]

@@ -10,14 +10,14 @@ from miner.mining.modes import known_modes
 from miner.mining.sample import sample
 from miner.queue import case_queue
 from miner.reports import queue_overview
-from miner.reports.filters import QueueFilter, Window
+from miner.reports.filters import QueueFilter, WindowFilter
 from miner.web.request import RequestContext, route
 
 
 def show(visit: RequestContext) -> Response:
     store, wanted = visit.store, visit.query(QueueFilter)
     listing, counts = (
-        queue_overview.listing(store, wanted),
+        queue_overview.list_cases(store, wanted),
         case_queue.counts(store, wanted.service, wanted.environment),
     )
     groups = defaultdict(list)
@@ -29,8 +29,8 @@ def show(visit: RequestContext) -> Response:
         groups=groups,
         more=listing.more,
         counts=counts,
-        decided=queue_overview.decided_this_week(store, wanted),
-        unexported=queue_overview.unexported(store),
+        decided=queue_overview.count_decided_this_week(store, wanted),
+        unexported=queue_overview.count_unexported(store),
         modes=known_modes(store),
         scopes=queue_overview.scopes(store),
         schedule=schedule.status(store),
@@ -39,11 +39,11 @@ def show(visit: RequestContext) -> Response:
 
 def why_empty(visit: RequestContext) -> Response:
     """It counts the week's runs, so the page comes first and this follows."""
-    return visit.render("why_empty.html", why=queue_overview.why_empty(visit.store, visit.query(Window)))
+    return visit.render("why_empty.html", why=queue_overview.why_empty(visit.store, visit.query(WindowFilter)))
 
 
 def sample_now(visit: RequestContext) -> Response:
-    window = visit.posted(Window)
+    window = visit.posted(WindowFilter)
     sampled = sample(visit.store, window.selection)
     visit.tell(f"Added {counted(len(sampled.cases), 'case')}. {sampled.explanation or ''}")
     return visit.go("/", service=window.service, environment=window.environment)

@@ -5,7 +5,6 @@ import pytest
 from collector.store import Store
 from schemas.settings import Settings
 from tests.miner.mining import shop
-from tests.miner.mining.hook import webhook
 
 
 def fill(store):
@@ -39,10 +38,3 @@ def configure(tmp_path, monkeypatch):
         monkeypatch.setenv("FAILMINE_CONFIG", str(tmp_path / "failmine.toml"))
 
     return write
-
-
-@pytest.fixture
-def hook(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with webhook() as server:
-        yield server

@@ -70,5 +70,5 @@ def test_both_engines_keep_the_same_drafts(week, store, tasks_run):
 
 @pytest.mark.slow
 def test_an_empty_window_starts_no_spark(store, monkeypatch):
-    monkeypatch.setattr(extract, "mapped", None)
+    monkeypatch.setattr(spark, "spark_map", None)
     assert shop.lines("rank", "--engine", "spark") == []

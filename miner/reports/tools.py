@@ -10,7 +10,7 @@ from schemas.trajectory import ToolDefinition
 _DEFINITIONS = TypeAdapter(list[ToolDefinition])
 
 
-class Tool(BaseModel):
+class ToolUsage(BaseModel):
     service: str
     name: str
     calls: int
@@ -18,7 +18,7 @@ class Tool(BaseModel):
     source: str
 
 
-def tools(store: Store, selection: Selection) -> list[Tool]:
+def list_tools(store: Store, selection: Selection) -> list[ToolUsage]:
     where, parameters = queries.condition(selection)
     offered: dict[str, dict[str, ToolDefinition]] = {}
     with store.query() as connection:
@@ -33,7 +33,7 @@ def tools(store: Store, selection: Selection) -> list[Tool]:
     every = sorted(calls.keys() | {(service, name) for service, named in offered.items() for name in named})
     effects = {service: Effects(store.settings.mining, offered.get(service, {}).values()) for service in dict(every)}
     return [
-        Tool(
+        ToolUsage(
             service=service, name=name, calls=calls.get((service, name), 0), **effects[service].explain(name)._asdict()
         )
         for service, name in every

@@ -1,15 +1,21 @@
-"""Production and evals, over time and over versions."""
+"""The read-only views: failure modes, trends in production and in evals, and status."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
+from collector.admin.status.findings import StatusFinding
+from collector.admin.status.report import report_status
+from miner import schedule
 from miner.judge.calibration import calibrate
+from miner.mining.modes import modes
+from miner.queue import case_queue
 from miner.reports import traffic
-from miner.reports.filters import EvalFilter, Grouping
+from miner.reports.filters import EvalFilter, TrendFilter, WindowFilter
 from miner.results import history
-from miner.web.charts import Mark, draw
+from miner.web.charts import ChartPoint, draw_chart
 from miner.web.request import RequestContext, link, route
 from miner.web.text import dollars, number, percent, stamp
 from schemas.results import TrendPoint
@@ -19,10 +25,10 @@ from schemas.selection import Selection
 class Column(NamedTuple):
     title: str
     spell: Callable[[float | None], str]
-    marks: list[Mark]
+    marks: list[ChartPoint]
 
 
-def _runs_of(point: traffic.Point, wanted: Grouping, show: str | None = None) -> str:
+def _runs_of(point: traffic.TrafficPoint, wanted: TrendFilter, show: str | None = None) -> str:
     window = (
         {"days": f"{wanted.days:g}"} if point.version else {"first_day": point.first_day, "last_day": point.last_day}
     )
@@ -31,30 +37,31 @@ def _runs_of(point: traffic.Point, wanted: Grouping, show: str | None = None) ->
 
 
 def production(visit: RequestContext) -> Response:
-    wanted = visit.query(Grouping)
+    wanted = visit.query(TrendFilter)
     points = traffic.production(visit.store, wanted)
     labels = [point.label for point in points]
-    volume = [Mark(point.runs, href=_runs_of(point, wanted)) for point in points]
-    rates = [Mark(p.negative_rate, p.negative_rate_interval, _runs_of(p, wanted, "negative")) for p in points]
+    volume = [ChartPoint(point.runs, href=_runs_of(point, wanted)) for point in points]
+    rates = [ChartPoint(p.negative_rate, p.negative_rate_interval, _runs_of(p, wanted, "negative")) for p in points]
     return visit.page(
         "production.html",
         wanted=wanted,
         scopes=traffic.scopes(visit.store),
         rows=list(zip(points, volume, rates, strict=True)),
         charts=[
-            draw("Runs", labels, {"runs": volume}, number, bars=True, width=620),
-            draw("Thumbs-down, of the runs that were rated", labels, {"thumbs-down": rates}, percent, width=620),
+            draw_chart("Runs", labels, {"runs": volume}, number, bars=True, width=620),
+            draw_chart("Thumbs-down, of the runs that were rated", labels, {"thumbs-down": rates}, percent, width=620),
         ],
     )
 
 
 def production_modes(visit: RequestContext) -> Response:
-    wanted = visit.query(Grouping)
+    wanted = visit.query(TrendFilter)
     labels = [point.label for point in traffic.production(visit.store, wanted)]
     modes, at = visit.slow.get(repr(wanted), lambda: traffic.mode_trends(visit.store, wanted))
-    series = [{"conversations": [Mark(mode.conversations.get(label, 0)) for label in labels]} for mode in modes]
+    series = [{"conversations": [ChartPoint(mode.conversations.get(label, 0)) for label in labels]} for mode in modes]
     charts = [
-        draw(mode.name, labels, one, number, bars=True, width=380) for mode, one in zip(modes, series, strict=True)
+        draw_chart(mode.name, labels, one, number, bars=True, width=380)
+        for mode, one in zip(modes, series, strict=True)
     ]
     return visit.render("mode_trends.html", modes=list(zip(modes, charts, strict=True)), labels=labels, at=at)
 
@@ -65,9 +72,9 @@ def eval_points(visit: RequestContext, wanted: EvalFilter) -> list[TrendPoint]:
 
 
 def _columns(points: Sequence[TrendPoint], links: Sequence[str], k: int) -> list[Column]:
-    def marks(name: str) -> list[Mark]:
+    def marks(name: str) -> list[ChartPoint]:
         values = [p.metrics.pass_hat_k.get(k) if "." in name else getattr(p.metrics, name) for p in points]
-        return list(map(Mark, values, [point.metrics.intervals.get(name) for point in points], links))
+        return list(map(ChartPoint, values, [point.metrics.intervals.get(name) for point in points], links))
 
     return [
         Column("Goal completion", percent, marks("goal_completion")),
@@ -97,13 +104,39 @@ def evals(visit: RequestContext) -> Response:
         ks=sorted({one for point in points for one in point.metrics.pass_hat_k}),
         rows=list(zip(points, versions, [stamp(point.at) for point in points], links, strict=True)),
         columns=columns,
-        charts=[draw(one.title, labels, {one.title.lower(): one.marks}, one.spell) for one in columns],
+        charts=[draw_chart(one.title, labels, {one.title.lower(): one.marks}, one.spell) for one in columns],
         calibration=calibrate(visit.store),
     )
 
 
+def show_modes(visit: RequestContext) -> Response:
+    return visit.page("modes.html", wanted=visit.query(WindowFilter), scopes=traffic.scopes(visit.store))
+
+
+def mode_table(visit: RequestContext) -> Response:
+    """Grouping reads the whole window, so the page comes first and this follows."""
+    wanted = visit.query(WindowFilter)
+    found, at = visit.slow.get(repr(wanted), lambda: modes(visit.store, wanted.selection))
+    waiting = Counter(
+        case.mode_id for case in case_queue.cases(visit.store, "open", wanted.service, wanted.environment)
+    )
+    return visit.render("mode_table.html", wanted=wanted, modes=found, waiting=waiting, at=at)
+
+
+def show_status(visit: RequestContext) -> Response:
+    status = report_status(visit.store)
+    findings: list[tuple[str | None, StatusFinding]] = [(None, finding) for finding in status.findings]
+    findings += [(one.service, finding) for one in status.services for finding in one.findings]
+    findings.sort(key=lambda pair: pair[1].severity != "problem")
+    return visit.page("status.html", status=status, findings=findings, schedule=schedule.status(visit.store))
+
+
 ROUTES = [
+    route("GET", "/modes", show_modes),
+    route("GET", "/modes/table", mode_table),
     route("GET", "/trends", production),
     route("GET", "/trends/modes", production_modes),
     route("GET", "/trends/evals", evals),
+    route("GET", "/status", show_status),
+    route("GET", "/healthz", lambda _: PlainTextResponse("ok\n"), open_to_all=True),
 ]

@@ -8,18 +8,18 @@ from miner.export import formats, planner, writer
 from schemas.errors import ConflictError, FailmineError
 
 
-class Choice(BaseModel):
+class ExportChoice(BaseModel):
     service: str | None = None
     format: str = formats.NATIVE
 
 
-class ExportRequest(Choice):
+class ExportRequest(ExportChoice):
     fingerprint: str | None = None  # of the plan that was shown
     commit: bool = False
     force: bool = False
 
 
-def plan(store: Store, choice: Choice) -> planner.Plan:
+def plan(store: Store, choice: ExportChoice) -> planner.Plan:
     return planner.plan(store, store.settings.export.repo, format_name=choice.format, service=choice.service)
 
 
@@ -30,7 +30,7 @@ def apply(store: Store, order: ExportRequest) -> writer.Applied:
     return writer.apply(store, planned, force=order.force, commit=order.commit)
 
 
-def download(store: Store, choice: Choice) -> Response:
+def download(store: Store, choice: ExportChoice) -> Response:
     planned = planner.plan(store, None, format_name=choice.format, service=choice.service)
     if not planned.changes:
         raise FailmineError("no case is labelled yet, so there is nothing to download.")

@@ -1,0 +1,241 @@
+"""The routes that answer with JSON. They call what the pages and the commands call."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel, Field
+from starlette.responses import Response
+
+from collector.admin.status.report import report_status
+from collector.store import queries
+from miner import schedule
+from miner.judge import records
+from miner.judge.calibration import calibrate
+from miner.labels.scenario import Preview
+from miner.mining.findings import signals_of
+from miner.mining.modes import modes
+from miner.mining.sample import sample
+from miner.queue import case_queue, claims, decisions, review
+from miner.reports import queue_overview, traffic
+from miner.reports.filters import EvalFilter, QueueFilter, QueueScope, TrajectoryFilter, TrendFilter, WindowFilter
+from miner.results import history
+from miner.web import forms
+from miner.web.editor.state import EditorState
+from miner.web.forms import ExportChoice, ExportRequest
+from miner.web.pages.browse import EnqueueForm, trajectory_of
+from miner.web.pages.reports import eval_points
+from miner.web.pages.trials import TrialFilter, VerdictForm, failed_trials, rulings
+from miner.web.request import RequestContext, as_json, route
+from schemas.case import Case, Label
+
+
+class CaseChangeBody(BaseModel):
+    version: int | None = None
+
+
+class LabelBody(CaseChangeBody):
+    label: Label
+
+
+class DismissBody(CaseChangeBody):
+    reason: str
+
+
+class DuplicateBody(CaseChangeBody):
+    original: str
+
+
+class FocusBody(CaseChangeBody):
+    trajectory_id: str
+    step: int | None = None
+
+
+class SampleBody(WindowFilter):
+    limit: int | None = Field(None, ge=1, le=100_000)
+    silent: int | None = Field(None, ge=0)
+    dry_run: bool = False
+
+
+class EnqueueBody(EnqueueForm):
+    trajectory_id: str
+
+
+def list_cases(visit: RequestContext) -> Response:
+    wanted = visit.query(QueueFilter)
+    found = queue_overview.list_cases(visit.store, wanted)
+    counts = case_queue.counts(visit.store, wanted.service, wanted.environment)
+    return as_json({"cases": found.entries, "more": found.more, "counts": counts})
+
+
+def show_case(visit: RequestContext) -> Response:
+    desk = EditorState.open(visit.store, visit["case_id"], visit.by)
+    seen = desk.seen
+    return as_json(
+        {
+            "case": seen.case,
+            "complaint": seen.complaint,
+            "transcript": seen.transcript,
+            "focus": seen.position,
+            "signals": desk.signals,
+            "similar": desk.similar,
+            "draft": desk.draft,
+            "label": seen.label,
+            "claim": seen.claim,
+            "revisions": decisions.revisions(visit.store, seen.case.case_id),
+        }
+    )
+
+
+def _preview_json(preview: Preview) -> dict[str, Any]:
+    return {
+        "scenario": preview.scenario,
+        "yaml": preview.text,
+        "proof": preview.proved.proof,
+        "reasons": preview.proved.reasons,
+        "replacements": preview.replacements,
+        "warnings": preview.warnings,
+    }
+
+
+def preview(visit: RequestContext) -> Response:
+    seen = review.review(visit.store, visit["case_id"])
+    return as_json(_preview_json(review.preview(visit.store, seen, visit.posted(LabelBody).label)))
+
+
+def label(visit: RequestContext) -> Response:
+    given = visit.posted(LabelBody)
+    case, made = decisions.save_label(visit.store, visit["case_id"], given.label, by=visit.by, version=given.version)
+    return as_json({"case": case, **_preview_json(made)})
+
+
+def _decision_handler(decide: Callable[..., Case], body: type[CaseChangeBody]) -> Callable[[RequestContext], Response]:
+    """The fields of `body` after `version` are the decision's own arguments, in order."""
+
+    def handle(visit: RequestContext) -> Response:
+        version, *own = dict(visit.posted(body)).values()
+        return as_json({"case": decide(visit.store, visit["case_id"], *own, by=visit.by, version=version)})
+
+    return handle
+
+
+def enqueue(visit: RequestContext) -> Response:
+    given = visit.posted(EnqueueBody)
+    case, is_new = case_queue.enqueue_by_hand(visit.store, given.trajectory_id, by=visit.by, reason=given.reason)
+    return as_json({"case": case}, 201 if is_new else 200)
+
+
+def claim_next(visit: RequestContext) -> Response:
+    return as_json({"case": claims.claim_next(visit.store, by=visit.by, **dict(visit.posted(QueueScope)))})
+
+
+def sample_now(visit: RequestContext) -> Response:
+    given = visit.posted(SampleBody)
+    sampled = sample(visit.store, given.selection, given.limit, given.silent, dry_run=given.dry_run)
+    picked = sampled.picks if given.dry_run else sampled.cases
+    lines = [case_queue.line(one) for one in picked]
+    return as_json({"cases": lines, "waiting": sampled.waiting, "explanation": sampled.explanation})
+
+
+def export_plan(visit: RequestContext) -> Response:
+    plan = forms.plan(visit.store, visit.query(ExportChoice))
+    changes = [
+        {"path": one.path.as_posix(), "action": one.action, "case_id": one.case_id, "why": one.why, "diff": one.diff}
+        for one in plan.changes
+        if not one.follows
+    ]
+    notes = {"refused": plan.refused, "retired": [path.as_posix() for path in plan.retired], "losses": plan.losses}
+    return as_json({"folder": plan.folder, "fingerprint": plan.fingerprint, "changes": changes, **notes})
+
+
+def export(visit: RequestContext) -> Response:
+    applied = forms.apply(visit.store, visit.posted(ExportRequest))
+    written, conflicts = (
+        [one.path.as_posix() for one in some if not one.follows] for some in (applied.written, applied.conflicts)
+    )
+    return as_json({"written": written, "conflicts": conflicts, "commit": applied.commit})
+
+
+def trajectories(visit: RequestContext) -> Response:
+    runs, more = traffic.list_runs(visit.store, visit.query(TrajectoryFilter))
+    return as_json({"trajectories": runs, "more": more})
+
+
+def trajectory(visit: RequestContext) -> Response:
+    run = trajectory_of(visit)
+    turns = queries.conversation(visit.store, run)
+    return as_json(
+        {
+            "trajectory": run,
+            "conversation": [turn.id for turn in turns],
+            "feedback": queries.feedback_on(visit.store, [run.id]),
+            "signals": [signal for signal in signals_of(visit.store, turns) if signal.trajectory_id == run.id],
+        }
+    )
+
+
+def failure_modes(visit: RequestContext) -> Response:
+    return as_json({"modes": modes(visit.store, visit.query(WindowFilter).selection)})
+
+
+def production(visit: RequestContext) -> Response:
+    return as_json({"points": traffic.production(visit.store, visit.query(TrendFilter))})
+
+
+def production_modes(visit: RequestContext) -> Response:
+    return as_json({"modes": traffic.mode_trends(visit.store, visit.query(TrendFilter))})
+
+
+def evals(visit: RequestContext) -> Response:
+    return as_json({"points": eval_points(visit, visit.query(EvalFilter)), "calibration": calibrate(visit.store)})
+
+
+def trials(visit: RequestContext) -> Response:
+    found, more = failed_trials(visit, visit.query(TrialFilter))
+    return as_json({"trials": found, "more": more})
+
+
+def record_verdict(visit: RequestContext) -> Response:
+    given = visit.posted(VerdictForm)
+    ruled = records.record_verdict(visit.store, visit["subject_id"], given.item, given.verdict, visit.by, given.note)
+    return as_json({"verdict": ruled})
+
+
+def status(visit: RequestContext) -> Response:
+    return as_json({"collector": report_status(visit.store), "schedule": schedule.status(visit.store)})
+
+
+ROUTES = [
+    route("GET", "/api/v1/cases", list_cases),
+    route("POST", "/api/v1/cases", enqueue),
+    route("POST", "/api/v1/cases/next", claim_next),
+    route("GET", "/api/v1/cases/{case_id}", show_case),
+    route("POST", "/api/v1/cases/{case_id}/preview", preview),
+    route("POST", "/api/v1/cases/{case_id}/label", label),
+    route("POST", "/api/v1/cases/{case_id}/skip", _decision_handler(decisions.skip, CaseChangeBody)),
+    route("POST", "/api/v1/cases/{case_id}/dismiss", _decision_handler(decisions.dismiss, DismissBody)),
+    route("POST", "/api/v1/cases/{case_id}/duplicate", _decision_handler(decisions.mark_duplicate, DuplicateBody)),
+    route("POST", "/api/v1/cases/{case_id}/reopen", _decision_handler(decisions.reopen, CaseChangeBody)),
+    route("POST", "/api/v1/cases/{case_id}/focus", _decision_handler(decisions.move_focus, FocusBody)),
+    route("POST", "/api/v1/cases/{case_id}/undo", _decision_handler(decisions.undo, CaseChangeBody)),
+    route("POST", "/api/v1/sample", sample_now),
+    route("GET", "/api/v1/export", export_plan),
+    route("POST", "/api/v1/export", export),
+    route(
+        "POST",
+        "/api/v1/export/download",
+        lambda visit: forms.download(visit.store, visit.posted(ExportChoice)),
+    ),
+    route("GET", "/api/v1/trajectories", trajectories),
+    route("GET", "/api/v1/trajectories/{trajectory_id}", trajectory),
+    route("GET", "/api/v1/modes", failure_modes),
+    route("GET", "/api/v1/trends/production", production),
+    route("GET", "/api/v1/trends/modes", production_modes),
+    route("GET", "/api/v1/trends/evals", evals),
+    route("GET", "/api/v1/trials", trials),
+    route(
+        "GET", "/api/v1/trials/{subject_id}", lambda v: as_json({"trial": history.kept_trial(v.store, v["subject_id"])})
+    ),
+    route("GET", "/api/v1/verdicts/{subject_id}", lambda visit: as_json(rulings(visit, visit["subject_id"]))),
+    route("POST", "/api/v1/verdicts/{subject_id}", record_verdict),
+    route("GET", "/api/v1/status", status),
+]
