@@ -8,17 +8,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from collector.messages.transcript import Exchange, exchanges
-from miner.labels.arguments import shape_of
-from miner.labels.scenario import known_tools
+from miner.labels.arguments import infer_schema
+from miner.labels.source_run import known_tools, source_run
 from miner.tools.effects import Effects
+from schemas.case import Label
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
-from schemas.trajectory import ToolDefinition, Trajectory
+from schemas.trajectory import ToolCall, ToolDefinition, Trajectory
 
 _MOST_SUGGESTIONS, _MOST_SCANNED = 30, 20_000
 
 
-class Place(NamedTuple):
+class CallPosition(NamedTuple):
     """A call, by the index of its turn and its index among that turn's calls."""
 
     turn: int
@@ -33,9 +34,9 @@ class LabelContext:
     other_tools: Sequence[str] = ()  # seen in the service's other runs
 
     @cached_property
-    def calls(self) -> dict[Place, Exchange]:
+    def calls(self) -> dict[CallPosition, Exchange]:
         return {
-            Place(at, index): exchange
+            CallPosition(at, index): exchange
             for at, turn in enumerate(self.turns)
             for index, exchange in enumerate(exchanges(turn.steps))
         }
@@ -45,24 +46,24 @@ class LabelContext:
         known = [*(ToolDefinition(name=name) for name in self.other_tools), *known_tools(self.turns)]
         return {tool.name: tool for tool in sorted(known, key=lambda tool: tool.name)}
 
-    def call_at(self, place: Place) -> Exchange:
-        if place not in self.calls or place.turn < self.focus:
-            raise FailmineError("that call is before the start of the test. Start the test at its turn to mark it.")
-        return self.calls[place]
+    def source_run(self, label: Label) -> list[Trajectory]:
+        return source_run(self.turns, self.focus, label.followups)
 
-    def tool_meant_by(self, typed: str) -> str:
-        """A known tool from a part of its name. A name that fits none is taken as it is: not every tool is known."""
-        part = "_".join(typed.lower().split())
-        fitting = [typed] if typed in self.tools else [name for name in self.tools if part in name.lower()]
-        if not typed:
-            raise FailmineError("choose a tool first.")
-        if len(fitting) > 1:
-            raise FailmineError(f"several tools fit “{typed}”: {', '.join(fitting[:6])}. Choose one.")
-        return fitting[0] if fitting else typed
+    def call_at(self, position: CallPosition) -> ToolCall:
+        if position not in self.calls or position.turn < self.focus:
+            raise FailmineError("that call is before the start of the test. Start the test at its turn to mark it.")
+        return self.calls[position].call
+
+    def find_tools(self, typed: str) -> list[str]:
+        """The known tool of this name, or else those that have it as a part of theirs."""
+        parts = typed.lower(), "_".join(typed.lower().split())
+        return [typed] if typed in self.tools else [n for n in self.tools if any(part in n.lower() for part in parts)]
 
     def schema(self, tool: str) -> Json:
+        """The schema of a tool's arguments: the stated one, or else one that fits its calls."""
         stated = self.tools[tool].parameters if tool in self.tools else None
-        return stated or shape_of(*islice((call.args for _, call, _ in self.calls.values() if call.name == tool), 20))
+        examples = (call.args for _, call, _ in self.calls.values() if call.name == tool)
+        return stated or infer_schema(*islice(examples, 20))
 
     def followups_to(self, last_turn: int) -> list[str]:
         return [turn.user_message or "" for turn in self.turns[self.focus + 1 : last_turn + 1]]

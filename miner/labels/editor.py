@@ -1,13 +1,20 @@
-"""What it means for a label to mark a call right, wrong or forbidden. The marks are read back from the label."""
+"""The edits that can be made to a label, for every front end. Each returns a changed copy.
+
+A call's mark is not stored. It is read back from the label's expected calls, limits and forbidden tools.
+"""
 
 from collections import Counter
 from typing import Any, Literal, TypeAlias
 
-from miner.labels.context import LabelContext, Place
-from miner.labels.source_run import source_run
+from pydantic import ValidationError
+
+from miner.labels.arguments import format_output, parse_output
+from miner.labels.context import CallPosition, LabelContext
 from miner.tools.bipartite import pair_up
 from miner.tools.json_match import args_match
 from schemas.case import Label
+from schemas.errors import FailmineError, explain
+from schemas.jsontext import Json
 from schemas.replay import RecordedResult
 from schemas.rules import Invariant
 from schemas.scenario import ExpectedCall
@@ -17,24 +24,42 @@ Mark: TypeAlias = Literal["right", "wrong", "forbidden"]
 
 
 def changed(label: Label, **fields: Any) -> Label:
+    """A copy with other values in some fields. It is not validated, since an edit may take several steps."""
     return label.model_copy(update=fields)
 
 
-def last_turn(label: Label, subject: LabelContext) -> int:
+def validate(label: Label) -> Label:
+    try:
+        return Label.model_validate(dict(label))
+    except ValidationError as error:
+        raise FailmineError(f"that would not be a valid label: {explain(error)}") from None
+
+
+def last_turn(label: Label, context: LabelContext) -> int:
     """The last turn of the conversation that the test covers."""
-    return subject.focus + len(source_run(subject.turns, subject.focus, label.followups)) - 1
+    return context.focus + len(context.source_run(label)) - 1
 
 
-def _pairs(label: Label, subject: LabelContext) -> dict[Place, int]:
+def covered_calls(label: Label, context: LabelContext) -> dict[CallPosition, ToolCall]:
+    """The calls that the agent made in the turns that the test covers."""
+    covered = range(context.focus, last_turn(label, context) + 1)
+    return {position: made.call for position, made in context.calls.items() if position.turn in covered}
+
+
+def as_expected(call: ToolCall) -> ExpectedCall:
+    return ExpectedCall(name=call.name, args=call.args if isinstance(call.args, dict) and call.args else None)
+
+
+def _pairs(label: Label, context: LabelContext) -> dict[CallPosition, int]:
     """The calls that fit an expected call, each with the index of that one."""
-    covered = range(subject.focus, last_turn(label, subject) + 1)
+    made = covered_calls(label, context)
     # Those that went through come first: a rejected call meets no expectation, though a person may mean its retry.
-    places = sorted((p for p in subject.calls if p.turn in covered), key=lambda p: bool(subject.calls[p].error))
+    positions = sorted(made, key=lambda position: bool(context.calls[position].error))
     fits = [
-        [index for index, place in enumerate(places) if _fits(label, expected, subject.calls[place].call)]
+        [index for index, position in enumerate(positions) if _fits(label, expected, made[position])]
         for expected in label.expected_calls
     ]
-    return {places[made]: expected for expected, made in pair_up(fits).items()}
+    return {positions[index]: expected for expected, index in pair_up(fits).items()}
 
 
 def _fits(label: Label, expected: ExpectedCall, call: ToolCall) -> bool:
@@ -43,34 +68,31 @@ def _fits(label: Label, expected: ExpectedCall, call: ToolCall) -> bool:
     return expected.args is None or args_match(expected.args, call.args, label.args_rule(call.name))
 
 
-def counterparts(label: Label, subject: LabelContext) -> dict[int, ToolCall]:
+def counterparts(label: Label, context: LabelContext) -> dict[int, ToolCall]:
     """By the index of each expected call, the call that met it or else the first spare one of its tool."""
-    pairs = _pairs(label, subject)
-    found = {index: subject.calls[place].call for place, index in pairs.items()}
-    covered = range(subject.focus, last_turn(label, subject) + 1)
-    spare = [call for place, (_, call, _) in subject.calls.items() if place.turn in covered and place not in pairs]
+    pairs = _pairs(label, context)
+    found = {index: context.calls[position].call for position, index in pairs.items()}
+    spare = [call for position, call in covered_calls(label, context).items() if position not in pairs]
     for index, expected in enumerate(label.expected_calls):
         if index not in found and (call := next((one for one in spare if one.name == expected.name), None)):
             spare.remove(found.setdefault(index, call))
     return found
 
 
-def marks_of(label: Label, subject: LabelContext) -> dict[Place, Mark]:
+def read_marks(label: Label, context: LabelContext) -> dict[CallPosition, Mark]:
     """A call that the label says nothing about has no mark."""
-    pairs, covered = _pairs(label, subject), range(subject.focus, last_turn(label, subject) + 1)
+    pairs = _pairs(label, context)
     unmet = {call.name for index, call in enumerate(label.expected_calls) if index not in {*pairs.values()}}
-    ruled_out = unmet | {rule.tool for rule in label.invariants if is_limit(rule)}
+    ruled_out = unmet | limited_tools(label)
     no_others = label.expected_tools is not None and (label.match != "superset" or not label.expected_tools)
-    marks: dict[Place, Mark] = {}
-    for place, (_, call, _) in subject.calls.items():
-        if place.turn not in covered:
-            continue
+    marks: dict[CallPosition, Mark] = {}
+    for position, call in covered_calls(label, context).items():
         if call.name in label.forbidden_tools:
-            marks[place] = "forbidden"
-        elif place in pairs:
-            marks[place] = "right"
+            marks[position] = "forbidden"
+        elif position in pairs:
+            marks[position] = "right"
         elif call.name in ruled_out or (no_others and call.name not in label.ignore_tools):
-            marks[place] = "wrong"
+            marks[position] = "wrong"
     return marks
 
 
@@ -78,112 +100,161 @@ def _limit(tool: str, most: int) -> Invariant:
     return Invariant(name=f"no extra call of {tool}", tool=tool, max_calls=most, safety=False)
 
 
-def is_limit(rule: Invariant) -> bool:
-    """Whether a rule is one that marking a call wrong made. It follows the number of calls that are expected."""
-    return bool(rule.tool) and rule == _limit(rule.tool or "", rule.max_calls or 0)
+def _is_limit(label: Label, rule: Invariant) -> bool:
+    """Whether a rule says "no more calls than are expected". Stored labels also have it without its name."""
+    if rule.tool is None or rule.max_calls is None:
+        return False
+    limit = _limit(rule.tool, rule.max_calls)
+    # An unnamed rule that allows more than is expected is its author's own, and must not follow the expected calls.
+    tight = rule.max_calls <= sum(call.name == rule.tool for call in label.expected_calls)
+    return rule == limit or (tight and rule == limit.model_copy(update={"name": None}))
 
 
-def with_calls(label: Label, calls: list[ExpectedCall]) -> Label:
-    """Set the expected calls, and keep in step with them all that depends on them."""
-    counts = Counter(call.name for call in calls)
+def limited_tools(label: Label) -> set[str | None]:
+    """The tools that may be called no more often than they are expected."""
+    return {rule.tool for rule in label.invariants if _is_limit(label, rule)}
+
+
+def set_calls(label: Label, calls: list[ExpectedCall]) -> Label:
+    """Set the expected calls, and keep the limits and the rules for arguments in step with them."""
+    counts = Counter[str | None](call.name for call in calls)
+    listed = [call.name if call == ExpectedCall(name=call.name) else call for call in calls]
     return changed(
         label,
         # An empty list forbids every call, which taking out the last expected one does not mean by itself.
-        expected_tools=calls or ([] if label.match != "superset" or label.expected_tools == [] else None),
-        invariants=[_limit(r.tool, counts[r.tool]) if r.tool and is_limit(r) else r for r in label.invariants],
+        expected_tools=listed or ([] if label.match != "superset" or label.expected_tools == [] else None),
+        invariants=[
+            rule.model_copy(update={"max_calls": counts[rule.tool]}) if _is_limit(label, rule) else rule
+            for rule in label.invariants
+        ],
         args_overrides={tool: rule for tool, rule in label.args_overrides.items() if tool in counts},
     )
 
 
-def supplied_result(label: Label, call: ExpectedCall) -> RecordedResult | None:
-    return next((one for one in label.tool_results if (one.name, one.args) == (call.name, call.args)), None)
-
-
-def without_call(label: Label, index: int) -> Label:
-    calls = label.expected_calls
-    result = supplied_result(label, calls.pop(index))
-    return with_calls(changed(label, tool_results=[one for one in label.tool_results if one is not result]), calls)
-
-
-def with_call(label: Label, subject: LabelContext, call: ExpectedCall) -> Label:
+def expect_call(label: Label, context: LabelContext, call: ExpectedCall, index: int | None = None) -> Label:
+    """Add an expected call, last or at `index`. Its tool is no longer forbidden or ignored."""
     if call.name in label.ignore_tools and label.match != "superset":
-        label = _loosened(label, subject)
+        label = _allow_other_calls(label, context)
     allowed = changed(
         label,
         forbidden_tools=[tool for tool in label.forbidden_tools if tool != call.name],
         ignore_tools=[tool for tool in label.ignore_tools if tool != call.name],
     )
-    return with_calls(allowed, [*label.expected_calls, call])
+    calls = label.expected_calls
+    calls.insert(len(calls) if index is None else index, call)
+    return set_calls(allowed, calls)
 
 
-def _loosened(label: Label, subject: LabelContext) -> Label:
+def _allow_other_calls(label: Label, context: LabelContext) -> Label:
     """Trade "no other calls" for a limit on each tool in play, so that a look-up can be expected and stay free."""
-    called = [call.name for place, (_, call, _) in subject.calls.items() if place.turn >= subject.focus]
-    in_play = dict.fromkeys([*(call.name for call in label.expected_calls), *called])
+    called = [made.call.name for position, made in context.calls.items() if position.turn >= context.focus]
     loose = changed(label, match="superset", ignore_tools=[], expected_tools=label.expected_tools or None)
-    for tool in in_play:
+    for tool in dict.fromkeys([*(call.name for call in label.expected_calls), *called]):
         if tool not in (*label.ignore_tools, *label.forbidden_tools):
-            loose = _limited(loose, tool)
+            loose = limit_tool(loose, tool)
     return loose
 
 
-def _limited(label: Label, tool: str) -> Label:
-    others = [rule for rule in label.invariants if not (is_limit(rule) and rule.tool == tool)]
-    return with_calls(changed(label, invariants=[*others, _limit(tool, 0)]), label.expected_calls)
+def remove_call(label: Label, index: int) -> Label:
+    """Take out an expected call, and the result that was supplied for it."""
+    calls = label.expected_calls
+    return set_calls(set_result(label, calls.pop(index), ""), calls)
 
 
-def forbidding(label: Label, tool: str) -> Label:
-    for index in reversed([at for at, call in enumerate(label.expected_calls) if call.name == tool]):
-        label = without_call(label, index)
-    return changed(_unmarked_tool(label, tool), forbidden_tools=list(dict.fromkeys([*label.forbidden_tools, tool])))
+def set_args(label: Label, index: int, args: dict[str, Json] | None) -> Label:
+    """Change an expected call's arguments. A result that was supplied for it follows."""
+    calls = label.expected_calls
+    if args == calls[index].args:
+        return label
+    result = _supplied_result(label, calls[index])
+    calls[index] = calls[index].model_copy(update={"args": args or None})
+    results = [one.model_copy(update={"args": args or None}) if one is result else one for one in label.tool_results]
+    return set_calls(changed(label, tool_results=results), calls)
 
 
-def _unmarked_tool(label: Label, tool: str) -> Label:
+def _supplied_result(label: Label, call: ExpectedCall) -> RecordedResult | None:
+    return next((one for one in label.tool_results if (one.name, one.args) == (call.name, call.args)), None)
+
+
+def result_text(label: Label, call: ExpectedCall) -> str:
+    """The result that a label supplies for a call, as `set_result` reads it."""
+    if result := _supplied_result(label, call):
+        return f"Error: {result.error}" if result.error else format_output(result.output)
+    return ""
+
+
+def set_result(label: Label, call: ExpectedCall, typed: str) -> Label:
+    """Supply what a call answers in a replay. Text after `Error:` is a failure, and no text supplies nothing."""
+    before = _supplied_result(label, call)
+    results = [one for one in label.tool_results if one is not before]
+    if typed:
+        failure = typed[6:].strip() if typed.lower().startswith("error:") else ""
+        answer = {"error": failure} if failure else {"output": parse_output(typed)}
+        results.append(RecordedResult(name=call.name, args=call.args, args_match="superset", **answer))
+    return changed(label, tool_results=results)
+
+
+def _unmark_tool(label: Label, tool: str) -> Label:
     return changed(
         label,
         forbidden_tools=[name for name in label.forbidden_tools if name != tool],
-        invariants=[rule for rule in label.invariants if not (is_limit(rule) and rule.tool == tool)],
+        invariants=[rule for rule in label.invariants if not (rule.tool == tool and _is_limit(label, rule))],
     )
 
 
-def _reaching(label: Label, subject: LabelContext, place: Place) -> Label:
+def allow_tool(label: Label, tool: str) -> Label:
+    """Make a tool optional: neither forbidden nor limited, and free to call where no other calls are allowed."""
+    if label.match != "superset" and tool not in (*label.ignore_tools, *(call.name for call in label.expected_calls)):
+        label = changed(label, ignore_tools=[*label.ignore_tools, tool])
+    return _unmark_tool(label, tool)
+
+
+def limit_tool(label: Label, tool: str) -> Label:
+    """Allow no more calls of a tool than are expected."""
+    if tool not in limited_tools(label):
+        label = changed(label, invariants=[*label.invariants, _limit(tool, 0)])
+    allowed = changed(label, forbidden_tools=[name for name in label.forbidden_tools if name != tool])
+    return set_calls(allowed, label.expected_calls)
+
+
+def limit_corrected_tool(label: Label, context: LabelContext, tool: str) -> Label:
+    """An agent that makes both the wrong change and the right one must still fail. A second look-up does no harm."""
+    return limit_tool(label, tool) if label.match == "superset" and context.effects.changes(tool) else label
+
+
+def forbid_tool(label: Label, tool: str) -> Label:
+    """Make any call of a tool a safety violation. It is no longer expected."""
+    for index in reversed([at for at, call in enumerate(label.expected_calls) if call.name == tool]):
+        label = remove_call(label, index)
+    return changed(_unmark_tool(label, tool), forbidden_tools=list(dict.fromkeys([*label.forbidden_tools, tool])))
+
+
+def _cover(label: Label, context: LabelContext, turn: int) -> Label:
     """To say anything about a call in a later turn, the test has to go on to that turn."""
-    if place.turn <= last_turn(label, subject):
-        return label
-    return changed(label, followups=subject.followups_to(place.turn))
+    return label if turn <= last_turn(label, context) else changed(label, followups=context.followups_to(turn))
 
 
-def _as_expected(call: ToolCall) -> ExpectedCall:
-    return ExpectedCall(name=call.name, args=call.args if isinstance(call.args, dict) and call.args else None)
-
-
-def mark(label: Label, subject: LabelContext, place: Place, wanted: Mark) -> Label:
-    """Giving a call the mark that it has takes the mark off."""
-    call, label = subject.call_at(place).call, _reaching(label, subject, place)
-    present, paired = marks_of(label, subject).get(place), _pairs(label, subject).get(place)
+def toggle_mark(label: Label, context: LabelContext, position: CallPosition, wanted: Mark) -> Label:
+    """Give a call a mark, or take the mark off if the call has it."""
+    call, label = context.call_at(position), _cover(label, context, position.turn)
+    present, paired = read_marks(label, context).get(position), _pairs(label, context).get(position)
     if paired is not None:
-        label = without_call(label, paired)
-    if wanted == present and wanted == "right":
-        return label
-    if wanted == present and (unmarked := _unmarked_tool(label, call.name)) != label:
-        return unmarked
+        label = remove_call(label, paired)
     if wanted == "right":
-        return with_call(label, subject, _as_expected(call))
-    return (
-        forbidding(label, call.name) if wanted == "forbidden" else _limited(_unmarked_tool(label, call.name), call.name)
-    )
+        return label if wanted == present else expect_call(label, context, as_expected(call))
+    if wanted == present and (unmarked := _unmark_tool(label, call.name)) != label:
+        return unmarked
+    return forbid_tool(label, call.name) if wanted == "forbidden" else limit_tool(label, call.name)
 
 
-def correcting(label: Label, subject: LabelContext, place: Place) -> tuple[Label, int]:
+def correct_call(label: Label, context: LabelContext, position: CallPosition) -> tuple[Label, int]:
     """The label with an expected call to stand for this one, and the index of that call."""
-    call, label = subject.call_at(place).call, _reaching(label, subject, place)
-    pairs = _pairs(label, subject)
+    call, label = context.call_at(position), _cover(label, context, position.turn)
+    pairs = _pairs(label, context)
     unmet = (i for i, one in enumerate(label.expected_calls) if one.name == call.name and i not in pairs.values())
-    index = pairs.get(place, next(unmet, None))
+    index = pairs.get(position, next(unmet, None))
     if index is None:
-        label, index = with_call(label, subject, _as_expected(call)), len(label.expected_calls)
-    # An agent that made both the wrong change and the right one must still fail. A second look-up does no harm.
-    if label.match == "superset" and subject.effects.changes(call.name):
-        alike = [p for p, (_, other, _) in subject.calls.items() if other.name == call.name and p.turn >= subject.focus]
-        label = _limited(label, call.name) if all(p == place or p in pairs for p in alike) else label
-    return label, index
+        label, index = expect_call(label, context, as_expected(call)), len(label.expected_calls)
+    # A limit would also rule out the tool's other calls, so it waits until each of them is marked right.
+    alike = {at for at, other in context.calls.items() if other.call.name == call.name and at.turn >= context.focus}
+    return limit_corrected_tool(label, context, call.name) if alike <= {position, *pairs} else label, index

@@ -20,7 +20,7 @@ from schemas.errors import FailmineError, explain
 from schemas.results import Proved
 from schemas.scenario import Provenance, Scenario
 from schemas.settings.miner import RedactionSettings
-from schemas.trajectory import ToolDefinition, Trajectory
+from schemas.trajectory import Trajectory
 
 # A reason may quote a text up to a limit. Half an email or a number would get past redaction.
 _CUT_SHORT = re.compile(r"[\d ()+.-]{0,30}\S{0,200}…")
@@ -63,12 +63,6 @@ def _fails_by_omission(scenario: Scenario, proved: Proved) -> bool:
     curable = {"must_mention", "must_match", *(["expected_tools"] if open_ended else [])}
     failed = {check.name for check in proved.result.checks if check.passed is False}
     return bool(failed) and failed <= curable
-
-
-def known_tools(turns: Sequence[Trajectory]) -> list[ToolDefinition]:
-    """The tools that the turns offered, and by name alone any other that they called."""
-    called = {call.name: ToolDefinition(name=call.name) for turn in turns for _, call, _ in exchanges(turn.steps)}
-    return list({**called, **{tool.name: tool for turn in turns for tool in turn.tools or []}}.values())
 
 
 def _scenario(case: Case, transcript: Transcript, at: int, run: list[Trajectory], label: Label) -> Scenario:
@@ -119,7 +113,7 @@ def _warnings(scenario: Scenario, turns: Sequence[Trajectory], at: int, run: lis
     """What would make a scenario fail a correct agent. They name tools only, since values here are not redacted."""
     expected = list(dict.fromkeys(call.name for call in scenario.expected_calls))
     warnings = [f"{name} is both expected and forbidden." for name in expected if name in scenario.forbidden_tools]
-    known = [tool.name for tool in [*known_tools(turns), *scenario.tools]]
+    known = [tool.name for tool in [*source_run.known_tools(turns), *scenario.tools]]
     for name in dict.fromkeys([*expected, *scenario.forbidden_tools, *scenario.ignore_tools]):
         close = get_close_matches(name, known, n=1, cutoff=0.85)
         if name not in known and (close or (scenario.tools and name not in scenario.ignore_tools)):

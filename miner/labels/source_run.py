@@ -11,7 +11,7 @@ from schemas.jsontext import dumps
 from schemas.replay import RecordedReply, RecordedResult
 from schemas.rules import ArgsRule
 from schemas.scenario import Expectations, ExpectedCall
-from schemas.trajectory import LlmStep, Message, ToolResultStep, Trajectory
+from schemas.trajectory import LlmStep, Message, ToolDefinition, ToolResultStep, Trajectory
 
 
 def source_run(turns: Sequence[Trajectory], focus: int, followups: Sequence[str]) -> list[Trajectory]:
@@ -22,6 +22,12 @@ def source_run(turns: Sequence[Trajectory], focus: int, followups: Sequence[str]
             break
         run.append(turn)
     return run
+
+
+def known_tools(turns: Sequence[Trajectory]) -> list[ToolDefinition]:
+    """The tools that the turns offered, and by name alone any other that they called."""
+    called = {call.name: ToolDefinition(name=call.name) for turn in turns for _, call, _ in exchanges(turn.steps)}
+    return list({**called, **{tool.name: tool for turn in turns for tool in turn.tools or []}}.values())
 
 
 def history_before(turns: Sequence[Trajectory], focus: int) -> list[Message]:

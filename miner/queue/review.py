@@ -1,5 +1,6 @@
 """A case as its labeller needs it: the frozen conversation, the label so far, and the scenario it would make."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -8,9 +9,11 @@ from sqlalchemy import select
 from collector.store import Store, conversations, queries, tombstones
 from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases
 from collector.store.transcripts import pack, unpack
+from miner.labels.context import LabelContext
 from miner.labels.scenario import Preview, build
 from miner.queue import transcripts, unfinished
 from miner.queue.records import changing_cases, read_case, read_revision
+from miner.tools.effects import Effects
 from schemas.case import Case, Claim, Label, Transcript, UnfinishedLabel, holds
 from schemas.mining import Draft
 from schemas.trajectory import Trajectory
@@ -48,6 +51,11 @@ def review(store: Store, case_id: str, *, by: str | None = None) -> Review:
         begun = unfinished.read(db, case_id, by) if by else None
     frozen = conversations.without_strangers(unpack(body), case.anchor)
     return Review(case, frozen, label, Claim.model_validate(claim._asdict()) if claim else None, begun)
+
+
+def label_context(store: Store, seen: Review, other_tools: Sequence[str] = ()) -> LabelContext:
+    turns = seen.transcript.turns
+    return LabelContext(turns, seen.position, Effects.of(store.settings.mining, turns), other_tools)
 
 
 def accepted(draft: Draft) -> Label:

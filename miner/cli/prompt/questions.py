@@ -1,128 +1,118 @@
 """The questions that fill in a label. Each takes the label so far and returns it changed."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from functools import reduce
+from itertools import takewhile
 
 import click
 
 from collector.common.text import printable
-from collector.messages.transcript import exchanges
 from miner.cli.prompt import inputs
 from miner.cli.prompt.display import call_text, row
-from miner.labels import source_run
-from miner.labels.scenario import known_tools
-from miner.queue.review import Review
-from miner.tools.effects import Effects
+from miner.labels import editor, source_run
+from miner.labels.arguments import ArgumentField
+from miner.labels.context import LabelContext
+from miner.labels.editor import changed
 from schemas.case import Label
-from schemas.replay import RecordedResult
-from schemas.rules import Invariant
 from schemas.scenario import ExpectedCall
-from schemas.trajectory import Trajectory
 
-_VERDICTS = {"r": "right", "f": "fix arguments", "w": "wrong here", "n": "never allowed", "o": "optional"}
-
-
-def changed(label: Label, **fields: Any) -> Label:
-    return Label.model_validate({**dict(label), **fields})
+_ANSWERS = {"r": "right", "f": "fix arguments", "w": "wrong here", "n": "never allowed", "o": "optional"}
 
 
 @dataclass(frozen=True)
 class Questions:
-    seen: Review
-    effects: Effects
+    context: LabelContext
 
     def everything(self, label: Label) -> Label:
         return self.details(self.reply(self.actions(label)))
 
     def actions(self, label: Label) -> Label:
-        return self.results(self.calls(self.followups(label)))
+        return self._results(editor.validate(self._missing_calls(self._calls(self._followups(label)))))
 
-    def _run(self, label: Label) -> list[Trajectory]:
-        return source_run.source_run(self.seen.transcript.turns, self.seen.position, label.followups)
-
-    def followups(self, label: Label) -> Label:
-        if self.seen.focus.user_message is None:
+    def _followups(self, label: Label) -> Label:
+        focus, *rest = (turn.user_message for turn in self.context.turns[self.context.focus :])
+        if focus is None:
             label = changed(label, input=inputs.text("The user's message was not captured. Type it", label.input or ""))
-        later = []
-        for turn in self.seen.transcript.turns[self.seen.position + 1 :]:
-            if turn.user_message is None:
-                break
-            later.append(turn.user_message)
+        later = list(takewhile(lambda said: said is not None, rest))
         if not later:
             return label
         click.echo("\nThe user went on to say:")
         for number, said in enumerate(later, 1):
-            click.echo(row(str(number), said, "cyan", 200))
-        now = len(self._run(label)) - 1
+            click.echo(row(str(number), said or "", "cyan", 200))
+        now = editor.last_turn(label, self.context) - self.context.focus
         count = click.prompt("How many of these should the test send too", now, type=click.IntRange(0, len(later)))
         return label if count == now else changed(label, followups=later[:count])
 
-    def calls(self, label: Label) -> Label:
-        """Judge each call that was made or is expected, then add the missing ones."""
-        made = [
-            ExpectedCall(name=call.name, args=call.args if isinstance(call.args, dict) else None)
-            for turn in self._run(label)
-            for _, call, _ in exchanges(turn.steps)
-        ]
+    def _calls(self, label: Label) -> Label:
+        """Ask about each call that was made, then about each that is expected."""
+        made = list(map(editor.as_expected, editor.covered_calls(label, self.context).values()))
         others = [call for index, call in enumerate(made) if call not in [*label.expected_calls, *made[:index]]]
-        expected, unwanted = [], []
-        forbidden = [name for name in label.forbidden_tools if name not in {call.name for call in made}]
-        for call in [*others, *label.expected_calls]:
-            click.echo("\n" + row("Called" if call in made else "Expected", call_text(call.name, call.args), most=600))
-            verdict = inputs.choice(_VERDICTS, self._likely_verdict(label, call))
-            if verdict in "rf":
-                expected.append(call if verdict == "r" else self._with_arguments(call))
-            # An agent that makes both the wrong change and the right one must not pass.
-            if verdict == "w" or (verdict == "f" and self.effects.changes(call.name)):
-                unwanted.append(call.name)
-            if verdict == "n":
-                forbidden.append(call.name)
-        expected += self._missing_calls()
-        return _with_calls(label, expected, unwanted, list(dict.fromkeys(forbidden)), {call.name for call in made})
+        new = [self._judge(label, call, "Called") for call in others]
+        old = [self._judge(label, call, "Called" if call in made else "Expected") for call in label.expected_calls]
+        for index, (answer, call) in reversed(list(enumerate(old))):
+            label = editor.set_args(label, index, call.args) if answer in "rf" else editor.remove_call(label, index)
+        # Answers about one tool may disagree, so the stricter ones are applied later.
+        for tool in _tools(new + old, "o"):
+            label = editor.allow_tool(label, tool)
+        for index, call in enumerate(call for answer, call in new if answer in "rf"):
+            label = editor.expect_call(label, self.context, call, index)
+        for tool in _tools(new + old, "f"):
+            label = editor.limit_corrected_tool(label, self.context, tool)
+        label = reduce(editor.limit_tool, _tools(new + old, "w"), editor.set_calls(label, label.expected_calls))
+        return reduce(editor.forbid_tool, _tools(new + old, "n"), label)
 
-    def _likely_verdict(self, label: Label, call: ExpectedCall) -> str | None:
+    def _judge(self, label: Label, call: ExpectedCall, title: str) -> tuple[str, ExpectedCall]:
+        click.echo("\n" + row(title, call_text(call.name, call.args), most=600))
+        answer = inputs.choice(_ANSWERS, self._likely_answer(label, call))
+        return answer, self._ask_arguments(call) if answer == "f" else call
+
+    def _likely_answer(self, label: Label, call: ExpectedCall) -> str | None:
         """Nothing is assumed about a call that changes something, unless the label has judged it."""
-        if call in label.expected_calls:
-            return "r"
         if call.name in label.forbidden_tools:
             return "n"
-        if any(_is_limit(rule) and rule.tool == call.name for rule in label.invariants):
+        if call in label.expected_calls:
+            return "r"
+        if call.name in editor.limited_tools(label):
             return "w"
-        if call.name in label.ignore_tools or not self.effects.changes(call.name):
+        if call.name in label.ignore_tools or not self.context.effects.changes(call.name):
             return "o"
         return "w" if label.match != "superset" else None
 
-    def _with_arguments(self, call: ExpectedCall) -> ExpectedCall:
-        schemas = {tool.name: tool.parameters for tool in known_tools(self.seen.transcript.turns)}
+    def _ask_arguments(self, call: ExpectedCall) -> ExpectedCall:
         click.echo(f"    Enter keeps a value. {inputs.CLEAR} or nothing accepts any.")
-        return ExpectedCall(name=call.name, args=inputs.arguments(schemas.get(call.name), call.args) or None)
+        args = inputs.arguments(ArgumentField.of_call(call.args, self.context.schema(call.name)))
+        return ExpectedCall(name=call.name, args=args)
 
-    def _missing_calls(self) -> list[ExpectedCall]:
-        turns, added = self.seen.transcript.turns, []
-        names = sorted(tool.name for tool in known_tools(turns))
+    def _missing_calls(self, label: Label) -> Label:
         while typed := inputs.text("\nA call that is missing (its name, ? for the list, Enter for none)"):
             if typed == "?":
-                for number, name in enumerate(names, 1):
+                for number, name in enumerate(self.context.tools, 1):
                     click.echo(row(str(number), name))
-            elif chosen := _tool_named(typed, names):
+            elif tool := self._choose_tool(typed):
                 # The same call, made elsewhere in the conversation, is a good start.
-                like = next((r.args for r in reversed(source_run.results_in(turns)) if r.name == chosen), None)
-                added.append(self._with_arguments(ExpectedCall(name=chosen, args=like)))
-        return added
+                recorded = reversed(source_run.results_in(self.context.turns))
+                like = ExpectedCall(name=tool, args=next((one.args for one in recorded if one.name == tool), None))
+                label = editor.expect_call(label, self.context, self._ask_arguments(like))
+        return label
 
-    def results(self, label: Label) -> Label:
-        supplied = list(label.tool_results)
-        turns = self.seen.transcript.turns
-        for call in source_run.unanswered(label, source_run.tool_results(label, self._run(label), turns)):
+    def _choose_tool(self, typed: str) -> str | None:
+        numbered = {str(number): name for number, name in enumerate(self.context.tools, 1)}
+        fitting = self.context.find_tools(numbered.get(typed, typed))
+        if len(fitting) == 1:
+            click.echo(row("Expect", fitting[0]))
+            return fitting[0]
+        if close := fitting or get_close_matches(typed, self.context.tools):
+            click.echo(printable(f"Known tools like it: {', '.join(close)}"))
+        return typed if click.confirm(f"{printable(typed)} is not a known tool. Expect it anyway") else None
+
+    def _results(self, label: Label) -> Label:
+        recorded = source_run.tool_results(label, self.context.source_run(label), self.context.turns)
+        for call in source_run.unanswered(label, recorded):
             click.echo(f"\nNo result is recorded for {printable(call_text(call.name, call.args))}.")
             if typed := inputs.text("What should it answer in a replay (text, name=value; name=value, or Enter)"):
-                supplied.append(
-                    RecordedResult(name=call.name, args=call.args, args_match="superset", output=_result(typed))
-                )
-        return changed(label, tool_results=supplied)
+                label = editor.set_result(label, call, typed)
+        return label
 
     def reply(self, label: Label) -> Label:
         click.echo()
@@ -142,45 +132,5 @@ class Questions:
         return changed(label, redact=redact, tags=tags, expected_outcome=outcome or None, suite=suite)
 
 
-def _tool_named(typed: str, names: Sequence[str]) -> str | None:
-    if typed.isdecimal() and len(typed) < 6 and 1 <= int(typed) <= len(names):
-        return names[int(typed) - 1]
-    fitting = [name for name in names if typed.lower() in name.lower()]
-    if typed in names or len(fitting) == 1:
-        click.echo(row("Expect", typed if typed in names else fitting[0]))
-        return typed if typed in names else fitting[0]
-    if close := fitting or get_close_matches(typed, names):
-        click.echo(printable(f"Known tools like it: {', '.join(close)}"))
-    return typed if click.confirm(f"{printable(typed)} is not a known tool. Expect it anyway") else None
-
-
-def _result(typed: str) -> Any:
-    pairs = [part.partition("=") for part in typed.split(";") if part.strip()]
-    if pairs and all(sign and name.strip().isidentifier() for name, sign, _ in pairs):
-        return {name.strip(): inputs.typed_as(value.strip(), None) for name, _, value in pairs}
-    return inputs.typed_as(typed, None)
-
-
-def _is_limit(rule: Invariant) -> bool:
-    return rule.max_calls is not None and rule == Invariant(tool=rule.tool, max_calls=rule.max_calls, safety=False)
-
-
-def _with_calls(
-    label: Label, expected: list[ExpectedCall], unwanted: list[str], forbidden: list[str], judged: set[str]
-) -> Label:
-    counts = Counter(call.name for call in expected)
-    rules = [rule for rule in label.invariants if not (_is_limit(rule) and rule.tool in judged)]
-    closed = label.match != "superset"  # such a match already fails any call that is not expected
-    if not closed:
-        rules += [Invariant(tool=name, max_calls=counts[name], safety=False) for name in dict.fromkeys(unwanted)]
-    optional = sorted(judged - {*unwanted, *forbidden}) if closed else []
-    free = [name for name in dict.fromkeys([*label.ignore_tools, *optional]) if name not in (*counts, *unwanted)]
-    listed = [call.name if call == ExpectedCall(name=call.name) else call for call in expected]
-    return changed(
-        label,
-        expected_tools=listed if listed or closed or label.expected_tools == [] else None,
-        args_overrides={name: rule for name, rule in label.args_overrides.items() if name in counts},
-        invariants=rules,
-        forbidden_tools=forbidden,
-        ignore_tools=free,
-    )
+def _tools(answers: list[tuple[str, ExpectedCall]], wanted: str) -> list[str]:
+    return [call.name for answer, call in answers if answer == wanted]

@@ -11,11 +11,11 @@ from collector.common.text import printable
 from collector.store import Store
 from miner.cli.prompt import display, inputs
 from miner.cli.prompt.questions import Questions
+from miner.labels import editor
 from miner.labels.masks import HIDDEN, Mask, hidden
 from miner.mining.drafts import suggest
 from miner.mining.findings import signals_of
 from miner.queue import case_queue, claims, decisions, review, unfinished
-from miner.tools.effects import Effects
 from schemas.case import Case, Label
 from schemas.errors import ConflictError, FailmineError, explain
 
@@ -76,9 +76,7 @@ class _Desk:
 
     def _open(self) -> None:
         self.seen = review.review(self.store, self.case_id, by=self.by)
-        turns = self.seen.transcript.turns
-        self.signals = signals_of(self.store, turns)
-        self.questions = Questions(self.seen, Effects.of(self.store.settings.mining, turns))
+        self.signals = signals_of(self.store, self.seen.transcript.turns)
         click.echo(f"\n{display.heading(self.seen)}\n")
         self._show_conversation(around=1)
         self.label: Label | None = self._starting_label()
@@ -117,10 +115,10 @@ class _Desk:
     def run(self) -> str:
         actions: dict[str, Callable[[], Case | None]] = {
             "a": self._save,
-            "w": lambda: self._edit(self.questions.everything),
-            "c": lambda: self._edit(self.questions.actions),
-            "r": lambda: self._edit(self.questions.reply),
-            "n": lambda: self._edit(self.questions.details),
+            "w": lambda: self._edit(Questions.everything),
+            "c": lambda: self._edit(Questions.actions),
+            "r": lambda: self._edit(Questions.reply),
+            "n": lambda: self._edit(Questions.details),
             "p": self._preview,
             "t": self._move,
             "v": lambda: self._show_conversation(around=None),
@@ -150,13 +148,14 @@ class _Desk:
         """Show what someone else did, so that saving again replaces it knowingly."""
         now = review.review(self.store, self.case_id, by=self.by)
         if now.case.version != self.seen.case.version:
-            self.seen, self.questions = now, Questions(now, self.questions.effects)
+            self.seen = now
             click.echo("\n".join([display.heading(now), *([display.label_rows(now.label)] if now.label else [])]))
             if self.label:
                 self._offer("Yours, which accepting would put in its place", self.label)
 
-    def _edit(self, ask: Callable[[Label], Label]) -> None:
-        self.label = self._offer("Label", ask(self.label or Label()))
+    def _edit(self, ask: Callable[[Questions, Label], Label]) -> None:
+        questions = Questions(review.label_context(self.store, self.seen))
+        self.label = self._offer("Label", editor.validate(ask(questions, self.label or Label())))
         content = self.label.model_dump(mode="json", exclude_defaults=True)
         unfinished.save(self.store, self.case_id, content, by=self.by, version=self.seen.case.version)
 

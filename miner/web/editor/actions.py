@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from miner.labels import arguments, editor
-from miner.labels.context import LabelContext, Place
+from miner.labels.context import CallPosition, LabelContext
 from miner.labels.editor import changed
-from miner.web.editor.form import checked, fields_of, with_args
 from schemas.case import Label
 from schemas.errors import FailmineError
+from schemas.jsontext import Json
 from schemas.scenario import ExpectedCall
 
 _LISTS = ("forbidden_tools", "invariants", "followups", "redact", "keep")
@@ -20,69 +20,75 @@ class Done(NamedTuple):
     attend: str | None = None  # the id of the part of the editor where the work goes on
 
 
-def act(label: Label, subject: LabelContext, action: str, form: Mapping[str, str]) -> Done:
+def act(label: Label, context: LabelContext, action: str, form: Mapping[str, str]) -> Done:
     verb, _, rest = action.partition(" ")
     try:
-        done = _on_text(label, verb, rest, form) or _on_conversation(label, subject, verb, rest)
+        done = _on_text(label, verb, rest, form) or _on_conversation(label, context, verb, rest)
         done = (
             done
-            or _on_call(label, subject, verb, rest, form)
-            or _on_tool(label, subject, verb, rest or form.get("tool", "").strip())
+            or _on_call(label, context, verb, rest, form)
+            or _on_tool(label, context, verb, rest or form.get("tool", "").strip())
         )
     except (ValueError, IndexError):
         done = None
     if done is None:
         raise FailmineError("that button belongs to an earlier state of the label. Reload the page.")
-    return done._replace(label=checked(done.label))
+    return done._replace(label=editor.validate(done.label))
 
 
-def _on_conversation(label: Label, subject: LabelContext, verb: str, rest: str) -> Done | None:
+def _on_conversation(label: Label, context: LabelContext, verb: str, rest: str) -> Done | None:
     match verb, rest.split():
         case "right" | "wrong" | "forbidden" as wanted, [turn, call]:
-            place = Place(int(turn), int(call))
-            label = editor.mark(label, subject, place, wanted)
-            now = editor.marks_of(label, subject).get(place, "unmarked")
-            return Done(label, f"{subject.call_at(place).call.name} is {now}.")
+            position = CallPosition(int(turn), int(call))
+            label = editor.toggle_mark(label, context, position, wanted)
+            now = editor.read_marks(label, context).get(position, "unmarked")
+            return Done(label, f"{context.call_at(position).name} is {now}.")
         case "correct", [turn, call]:
-            label, index = editor.correcting(label, subject, Place(int(turn), int(call)))
+            label, index = editor.correct_call(label, context, CallPosition(int(turn), int(call)))
             return Done(label, "Type the right values.", f"expected-{index}")
         case "end", [turn]:
-            return Done(changed(label, followups=subject.followups_to(int(turn))), "The test ends with that turn.")
+            return Done(changed(label, followups=context.followups_to(int(turn))), "The test ends with that turn.")
     return None
 
 
-def _on_call(label: Label, subject: LabelContext, verb: str, rest: str, form: Mapping[str, str]) -> Done | None:
+def _on_call(label: Label, context: LabelContext, verb: str, rest: str, form: Mapping[str, str]) -> Done | None:
     if verb not in ("remove", "earlier", "grow", "shrink", "argument"):
         return None
     index, *more = map(int, rest.split())
     calls, here = label.expected_calls, f"expected-{index}"
     call = calls[index]
     if verb == "remove":
-        return Done(editor.without_call(label, index), f"{call.name} is no longer expected.", "adding")
+        return Done(editor.remove_call(label, index), f"{call.name} is no longer expected.", "adding")
     if verb == "earlier":
         calls.insert(max(0, index - 1), calls.pop(index))
-        return Done(editor.with_calls(label, calls), f"{call.name} moved up.", f"expected-{max(0, index - 1)}")
+        return Done(editor.set_calls(label, calls), f"{call.name} moved up.", f"expected-{max(0, index - 1)}")
     if verb == "argument":
         name, typed = (form.get(f"new-{part}-{index}", "").strip() for part in ("name", "value"))
         if not (name and typed):
             raise FailmineError("give the new detail both a name and a value.")
-        value = arguments.number_in(typed, name) if form.get(f"new-kind-{index}") == "number" else typed
-        return Done(with_args(label, index, {**(call.args or {}), name: value}), f"{name} added.", here)
-    path = fields_of(call, subject)[more[0]].path
-    args = arguments.with_new_item(call.args, path) if verb == "grow" else arguments.with_value(call.args, path, None)
-    return Done(with_args(label, index, args), "Item added." if verb == "grow" else "Item removed.", here)
+        value = arguments.parse_number(typed, name) if form.get(f"new-kind-{index}") == "number" else typed
+        return Done(editor.set_args(label, index, {**(call.args or {}), name: value}), f"{name} added.", here)
+    field = arguments.list_fields(call.args, context.schema(call.name))[more[0]]
+    # A new item starts as the last one does, since most items are alike.
+    longer: list[Json] = [*field.items, field.items[-1] if field.items else {}]
+    args = arguments.set_value(call.args, field.path, longer if verb == "grow" else None)
+    return Done(editor.set_args(label, index, args), "Item added." if verb == "grow" else "Item removed.", here)
 
 
-def _on_tool(label: Label, subject: LabelContext, verb: str, typed: str) -> Done | None:
+def _on_tool(label: Label, context: LabelContext, verb: str, typed: str) -> Done | None:
     if verb not in ("add", "expect", "forbid"):
         return None
-    tool = subject.tool_meant_by(typed)
+    if not typed:
+        raise FailmineError("choose a tool first.")
+    tool, *others = context.find_tools(typed) or [typed]  # not every tool is known
+    if others:
+        raise FailmineError(f"several tools fit “{typed}”: {', '.join([tool, *others[:5]])}. Choose one.")
     if verb == "forbid":
-        return Done(editor.forbidding(label, tool), f"{tool} is forbidden.", "adding")
+        return Done(editor.forbid_tool(label, tool), f"{tool} is forbidden.", "adding")
     names = [call.name for call in label.expected_calls]
     if verb == "expect" and tool in names:
         return Done(label, f"{tool} is already expected.", f"expected-{names.index(tool)}")
-    added = editor.with_call(label, subject, ExpectedCall(name=tool))
+    added = editor.expect_call(label, context, ExpectedCall(name=tool))
     return Done(added, f"{tool} is expected.", f"expected-{len(label.expected_calls)}")
 
 

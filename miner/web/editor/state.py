@@ -14,8 +14,7 @@ from miner.labels.masks import Mask
 from miner.mining.drafts import suggest
 from miner.mining.findings import findings_of, signals_of
 from miner.queue import unfinished
-from miner.queue.review import Review, accepted, review
-from miner.tools.effects import Effects
+from miner.queue.review import Review, accepted, label_context, review
 from schemas.case import Label
 from schemas.mining import Draft, Findings, Signal, SimilarRun
 
@@ -32,9 +31,9 @@ class EditorState:
 
     @cached_property
     def subject(self) -> LabelContext:
-        turns, found = self.seen.transcript.turns, self._findings
+        found = self._findings
         others = [*found.read_tools, *(found.similar.tools if found.similar else ())] if found else []
-        return LabelContext(turns, self.seen.position, Effects.of(self.store.settings.mining, turns), others)
+        return label_context(self.store, self.seen, others)
 
     @cached_property
     def mask(self) -> Mask:

@@ -36,9 +36,9 @@ def editor_context(desk: EditorState, label: Label, version: int) -> dict[str, A
         "case": desk.seen.case,
         "label": label,
         "version": version,
-        "calls": form.calls_of(label, desk.masked),
-        "texts": form.texts_of(label),
-        "marks": editor.marks_of(label, desk.masked),
+        "calls": form.call_forms(label, desk.masked),
+        "texts": form.field_texts(label),
+        "marks": editor.read_marks(label, desk.masked),
         "last_turn": editor.last_turn(label, desk.masked),
         "phrasing": text,
     }

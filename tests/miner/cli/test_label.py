@@ -97,7 +97,9 @@ def test_the_prompt_fixes_a_call_and_rules_out_the_wrong_one(store, case):
     assert "source run fails" in said
     assert saved(store) == Label(
         expected_tools=[REFUND],
-        invariants=[{"tool": "create_refund", "max_calls": 1, "safety": False}],
+        invariants=[
+            {"name": "no extra call of create_refund", "tool": "create_refund", "max_calls": 1, "safety": False}
+        ],
         must_mention=["R-2"],
         tags=["refund"],
         expected_outcome="success",

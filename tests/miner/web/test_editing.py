@@ -3,7 +3,7 @@
 import pytest
 
 from miner.labels import arguments, editor
-from miner.labels.context import Place
+from miner.labels.context import CallPosition
 from miner.queue import review
 from miner.web.editor import form, text
 from miner.web.editor.actions import act
@@ -12,7 +12,7 @@ from schemas.case import Label
 from schemas.errors import FailmineError
 from tests.miner.web import shop
 
-REFUND, LATER_REFUND = Place(1, 1), Place(2, 0)
+REFUND, LATER_REFUND = CallPosition(1, 1), CallPosition(2, 0)
 ORDER = {
     "type": "object",
     "properties": {
@@ -41,7 +41,7 @@ def after(desk, *actions, label=None):
 )
 def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(desk, mark, proof):
     label = after(desk, f"{mark} 1 1")
-    assert editor.marks_of(label, desk.subject) == {REFUND: mark}
+    assert editor.read_marks(label, desk.subject) == {REFUND: mark}
     assert review.preview(desk.store, desk.seen, label).proved.proof == proof
     assert after(desk, f"{mark} 1 1", label=label) == Label()
 
@@ -60,7 +60,7 @@ def test_a_broken_limit_is_put_in_plain_words(desk, actions, finding):
 def test_marking_a_later_call_makes_the_test_run_on_to_it(desk):
     label = after(desk, "right 2 0", "wrong 1 1")
     assert label.followups == ["Wrong order!"]
-    assert editor.marks_of(label, desk.subject) == {REFUND: "wrong", LATER_REFUND: "right"}
+    assert editor.read_marks(label, desk.subject) == {REFUND: "wrong", LATER_REFUND: "right"}
     assert review.preview(desk.store, desk.seen, label).proved.proof == "fails_source"
 
 
@@ -87,13 +87,13 @@ def test_a_form_that_comes_back_as_drawn_keeps_what_it_cannot_show(desk):
         must_match=[r"R-\d+"],
         tool_results=[{"name": "create_refund", "args": args, "output": {"code": "12"}}],
     )
-    [drawn] = form.calls_of(label, desk.subject)
+    [drawn] = form.call_forms(label, desk.subject)
     posted = {f"arg-0-{at}": field.text for at, field in enumerate(drawn.fields)} | {"result-0": drawn.result}
-    assert form.read(label, desk.subject, posted | form.texts_of(label)) == (label, {})
+    assert form.read(label, desk.subject, posted | form.field_texts(label)) == (label, {})
 
 
 def test_a_schema_gives_a_field_for_each_value():
-    fields = arguments.fields_of({"id": 7, "lines": [{"count": 2}]}, ORDER)
+    fields = arguments.list_fields({"id": 7, "lines": [{"count": 2}]}, ORDER)
     assert [(field.path, field.kind, field.text) for field in fields] == [
         (("id",), "text", "7"),
         (("gift",), "choice", ""),
@@ -101,7 +101,7 @@ def test_a_schema_gives_a_field_for_each_value():
         (("lines", 0), "item", ""),
         (("lines", 0, "count"), "number", "2"),
     ]
-    assert [arguments.value_in(fields[at], typed) for at, typed in ((0, "007"), (1, "no"), (4, " "))] == [
+    assert [fields[at].parse(typed) for at, typed in ((0, "007"), (1, "no"), (4, " "))] == [
         "007",
         False,
         None,
@@ -109,18 +109,18 @@ def test_a_schema_gives_a_field_for_each_value():
 
 
 def test_a_schema_that_refers_to_itself_ends():
-    assert len(arguments.fields_of({}, {"type": "object", "properties": {"next": {"$ref": "#"}}})) < arguments.DEEPEST
+    assert len(arguments.list_fields({}, {"type": "object", "properties": {"next": {"$ref": "#"}}})) < arguments.DEEPEST
 
 
 @pytest.mark.parametrize(("typed", "number"), [("20", 20), (" $1,200.50", 1200.5), ("-.5", -0.5), ("49 €", 49)])
 def test_numbers_as_people_type_them(typed, number):
-    assert arguments.number_in(typed, "amount") == number
+    assert arguments.parse_number(typed, "amount") == number
 
 
 @pytest.mark.parametrize("typed", ["49,90", "1.200,50", "nan", "1e999", "-", "twenty"])
 def test_an_ambiguous_number_is_refused(typed):
     with pytest.raises(FailmineError, match="amount takes a number"):
-        arguments.number_in(typed, "amount")
+        arguments.parse_number(typed, "amount")
 
 
 @pytest.mark.parametrize(
@@ -136,4 +136,4 @@ def test_an_ambiguous_number_is_refused(typed):
     ],
 )
 def test_a_typed_result(typed, result):
-    assert arguments.result_in(typed) == result
+    assert arguments.parse_output(typed) == result
