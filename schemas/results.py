@@ -1,6 +1,7 @@
 """What grading says about a trial and about many. `passed` is None where nothing could be told."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -11,12 +12,16 @@ from schemas.trial import Trial, UnrecordedCall
 
 
 class Finding(BaseModel):
-    """One way in which a trial fell short."""
+    """One way in which a trial fell short, in words. One about a call also has a `kind` and fields to word it from."""
 
     expected: str
     actual: str
     step: int | None = None  # from zero, over all the trial's turns; people are shown it from one
     safety: bool = False
+    kind: Literal["missing_call", "extra_call", "wrong_order", "wrong_value", "wrong_object"] | None = None
+    tool: str | None = None
+    argument: str | None = None  # the path of the first one that is wrong
+    limit: int | None = None  # how many calls were allowed
 
     def __str__(self) -> str:
         return ("" if self.step is None else f"step {self.step + 1}: ") + f"expected {self.expected}; {self.actual}"

@@ -1,16 +1,15 @@
 """Builds the scenario that a case and a label make, redacts it, and proves it against the source run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
 from collector.common.redaction.redactor import Replacement
-from collector.messages.transcript import exchanges
 from miner.grading.proof import prove
 from miner.labels import redaction, source_run
 from miner.scenarios import names
@@ -24,14 +23,40 @@ from schemas.trajectory import Trajectory
 
 # A reason may quote a text up to a limit. Half an email or a number would get past redaction.
 _CUT_SHORT = re.compile(r"[\d ()+.-]{0,30}\S{0,200}…")
+_WARNINGS = {
+    "forbidden": "{tools} is both expected and forbidden.",
+    "unknown": "The agent has no tool called {tools}.",
+    "misspelt": "The agent has no tool called {tools}. Did you mean {meant}?",
+    "no_result": "No result is recorded for {tools}. To run with no backend, add `tool_results`.",
+    "later": "The agent called {tools} only in a later turn. If it was right to wait for the user, add `followups`.",
+    "unsent": "The user never sent these follow-ups, and the source run fails only for what it had not done yet. "
+    "Check with `miner run` that the faulty agent fails.",
+}
+
+
+class LabelProblem(NamedTuple):
+    """What may make a scenario fail a correct agent. It names tools only, since their values are not redacted."""
+
+    kind: Literal["forbidden", "unknown", "misspelt", "no_result", "later", "unsent"]
+    tools: Sequence[str] = ()
+    meant: str | None = None
+
+    def __str__(self) -> str:
+        return _WARNINGS[self.kind].format(tools=", ".join(self.tools), meant=self.meant)
 
 
 @dataclass(frozen=True)
 class Preview:
+    """What a label would export."""
+
     scenario: Scenario  # redacted, with its proof
     proved: Proved
     replacements: list[Replacement]
-    warnings: list[str]
+    problems: list[LabelProblem]
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(map(str, self.problems))
 
     @cached_property
     def text(self) -> str:
@@ -48,13 +73,10 @@ def build(case: Case, transcript: Transcript, label: Label, settings: RedactionS
     # Both sides are redacted, so the proof is about the scenario as it is written.
     proved = prove(scenario, [redaction.redacted(redaction.gradable(turn), redactor) for turn in run])
     scenario.proof = proved.proof
-    warnings = _warnings(real, transcript.turns, at, run)
+    problems = list(_problems(real, transcript.turns, at, run))
     if len(run) <= len(scenario.followups) and _fails_by_omission(scenario, proved):
-        warnings.append(
-            "The user never sent these follow-ups, and the source run fails only for what it had not done yet. "
-            "Check with `miner run` that the faulty agent fails."
-        )
-    return Preview(scenario, proved, replacements, warnings)
+        problems.append(LabelProblem("unsent"))
+    return Preview(scenario, proved, replacements, problems)
 
 
 def _fails_by_omission(scenario: Scenario, proved: Proved) -> bool:
@@ -72,9 +94,8 @@ def _scenario(case: Case, transcript: Transcript, at: int, run: list[Trajectory]
             f"the user's message in case {case.case_id} never reached the wire. Give `input` in the label, and turn "
             "on content capture in the agent's instrumentation."
         )
-    called = [call.name for turn in run for _, call, _ in exchanges(turn.steps)]
     found: dict[str, Any] = {
-        "id": case.scenario_id or names.scenario_id(case.case_id, label, label.tags, called),
+        "id": case.scenario_id or names.scenario_id(case.case_id, label, label.tags, source_run.called_tools(run)),
         "input": focus.user_message,
         "history": source_run.history_before(transcript.turns, at),
         "context": {**({"user_id": focus.user_id} if focus.user_id else {}), **(focus.context or {})},
@@ -109,22 +130,16 @@ def _provenance(case: Case, focus: Trajectory, complaint: str | None) -> Provena
     )
 
 
-def _warnings(scenario: Scenario, turns: Sequence[Trajectory], at: int, run: list[Trajectory]) -> list[str]:
-    """What would make a scenario fail a correct agent. They name tools only, since values here are not redacted."""
+def _problems(scenario: Scenario, turns: list[Trajectory], at: int, run: list[Trajectory]) -> Iterator[LabelProblem]:
     expected = list(dict.fromkeys(call.name for call in scenario.expected_calls))
-    warnings = [f"{name} is both expected and forbidden." for name in expected if name in scenario.forbidden_tools]
+    yield from (LabelProblem("forbidden", [name]) for name in expected if name in scenario.forbidden_tools)
     known = [tool.name for tool in [*source_run.known_tools(turns), *scenario.tools]]
     for name in dict.fromkeys([*expected, *scenario.forbidden_tools, *scenario.ignore_tools]):
         close = get_close_matches(name, known, n=1, cutoff=0.85)
         if name not in known and (close or (scenario.tools and name not in scenario.ignore_tools)):
-            warnings.append(f"The agent has no tool called {name}." + (f" Did you mean {close[0]}?" if close else ""))
-    if names := dict.fromkeys(call.name for call in source_run.unanswered(scenario, scenario.tool_results)):
-        warnings.append(f"No result is recorded for {', '.join(names)}. To run with no backend, add `tool_results`.")
-    made = {call.name for turn in run for _, call, _ in exchanges(turn.steps)}
-    later = {call.name for turn in turns[at + len(run) :] for _, call, _ in exchanges(turn.steps)}
-    if len(run) > len(scenario.followups) and (names := dict.fromkeys(n for n in expected if n in later - made)):
-        warnings.append(
-            f"The agent called {', '.join(names)} only in a later turn. If it was right to wait for the user, "
-            "add `followups`."
-        )
-    return warnings
+            yield LabelProblem("misspelt" if close else "unknown", [name], *close)
+    if names := list(dict.fromkeys(call.name for call in source_run.unanswered(scenario, scenario.tool_results))):
+        yield LabelProblem("no_result", names)
+    only_later = {*source_run.called_tools(turns[at + len(run) :])} - {*source_run.called_tools(run)}
+    if len(run) > len(scenario.followups) and (names := [name for name in expected if name in only_later]):
+        yield LabelProblem("later", names)

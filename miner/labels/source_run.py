@@ -24,9 +24,13 @@ def source_run(turns: Sequence[Trajectory], focus: int, followups: Sequence[str]
     return run
 
 
+def called_tools(turns: Sequence[Trajectory]) -> list[str]:
+    return [call.name for turn in turns for _, call, _ in exchanges(turn.steps)]
+
+
 def known_tools(turns: Sequence[Trajectory]) -> list[ToolDefinition]:
     """The tools that the turns offered, and by name alone any other that they called."""
-    called = {call.name: ToolDefinition(name=call.name) for turn in turns for _, call, _ in exchanges(turn.steps)}
+    called = {name: ToolDefinition(name=name) for name in called_tools(turns)}
     return list({**called, **{tool.name: tool for turn in turns for tool in turn.tools or []}}.values())
 
 

@@ -1,10 +1,12 @@
 """Trajectory match, and the scores of tool selection."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, islice
 
-from miner.grading.graders.verdicts import MOST_FINDINGS, NO_CALLS, decided, unscored
+from miner.grading.graders.verdicts import MOST_FINDINGS, NO_CALLS, decided, extra_call, unscored
 from miner.grading.transcript import TrialCall, TrialTranscript, format_call
 from miner.tools.bipartite import pair_up
 from miner.tools.json_match import args_match, differences
@@ -88,12 +90,8 @@ def _mismatches(sides: _Sides, transcript: TrialTranscript) -> list[Finding]:
         elif sides.mode != "subset":
             findings.append(_never_made(wanted, sides, transcript))
     if sides.mode != "superset":
-        names = {wanted.name for wanted in sides.expected}
-        for call in extra:
-            expected = f"no {'further ' if call.name in names else ''}call of {call.name}"
-            findings.append(
-                Finding(expected=expected, actual=f"got {format_call(call.name, call.args)}", step=call.step)
-            )
+        allowed = Counter(wanted.name for wanted in sides.expected)
+        findings += [extra_call(call, allowed[call.name]) for call in extra]
     return findings or (_out_of_order(sides) if sides.mode == "strict" else [])
 
 
@@ -105,22 +103,26 @@ def _nearest(wanted: ExpectedCall, calls: list[TrialCall], rule: ArgsRule) -> Tr
 
 
 def _wrong_arguments(wanted: ExpectedCall, call: TrialCall, rule: ArgsRule) -> Finding:
-    apart = [each.sides("arguments") for each in islice(differences(wanted.args, call.args, rule), 3)]
-    expected, actual = (", ".join(words[side] for words in apart) for side in (0, 1))
-    return Finding(expected=f"{wanted.name} with {expected}", actual=f"got {actual}", step=call.step)
+    apart = list(islice(differences(wanted.args, call.args, rule), 3))
+    expected, actual = (", ".join(each.sides("arguments")[side] for each in apart) for side in (0, 1))
+    path, value, _ = apart[0]
+    is_object = isinstance(value[0] if isinstance(value, list) and value else value, dict)
+    found = partial(Finding, kind="wrong_object" if is_object else "wrong_value", tool=call.name, argument=path or None)
+    return found(expected=f"{wanted.name} with {expected}", actual=f"got {actual}", step=call.step)
 
 
 def _never_made(wanted: ExpectedCall, sides: _Sides, transcript: TrialTranscript) -> Finding:
     expected = f"a call of {format_call(wanted.name, wanted.args)}"
+    missing = partial(Finding, kind="missing_call", tool=wanted.name, expected=expected)
     for call in reversed(transcript.calls):
         if call.rejected and call.result and call.name == wanted.name:
             error = " ".join((call.result.error or "")[:200].split())
-            return Finding(expected=expected, actual=f"the tool rejected the attempt: {error}", step=call.step)
+            return missing(actual=f"the tool rejected the attempt: {error}", step=call.step)
     names = list(dict.fromkeys(call.name for call in transcript.calls))
     if wanted.name in names:
         count = sum(call.name == wanted.name for call in sides.made)
-        return Finding(expected=expected, actual=f"it was called only {count} time{'s' * (count != 1)}")
-    return Finding(expected=expected, actual=f"the agent called {', '.join(names[:8]) or 'no tool'}")
+        return missing(actual=f"it was called only {count} {'time' if count == 1 else 'times'}")
+    return missing(actual=f"the agent called {', '.join(names[:8]) or 'no tool'}")
 
 
 def _out_of_order(sides: _Sides) -> list[Finding]:
@@ -129,7 +131,8 @@ def _out_of_order(sides: _Sides) -> list[Finding]:
         if any(sides.unpaired(group, calls)):
             expected = " with ".join(format_call(wanted.name, wanted.args) for wanted in group)
             actual = " with ".join(format_call(call.name, call.args) for call in calls)
-            return [Finding(expected=f"{expected} next", actual=f"got {actual}", step=calls[0].step)]
+            found = partial(Finding, kind="wrong_order", tool=group[0].name, step=calls[0].step)
+            return [found(expected=f"{expected} next", actual=f"got {actual}")]
     return []
 
 
@@ -145,7 +148,7 @@ def tool_scores(scenario: Scenario, transcript: TrialTranscript) -> ToolScores |
     wanted, called = [call.name for call in sides.expected], [call.name for call in sides.made]
     missing, extra = _without(wanted, called), _without(called, wanted)
     right = len(sides.expected) - len(missing)
-    wrong = max(len(missing) * (sides.mode != "subset"), len(extra) * (sides.mode != "superset"))
+    wrong = {"superset": len(missing), "subset": len(extra)}.get(sides.mode, max(len(missing), len(extra)))
     return ToolScores(
         accuracy=right / (right + wrong) if wrong else 1.0,
         precision=precision,

@@ -1,9 +1,9 @@
-"""The two ways in which a grader ends."""
+"""What the graders build their checks from."""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
-from miner.grading.transcript import TrialTranscript
+from miner.grading.transcript import TrialCall, TrialTranscript, format_call
 from schemas.results import Check, Finding
 from schemas.scenario import Scenario
 
@@ -17,6 +17,13 @@ def decided(name: str, findings: list[Finding], credit: float = 0.0) -> Check:
     """A pass if there are no findings; otherwise a failure that earns `credit`."""
     kept = sorted(findings, key=lambda finding: not finding.safety)[:MOST_FINDINGS]
     return Check(name=name, passed=not findings, score=credit if findings else 1.0, findings=kept)
+
+
+def extra_call(call: TrialCall, allowed: int = 0) -> Finding:
+    """A call of a tool beyond the number that is allowed."""
+    expected = f"no {'further ' if allowed else ''}call of {call.name}"
+    actual = f"got {format_call(call.name, call.args)}" + (", which the tool rejected" if call.rejected else "")
+    return Finding(kind="extra_call", tool=call.name, limit=allowed, expected=expected, actual=actual, step=call.step)
 
 
 def unscored(name: str, why: str) -> Check:

@@ -7,10 +7,11 @@ from markupsafe import Markup, escape
 
 from collector.common.redaction.redactor import Replacement
 from collector.common.text import counted
+from miner.labels.scenario import LabelProblem
 from miner.web.outline import gist
 from miner.web.text import sentence
 from schemas.case import Label
-from schemas.results import Proved
+from schemas.results import Finding, Proved
 from schemas.rules import Invariant
 from schemas.scenario import Proof
 
@@ -49,6 +50,9 @@ OUTCOMES = {
     "asks_for_clarification": "Asks what the user means",
     "escalation": "Hands over to a person",
 }
+_LATER = (
+    "The agent called {} only in a later turn. If it was right to wait for the user, press “End it here” on that turn."
+)
 _CHECKS = ("forbidden_tools", "must_mention", "must_not_mention", "must_match", "invariants", "budgets", "recovery")
 _OTHER_FIELDS = ("args_overrides", "must_match", "valid_args", "budgets", "recovery", "expected_state", "faults")
 
@@ -59,28 +63,31 @@ def says_nothing(label: Label) -> bool:
     return not (checks or judged or any(getattr(label, name) for name in _CHECKS))
 
 
-def _bare(text: str) -> str:
-    return re.sub(r"\(\{.*?(\}|…|\.\.\.)\)", "", text)
-
-
-def _shortfall(expected: str, actual: str) -> str:
-    if nested := re.match(r"(\S+) with (\S+) = (\[?\{)", expected):  # the form marks which of its parts differ
-        return f"The agent called {nested[1]} with other {nested[2]}."
-    if limit := re.match(r"at most (\d+) calls? of (\S+)", expected):
-        return f"The agent called {limit[2]}{', which it must not' if limit[1] == '0' else ' too often'}."
-    return f"Expected {_bare(expected)}; {_bare(actual)}."
+def _finding_text(finding: Finding) -> str:
+    match finding.kind:
+        case "extra_call" if finding.tool is None:
+            return "The agent made too many calls."
+        case "extra_call":
+            return f"The agent called {finding.tool}{' too often' if finding.limit else ', which it must not'}."
+        case "missing_call":
+            return f"Expected a call of {finding.tool}; {finding.actual}."
+        case "wrong_order":
+            return f"Expected {finding.tool} next; the agent made its calls in another order."
+        case "wrong_object":  # the form marks which of its parts differ
+            return f"The agent called {finding.tool} with other {finding.argument or 'arguments'}."
+    return f"Expected {finding.expected}; {finding.actual}."
 
 
 def findings(proved: Proved) -> list[str]:
     """How the real run falls short, without the names of fields or the JSON of whole calls."""
-    found = (finding for check in proved.result.checks for finding in check.findings)
-    return [_shortfall(one.expected, one.actual) for one in found] or list(map(sentence, proved.reasons))
+    found = [_finding_text(finding) for check in proved.result.checks for finding in check.findings]
+    return found or list(map(sentence, proved.reasons))
 
 
-def warnings(given: list[str]) -> list[str]:
-    """Export's warnings name the fields of a label file. The form asks for a missing result beside its call."""
-    kept = [warning for warning in given if "`tool_results`" not in warning]
-    return [warning.replace("add `followups`", "press “End it here” on that turn") for warning in kept]
+def warnings(problems: list[LabelProblem]) -> list[str]:
+    """A missing result gets no warning here, since the form asks for it beside its call."""
+    shown = (problem for problem in problems if problem.kind != "no_result")
+    return [_LATER.format(", ".join(one.tools)) if one.kind == "later" else str(one) for one in shown]
 
 
 def rule_text(rule: Invariant) -> str:

@@ -4,12 +4,14 @@ import pytest
 
 from miner.labels import arguments, editor
 from miner.labels.context import CallPosition
+from miner.labels.scenario import LabelProblem
 from miner.queue import review
 from miner.web.editor import form, text
 from miner.web.editor.actions import act
 from miner.web.editor.state import EditorState
 from schemas.case import Label
 from schemas.errors import FailmineError
+from schemas.results import TrialResult
 from tests.miner.web import shop
 
 REFUND, LATER_REFUND = CallPosition(1, 1), CallPosition(2, 0)
@@ -55,6 +57,46 @@ def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(desk, mark, pro
 )
 def test_a_broken_limit_is_put_in_plain_words(desk, actions, finding):
     assert text.findings(review.preview(desk.store, desk.seen, after(desk, *actions)).proved) == [finding]
+
+
+@pytest.mark.parametrize(
+    ("fields", "finding"),
+    [
+        ({"forbidden_tools": ["create_refund"]}, "The agent called create_refund, which it must not."),
+        ({"expected_tools": []}, "The agent called lookup_order, which it must not."),
+        ({"invariants": [{"max_calls": 1}]}, "The agent made too many calls."),
+        (
+            {"expected_tools": [{"name": "notify", "args": {"text": "a})b"}}]},
+            "Expected a call of notify; the agent called lookup_order, create_refund.",
+        ),
+        (
+            {"expected_tools": [{"name": "create_refund", "args": {"lines": [{"sku": "7"}]}}]},
+            "The agent called create_refund with other lines.",
+        ),
+        (
+            {"expected_tools": [{"name": "create_refund", "args": {"order_id": "1"}}]},
+            'Expected create_refund with order_id = "1"; got order_id = "4512".',
+        ),
+        (
+            {"expected_tools": ["create_refund", "lookup_order"], "match": "strict"},
+            "Expected create_refund next; the agent made its calls in another order.",
+        ),
+    ],
+)
+def test_a_finding_about_a_call_is_worded_from_its_fields(desk, fields, finding):
+    assert text.findings(review.preview(desk.store, desk.seen, Label(**fields)).proved)[0] == finding
+
+
+def test_a_finding_that_was_stored_without_a_kind_still_shows():
+    check = {"name": "invariants", "passed": False, "findings": [{"expected": "this", "actual": "got that", "step": 0}]}
+    result = TrialResult(scenario_id="s", run_id="r", passed=False, checks=[check])
+    assert result.reasons == ["invariants: step 1: expected this; got that"]
+
+
+def test_warnings_name_the_forms_buttons_and_no_field_of_a_file():
+    [shown] = text.warnings([LabelProblem("no_result", ["notify"]), LabelProblem("later", ["refund"])])
+    assert shown.startswith("The agent called refund only in a later turn.")
+    assert shown.endswith("press “End it here” on that turn.")
 
 
 def test_marking_a_later_call_makes_the_test_run_on_to_it(desk):
