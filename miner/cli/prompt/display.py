@@ -3,18 +3,21 @@
 import json
 import shutil
 import textwrap
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 import click
 
 from collector.common.text import printable
+from collector.messages.transcript import Event, Exchange, ModelError, Reply, ToolResult, events, exchanges
 from miner.labels.masks import Mask, hidden
 from miner.labels.scenario import Preview
 from miner.queue.review import Review
 from schemas.case import Label, Transcript
 from schemas.jsontext import Json, dumps
 from schemas.mining import Signal
-from schemas.trajectory import LlmStep, Step, Trajectory
+from schemas.trajectory import Trajectory
 
 _GUTTER = 12
 _LONGEST_SAID, _LONGEST_RESULT = 2000, 400
@@ -89,38 +92,40 @@ def conversation(
 def _turn(turn: Trajectory, at_fault: int | None, signals: Sequence[Signal], full: bool) -> Iterator[str]:
     said = None if full else _LONGEST_SAID
     yield row("User", "(not captured)" if turn.user_message is None else turn.user_message, "cyan", said)
-    since, numbers = 0, dict[str, str]()
-    for index, step in enumerate(turn.steps):
-        if isinstance(step, LlmStep):
-            # Calls that were asked for together are numbered, since their results come in any order.
-            together = step.tool_calls if len(step.tool_calls) > 1 else []
-            since, numbers = index, {call.id: f" {number}" for number, call in enumerate(together, 1)}
-        yield from _step(step, numbers, "yellow" if index == at_fault else None, full)
+    waiting, numbers = deque(sorted((s.step, s.evidence) for s in signals if s.step is not None)), _call_numbers(turn)
+    for event in events(turn):
         # A step's signals follow the results of its calls.
-        if index + 1 == len(turn.steps) or isinstance(turn.steps[index + 1], LlmStep):
-            yield from (row("Signal", s.evidence, "magenta") for s in signals if s.step in range(since, index + 1))
-    replies = [step.content for step in turn.steps if isinstance(step, LlmStep)]
-    if turn.final_response and turn.final_response not in replies:
-        yield row("Agent", turn.final_response, most=said)
+        while waiting and not isinstance(event, ToolResult) and (event.step is None or waiting[0][0] < event.step):
+            yield row("Signal", waiting.popleft()[1], "magenta")
+        colour = "yellow" if at_fault is not None and event.step == at_fault else None
+        yield from _event(event, numbers, colour, full)
+    yield from (row("Signal", evidence, "magenta") for _, evidence in waiting)
     if turn.crashed:
         yield row("Crashed", turn.error or "with no message", "red", said)
     yield from (row("Signal", signal.evidence, "magenta") for signal in signals if signal.step is None)
 
 
-def _step(step: Step, numbers: Mapping[str, str], colour: str | None, full: bool) -> Iterator[str]:
-    said, result = (None, None) if full else (_LONGEST_SAID, _LONGEST_RESULT)
-    if isinstance(step, LlmStep):
-        if step.content:
-            yield row("Agent", step.content, colour, said)
-        for call in step.tool_calls:
-            yield row(f"Call{numbers.get(call.id, '')}", call_text(call.name, call.args), colour, said)
-        if step.error:
-            yield row("Error", step.error, "red", result)
-    elif step.error:
-        yield row(f"Error{numbers.get(step.call_id, '')}", step.error, "red", result)
-    else:
-        output = "(not captured)" if step.output is None else value_text(step.output)
-        yield row(f"Result{numbers.get(step.call_id, '')}", output, colour, result)
+def _call_numbers(turn: Trajectory) -> dict[int, str]:
+    """Calls that were asked for together are numbered, as are their results, which come in any order. Keyed by `id`."""
+    steps = (list(together) for _, together in groupby(exchanges(turn.steps), lambda exchange: exchange.step))
+    numbered = (pair for together in steps if len(together) > 1 for pair in enumerate(together, 1))
+    return {id(part): f" {number}" for number, (_, call, result) in numbered for part in (call, result)}
+
+
+def _event(event: Event, numbers: Mapping[int, str], colour: str | None, full: bool) -> Iterator[str]:
+    said, brief = (None, None) if full else (_LONGEST_SAID, _LONGEST_RESULT)
+    match event:
+        case Reply(_, text) if text:
+            yield row("Agent", text, colour, said)
+        case ModelError(_, text):
+            yield row("Error", text, "red", brief)
+        case Exchange(_, call, _):
+            yield row(f"Call{numbers.get(id(call), '')}", call_text(call.name, call.args), colour, said)
+        case ToolResult(_, result) if result.error:
+            yield row(f"Error{numbers.get(id(result), '')}", result.error, "red", brief)
+        case ToolResult(_, result):
+            output = "(not captured)" if result.output is None else value_text(result.output)
+            yield row(f"Result{numbers.get(id(result), '')}", output, colour, brief)
 
 
 def _votes(transcript: Transcript, turn: Trajectory) -> Iterator[str]:

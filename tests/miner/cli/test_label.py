@@ -6,7 +6,7 @@ import pytest
 from miner.cli.prompt import display, inputs, session
 from miner.queue import case_queue, claims, decisions, review
 from schemas.case import Label, Transcript
-from schemas.mining import Draft, SimilarRun
+from schemas.mining import Draft, Signal, SimilarRun
 from schemas.scenario import Expectations
 from schemas.trajectory import LlmStep, ToolCall, ToolResultStep, Trajectory
 from tests.support.cases import REFUND, pick, refund_case
@@ -163,3 +163,13 @@ def test_show_ties_each_result_to_its_call_and_prints_a_narrow_space_as_one():
     run = Trajectory(id="t-s", trace_ids=["t"], service="s", started_at="2026-01-02T00:00:00Z", steps=[asked, *answers])
     shown = " ".join(click.unstyle(display.conversation(Transcript(turns=[run]), 0)).split())
     assert shown.endswith("Agent US $5 Call 1 a() Call 2 b() Error 2 down Result 1 1")
+
+
+def test_show_pairs_calls_that_share_an_id_and_puts_signals_after_the_results():
+    asked = LlmStep(tool_calls=[ToolCall(id="", name=name, args={}) for name in "ab"])
+    steps = [asked, *(ToolResultStep(call_id="", name=name, output=name) for name in "ab"), LlmStep(content="Done")]
+    said = {"steps": steps, "final_response": "Done"}
+    run = Trajectory(id="t-s", trace_ids=["t"], service="s", started_at="2026-01-02T00:00:00Z", **said)
+    signal = Signal(name="loop", trajectory_id="t-s", step=0, evidence="again")
+    shown = " ".join(click.unstyle(display.conversation(Transcript(turns=[run]), 0, None, [signal])).split())
+    assert shown.endswith("Call 1 a() Call 2 b() Result 1 a Result 2 b Signal again Agent Done")
