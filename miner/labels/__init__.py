@@ -1,1 +1,1 @@
-"""Edits a label, and turns a case and its label into a redacted, proven scenario. No I/O but reading a label file."""
+"""Edits a label, and turns a case and its label into a redacted, proven scenario. No I/O."""

@@ -1,10 +1,7 @@
-"""Labels from a YAML or JSON file of scenario fields."""
-
-from pathlib import Path
+"""Labels from a parsed YAML or JSON file of scenario fields."""
 
 from miner.labels.scenario import Preview
 from miner.scenarios.nodes import Node
-from miner.scenarios.yaml_reader import read_document
 from schemas.case import Label
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
@@ -13,9 +10,11 @@ from schemas.jsontext import Json
 DERIVED = ("trace_id", "provenance", "proof")
 
 
-def read_label(path: Path) -> tuple[Label, str | None]:
+def parse_label(document: Node) -> tuple[Label, str | None]:
     """The label, and the case that the file was exported from, if it was."""
-    node = _only_item(read_document(path))
+    node, *others = document.children if isinstance(document.children, list) and document.children else [document]
+    if others or document.value == []:
+        raise FailmineError(f"{document.where}: this is a list of {len(document.value)}. A case takes one label.")
     if not isinstance(node.value, dict):
         raise FailmineError(f"{node.where}: a label is a mapping of fields, such as `expected_tools: [lookup_order]`")
     if "graders" in node.value:
@@ -25,14 +24,6 @@ def read_label(path: Path) -> tuple[Label, str | None]:
     for field in DERIVED:
         node.value.pop(field, None)
     return node.validate(Label), None if case_id is None else str(case_id)
-
-
-def _only_item(node: Node) -> Node:
-    if not isinstance(node.children, list):
-        return node
-    if len(node.children) != 1:
-        raise FailmineError(f"{node.where}: this is a list of {len(node.children)}. A case takes one label.")
-    return node.children[0]
 
 
 def from_exported(edited: Label, saved: Label, exported: Preview) -> Label:

@@ -96,8 +96,9 @@ def _focused(store: Store, case: Case, turn: int | None, by: str) -> Case:
 def _from_file(store: Store, case: Case | None, file: Path, turn: int | None, by: str) -> tuple[Case, Preview]:
     from miner.labels import files
     from miner.queue import case_queue, decisions, review
+    from miner.scenarios.yaml_reader import read_document
 
-    label, exported_from = files.read_label(file)
+    label, exported_from = files.parse_label(read_document(file))
     if case is None:
         candidates = [case_queue.require(store, exported_from)] if exported_from else case_queue.cases(store, "open")
         if len(candidates) != 1:
