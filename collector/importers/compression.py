@@ -4,22 +4,19 @@ import bz2
 import gzip
 import io
 import lzma
-import re
-import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from collector.common.json_reader import open_input
 from collector.common.zstd import zstd
 from schemas.errors import FailmineError
 
 Progress: TypeAlias = Callable[[int], object]  # told of each further number of the file's own bytes
 
-MAX_ROW_BYTES = 64 * 2**20
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-NOT_TEXT = re.compile("[\udc80-\udcff]")  # what `Content.text` makes of bytes outside the encoding
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
@@ -86,5 +83,5 @@ class Content:
 @contextmanager
 def opened(path: Path, progress: Progress | None = None) -> Iterator[Content]:
     """`-` is standard input."""
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as source:
+    with open_input(path) as source:
         yield Content(source, progress)

@@ -6,10 +6,10 @@ from typing import Annotated, TypeAlias
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from pydantic import BeforeValidator, Field
 
+from collector.common.json_reader import BadRow
 from collector.feedback.fields import Body, parse
 from collector.importers.otlp import Export
 from collector.importers.otlp_builder import key_values, request_of
-from collector.importers.report import BadRow
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
 

@@ -8,9 +8,9 @@ from typing import BinaryIO, NamedTuple
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from collector.common.decode_cost import check_json
+from collector.common.json_reader import MAX_ROW_BYTES, BadRow
 from collector.common.zstd import zstd
-from collector.importers.compression import DAMAGE, MAX_ROW_BYTES, ZSTD_MAGIC
-from collector.importers.report import BadRow
+from collector.importers.compression import DAMAGE, ZSTD_MAGIC
 from collector.otlp import codec
 from collector.otlp.codec import ExportRequest, Signal
 from collector.otlp.scanner import scan_request

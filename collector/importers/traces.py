@@ -8,12 +8,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from pydantic import Field
 from sqlalchemy import select
 
+from collector.common.json_reader import MAX_ROW_BYTES, BadRow
 from collector.importers import chats, jaeger, otlp
 from collector.importers.chat_spans import traces_of
-from collector.importers.compression import MAX_ROW_BYTES, Content, Progress, opened
-from collector.importers.documents import documents, wrapped_rows
+from collector.importers.compression import Content, Progress, opened
+from collector.importers.documents import DocumentReader, wrapped_rows
 from collector.importers.otlp import Export
-from collector.importers.report import BadRow, FileReport
+from collector.importers.report import FileReport
 from collector.importers.sender import Sender
 from collector.receiver.validation import screen_logs, screen_spans
 from collector.store import Store
@@ -90,7 +91,7 @@ class TracesFile:
             self._found("otlp")
             yield from otlp.from_message(content.stream.read(MAX_ROW_BYTES + 1))
         else:
-            for document in documents(content.text()):
+            for document in DocumentReader(content.text()):
                 yield from [document] if isinstance(document, BadRow) else self._from_document(*document)
 
     def _from_document(self, line: int, value: Json) -> Iterator[Export | BadRow]:

@@ -1,13 +1,15 @@
-"""Reads recorded trials and results, and writes files whole or not at all."""
+"""Reads recorded trials and results from files."""
 
+import io
 from collections.abc import Collection, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from collector.common.json_reader import BadRow, Document, JsonReader, open_input
 from miner.grading.trials import from_record
-from miner.results.jsonlines import read_records
 from miner.scenarios.nodes import suggestion
 from schemas.errors import FailmineError, explain
 from schemas.jsontext import Json
@@ -19,6 +21,28 @@ class Record(NamedTuple):
     where: str
     number: int  # among the trials, from one
     fields: dict[str, Json]
+
+
+def read_records(path: Path) -> Iterator[tuple[str, dict[str, Json]]]:
+    """Each JSON object with its place in the file. Unlike an import, it stops at the first bad one."""
+    for line, documents in groupby(_documents(path), lambda document: document.line):
+        for number, document in enumerate(documents, 1):
+            where = f"{path}:{line}" + (f", item {number}" if number > 1 else "")
+            if isinstance(document, BadRow):
+                raise FailmineError(f"{where}: {document.reason}")
+            if not isinstance(document.value, dict):
+                raise FailmineError(f"{where}: expected a JSON object")
+            yield where, document.value
+
+
+def _documents(path: Path) -> Iterator[Document | BadRow]:
+    try:
+        with open_input(path) as file:
+            yield from JsonReader(io.TextIOWrapper(file, "utf-8-sig"))
+    except UnicodeDecodeError:
+        raise FailmineError(f"{path} is not UTF-8 text. Save it as UTF-8, uncompressed.") from None
+    except FailmineError as error:
+        raise FailmineError(f"{path}: {error}") from None
 
 
 def read_trials(path: Path, scenario_ids: Collection[str]) -> Iterator[Trial]:

@@ -1,11 +1,10 @@
 """Imports a feedback file."""
 
 import shutil
-import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -13,11 +12,12 @@ from pathlib import Path
 from pydantic import Field
 from sqlalchemy import func, select
 
+from collector.common.json_reader import BadRow, open_input
 from collector.feedback.polarity import decide
 from collector.feedback.suggested_rules import Unsettled, unsettled
 from collector.importers.compression import Progress, opened
 from collector.importers.dates import DateOrder, order_shown
-from collector.importers.report import BadRow, FileReport
+from collector.importers.report import FileReport
 from collector.importers.sender import Sender
 from collector.importers.votes.cells import VoteOptions, read_vote
 from collector.importers.votes.rows import Row, is_json, json_rows, table_rows
@@ -116,8 +116,8 @@ def _votes(given: Path, options: VoteOptions, report: VotesReport, progress: Pro
 
 def _rows(path: Path, options: VoteOptions, progress: Progress | None = None) -> Iterator[Row | BadRow]:
     with opened(path, progress) as content:
-        read = json_rows if is_json(content.head) else table_rows
         try:
+            read = json_rows if is_json(content.head.decode(options.encoding, "replace")) else table_rows
             yield from read(content.text(options.encoding), options.columns)
         except UnicodeError:
             raise FailmineError(f"the file is not {options.encoding} text: check --encoding") from None
@@ -128,13 +128,12 @@ def _rows(path: Path, options: VoteOptions, progress: Progress | None = None) ->
 @contextmanager
 def _rereadable(path: Path) -> Iterator[Path]:
     """Telling the day from the month takes a second reading, which a pipe cannot give."""
-    piped = str(path) == "-"
-    if not piped and path.is_file():
+    if str(path) != "-" and path.is_file():
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "votes")
-        with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as source, copy.open("wb") as target:
+        with open_input(path) as source, copy.open("wb") as target:
             shutil.copyfileobj(source, target)
         yield copy
 

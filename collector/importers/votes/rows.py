@@ -8,10 +8,9 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple, TextIO
 
+from collector.common.json_reader import NOT_TEXT, BadRow
 from collector.feedback.native import TARGETS
-from collector.importers.compression import NOT_TEXT
-from collector.importers.documents import documents, wrapped_rows
-from collector.importers.report import BadRow
+from collector.importers.documents import DocumentReader, wrapped_rows
 from collector.importers.votes.columns import check_columns, find_columns
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
@@ -21,7 +20,7 @@ MAX_TITLE_LINES = 50
 MAX_COLUMNS = 2000
 
 _SEPARATORS = ",;\t|"
-_JSON_START = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?(?:(?:```|//|#)[^\n]*\n)*[\s\0]*(?:\{|\[[\s\0]*[{\]])")
+_JSON_START = re.compile(r"(?:(?:```|//|#).*\n)*\s*(?:\{|\[\s*[{\]])")  # lines above it are reported as bad rows
 _SUMMARY = re.compile(r"(grand |sub-?)?totals?:?|(sum|average|avg|mean|median|count):?", re.IGNORECASE)
 _ENCODING_ADVICE = "save it as CSV UTF-8, or give --encoding, such as cp1252 or utf-16"
 
@@ -33,8 +32,8 @@ class Row(NamedTuple):
     in_table: bool
 
 
-def is_json(head: bytes) -> bool:
-    return bool(_JSON_START.match(head))
+def is_json(start: str) -> bool:
+    return bool(_JSON_START.match(start.removeprefix("\ufeff")))
 
 
 def json_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[Row | BadRow]:
@@ -42,7 +41,7 @@ def json_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[Row | BadRow]:
     def headers_among(keys: tuple[str, ...]) -> dict[str, str]:
         return {field: keys[index] for field, index in find_columns(keys, named).items()}
 
-    for document in documents(text):
+    for document in DocumentReader(text):
         if isinstance(document, BadRow):
             yield document
             continue

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from collector.importers import cursor
-from collector.importers.documents import documents
-from collector.importers.report import BadRow
+from collector.common import json_reader
+from collector.common.json_reader import BadRow
+from collector.importers.documents import DocumentReader
 from schemas.errors import FailmineError
 
 FILLER = "x" * 100_000
@@ -13,7 +13,7 @@ FILLER = "x" * 100_000
 
 def read(text):
     """Each row's line, with its value or None."""
-    return [(row.line, None if isinstance(row, BadRow) else row.value) for row in documents(io.StringIO(text))]
+    return [(row.line, None if isinstance(row, BadRow) else row.value) for row in DocumentReader(io.StringIO(text))]
 
 
 def test_each_bad_line_is_reported_and_its_neighbours_are_kept():
@@ -58,8 +58,8 @@ def test_a_huge_document_comes_in_parts_that_each_have_their_resource_and_scope(
 
 def test_a_huge_document_is_not_read_ahead_of_its_use():
     text = io.StringIO(json.dumps({"data": [{"text": FILLER}] * 100}))
-    next(documents(text))
-    assert text.tell() <= 3 * cursor.WINDOW
+    next(iter(DocumentReader(text)))
+    assert text.tell() <= 3 * json_reader.WINDOW
 
 
 def test_one_huge_record_stays_whole():
@@ -68,7 +68,7 @@ def test_one_huge_record_stays_whole():
 
 
 def test_a_record_over_the_limit_is_refused_and_the_next_is_read(monkeypatch):
-    monkeypatch.setattr(cursor, "MAX_ROW_BYTES", 2**20)
+    monkeypatch.setattr(json_reader, "MAX_ROW_BYTES", 2**20)
     assert read(json.dumps({"messages": ["x" * 12 * 2**20]}) + "\n{}") == [(1, None), (2, {})]
 
 

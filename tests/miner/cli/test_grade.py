@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from miner.results import jsonlines
+from collector.common import json_reader
 from tests.support.commands import miner
 from tests.support.trials import call, lines_of, record, write_lines
 
@@ -67,10 +67,26 @@ def test_every_form_of_a_trial_grades_alike(grade):
         assert [line["cost_usd"] for line in lines] == [None, None, 3]
 
 
+@pytest.mark.parametrize("layout", ["[{0},\n{1}]", "[{0}\n,{1}\n]", "\ufeff[ {0},\r\n  {1} ]", "\n{0}\n\n{1}"])
+def test_trials_are_read_wherever_the_lines_break(grade, layout):
+    result = grade(layout.format(json.dumps(GOOD), json.dumps(BAD)), "--json")
+    assert [line["run_id"] for line in lines_of(result)[:-1]] == ["good", "bad"]
+
+
+def test_a_bad_item_of_an_array_on_one_line_is_named(grade):
+    assert "runs.jsonl:1, item 2: `scenario_id` is missing" in grade(json.dumps([GOOD, {}])).stderr
+
+
+def test_a_trial_larger_than_the_readers_window_stays_whole(grade):
+    large = record(*[call("find", output="x" * 100_000)] * 30, call("refund", id="7"))
+    for runs in ([large], json.dumps([large], indent=1)):
+        assert [line["steps"] for line in lines_of(grade(runs, "--json"))[:-1]] == [63]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("{", "runs.jsonl:2: not JSON"),
+        ("{", "runs.jsonl:2: not valid JSON"),
         ("7", "runs.jsonl:2: expected a JSON object"),
         ('{"steps": []}', "runs.jsonl:2: `scenario_id` is missing"),
         ('{"scenario_id": "s", "mesages": []}', "runs.jsonl:2: expected `messages`"),
@@ -78,7 +94,8 @@ def test_every_form_of_a_trial_grades_alike(grade):
         ('{"scenario_id": "s", "steps": [{"type": "x"}]}', "runs.jsonl:2: steps.0"),
         ('{"scenario_id": "s", "steps": [], "cost_usd": NaN}', "runs.jsonl:2: cost_usd"),
         ('{"scenario_id": "ss", "steps": []}', "runs.jsonl:2: no scenario has the id 'ss'; did you mean `s`?"),
-        ("[" * 5000, "nested deeper"),
+        ('{"steps": ' + "[" * 5000, "nested deeper"),
+        ("[" * 5000, "ends inside an array"),
         (json.dumps(record(*"a" * 4000)), "10,000 steps"),
     ],
     ids=lambda text: text[:30],
@@ -91,8 +108,9 @@ def test_a_bad_line_is_named_and_spoils_no_earlier_output(grade, tmp_path, line,
 
 
 def test_an_empty_file_and_an_endless_line_are_refused(grade, monkeypatch):
-    assert "holds no trials" in grade("\n").stderr
-    monkeypatch.setattr(jsonlines, "MAX_LINE_CHARACTERS", 100)
+    assert "runs.jsonl: the file is empty" in grade("\n").stderr
+    assert "holds no trials" in grade("[]").stderr
+    monkeypatch.setattr(json_reader, "MAX_ROW_BYTES", 100)
     assert "over the limit" in grade([GOOD]).stderr
 
 
