@@ -8,8 +8,12 @@ from pydantic_core import from_json, to_json
 
 Json: TypeAlias = Any
 
-MAX_DEPTH = 200  # pydantic-core's own limit when it parses
+# Limits on nesting. Each lower one leaves room for the records that its values are stored in.
+MAX_DEPTH = 200  # any JSON text: pydantic-core's parser goes no deeper
+MAX_FILE_DEPTH = 100  # a scenario or label file, whose values end up inside results
+MAX_NESTING = 64  # a value in a trajectory or a vote, which may end up in such a file; a deeper one is kept as text
 
+JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 

@@ -13,13 +13,13 @@ import yaml
 
 from miner.scenarios.nodes import Node
 from schemas.errors import FailmineError, TooLargeError
-from schemas.jsontext import Json, loads
+from schemas.jsontext import JSON_STRING, MAX_FILE_DEPTH, Json, loads
 
 MAX_FILE_BYTES = 32 * 2**20
-MAX_DEPTH = 100
 MAX_VALUES = 2_000_000  # in a file, with its aliases expanded
 
-_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_TOO_DEEP = f"nested deeper than the limit of {MAX_FILE_DEPTH} levels"
+_ADVICE = "Indent with plain spaces, and put quotes around text with a colon or a symbol. JSON has no comments."
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS: dict[str, Json] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -31,7 +31,6 @@ _STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp"}
 # JSON allows these in a string. YAML refuses them, or takes them for line ends.
 _JSON_ONLY = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -69,26 +68,10 @@ def parse_documents(text: str, name: str) -> list[Node]:
         if "nesting depth" in str(error.problem):  # the parser looks ahead, and can meet its own limit first
             raise TooLargeError(f"{name}:{line}: {_TOO_DEEP}") from None
         began = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise FailmineError(
-            f"{name}:{line}: not valid YAML or JSON: {error.problem}{began}{_fix(error, text)}"
-        ) from None
+        raise FailmineError(f"{name}:{line}: not valid YAML or JSON: {error.problem}{began}. {_ADVICE}") from None
     except yaml.YAMLError as error:
         cause = str(error).splitlines()[0]
         raise FailmineError(f"{name}: {cause}. Save it as UTF-8, or write the character as an escape.") from None
-
-
-def _fix(error: yaml.MarkedYAMLError, text: str) -> str:
-    if text.lstrip().startswith("```"):
-        return ". Remove the Markdown fence around it."
-    if ":\u00a0" in text or "\n\u00a0" in text:
-        return ". The file has no-break spaces; replace them with plain ones."
-    if text.lstrip().startswith(("[", "{")) and re.search(r"^[ \t]*/[/*]", text, re.MULTILINE):
-        return ". JSON has no comments; remove them."
-    if "mapping values" in str(error.problem):
-        return ". Check the indentation, and put quotes around text that has a colon."
-    if "cannot start any token" in str(error.problem) or "tab character" in str(error.problem):
-        return ". Indent with spaces, not tabs, and put quotes around text that starts with a symbol."
-    return ""
 
 
 def _json_as_yaml(text: str) -> str:
@@ -99,7 +82,7 @@ def _json_as_yaml(text: str) -> str:
         loads(text)
     except ValueError:
         return text
-    plain = _JSON_STRING.sub(lambda found: json.dumps(loads(found[0]), ensure_ascii=False).rjust(len(found[0])), text)
+    plain = JSON_STRING.sub(lambda found: json.dumps(loads(found[0]), ensure_ascii=False).rjust(len(found[0])), text)
     return _JSON_ONLY.sub(lambda found: f"\\u{ord(found[0]):04x}", plain)
 
 
@@ -115,7 +98,10 @@ def _plain(text: str) -> Json:
 
 
 class _Builder:
-    """Builds nodes from the parser's events, so that limits apply before anything is expanded."""
+    """Builds nodes from the parser's events, so that limits apply before anything is expanded.
+
+    PyYAML's composer is slower, forgets where an alias stood, and refuses an anchor that is defined again.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -155,7 +141,7 @@ class _Builder:
 
     def _count(self, node: Node, depth: int) -> None:
         self.values += node.size
-        if depth + node.height > MAX_DEPTH:
+        if depth + node.height > MAX_FILE_DEPTH:
             raise TooLargeError(f"{node.where}: {_TOO_DEEP}")
         if self.values > MAX_VALUES or self.characters > MAX_FILE_BYTES:
             limits = f"{MAX_VALUES:,} values or {MAX_FILE_BYTES >> 20} MiB"

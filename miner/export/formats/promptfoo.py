@@ -10,11 +10,10 @@ from collections.abc import Sequence
 
 from miner.export.formats import Format, parts
 from miner.scenarios.yaml_writer import yaml_text
-from schemas.jsontext import Json, dumps, loads
+from schemas.jsontext import JSON_STRING, Json, dumps, loads
 from schemas.scenario import ExpectedCall, Scenario
 
 _INTERPRETED = re.compile(r"\{(?=[{%#])|[%#](?=\})|\b(?:file|package)(?=:)|\$(?=ref\b)")
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _TO_ESCAPE = re.compile(r"[{}]|(?<=file):|(?<=package):")
 
 
@@ -22,7 +21,7 @@ def _inert_json(value: Json) -> str:
     def escaped(string: re.Match[str]) -> str:
         return _TO_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", string[0])
 
-    return _JSON_STRING.sub(escaped, json.dumps(loads(dumps(value)), ensure_ascii=False))
+    return JSON_STRING.sub(escaped, json.dumps(loads(dumps(value)), ensure_ascii=False))
 
 
 def _inert_prose(text: str) -> str:

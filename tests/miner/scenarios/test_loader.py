@@ -15,8 +15,6 @@ from tests.support.commands import miner
 from tests.support.paths import ROOT
 from tests.support.trials import lines_of
 
-ARTICLE = ROOT.parent / "shared/reference/articles/evaluating-agent-trajectories.txt"
-
 
 def write(folder, files):
     for name, text in files.items():
@@ -44,13 +42,7 @@ def test_a_list_of_short_scenarios_loads(tmp_path):
     """
     first, second, third = load(tmp_path, text)
     assert [call.name for call in first.expected_calls] == ["find_item", "start_exchange"]
-    assert (second.expected_tools, third.id) == (None, "third")
-
-
-@pytest.mark.skipif(not ARTICLE.exists(), reason="the article is not part of the repo")
-def test_the_articles_scenarios_load_unchanged(tmp_path):
-    text = ARTICLE.read_text().partition("Structure scenarios as:")[2].partition("Include adversarial")[0]
-    assert [scenario.expected_outcome for scenario in load(tmp_path, text)] == ["success", "polite_refusal"]
+    assert (first.expected_outcome, second.expected_tools, third.id) == ("polite_refusal", None, "third")
 
 
 def test_typed_values_mean_what_they_say(tmp_path):
@@ -100,7 +92,7 @@ def test_json_reads_as_json(style):
         ("input: again", "s.yaml:3: `input` is given twice; first on line 2"),
         ("rubric: Say: no", "s.yaml:3: not valid YAML or JSON: mapping values are not allowed"),
         ("rubric: !!python/name:os.system", "s.yaml:3: the tag"),
-        ("suite:\u00a0regression\ntags: []", "no-break spaces"),
+        ("suite:\u00a0regression\ntags: []", "Indent with plain spaces"),
         ("tags: &a [*a]", "s.yaml:3: *a names nothing above it"),
         ("---\nid: t", "s.yaml:4: `input` is missing"),
         ("---\nid: s\ninput: b", "s.yaml:4: the id 's' is already used at"),
@@ -131,6 +123,11 @@ def test_aliases_and_merges(tmp_path):
     text = "- &a {id: a, input: &n 7, tags: [x]}\n- {<<: *a, id: b, context: {n: *n}}"
     _, second = load(tmp_path, text)
     assert (second.id, second.input, second.tags, second.context) == ("b", "7", ["x"], {"n": 7})
+
+
+def test_an_anchor_may_be_defined_again_and_used_in_a_later_document(tmp_path):
+    text = "{id: a, input: &n x}\n---\n{id: b, input: *n, tags: [&n y]}\n---\n{id: c, input: *n}"
+    assert [scenario.input for scenario in load(tmp_path, text)] == ["x", "x", "y"]
 
 
 def test_limits(tmp_path, monkeypatch):
@@ -233,7 +230,7 @@ def test_check_reports_every_problem_at_once(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "fix"),
-    [("tags:\n  - a\n\t- b", "Indent with spaces"), ('{\n  // why\n  "id": "a"\n}', "JSON has no comments")],
+    [("tags:\n  - a\n\t- b", "Indent with plain spaces"), ('{\n  // why\n  "id": "a"\n}', "JSON has no comments")],
 )
 def test_a_syntax_error_names_its_fix(text, fix):
     with pytest.raises(FailmineError, match=fix):
