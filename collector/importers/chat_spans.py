@@ -6,7 +6,7 @@ Only a turn's first model call carries the history, and only its latest part, so
 from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
@@ -14,6 +14,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from collector.feedback.fields import derived_id
 from collector.importers.chats import Chat
 from collector.importers.otlp_builder import key_values, request_of
+from collector.messages.steps import split_turns
 from collector.messages.values import mapping
 from schemas.jsontext import Json, dumps
 from schemas.trajectory import Message, ToolCall
@@ -57,7 +58,11 @@ def _turns(chat: Chat, start: int) -> Iterator[list[Span]]:
     asked = [index for index, message in enumerate(messages) if message.role == "user"]
     times = dict(zip(asked, chat.asked_at, strict=False))
     preamble = next(index for index, message in enumerate(messages) if message.role != "system")
-    for first, last in pairwise([*(asked or [preamble - 1]), len(messages)]):
+    for first, last in split_turns(messages):
+        if messages[first].role != "user":
+            if asked:
+                continue  # a greeting is only history for the first turn
+            first = preamble - 1
         if asked_at := times.get(first):
             start = max(start, _nanoseconds(asked_at))
         if not any(message.role == "assistant" for message in messages[first + 1 : last]):

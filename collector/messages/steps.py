@@ -1,6 +1,8 @@
-"""Steps from a plain list of messages, and how a tool's result tells of its own failure."""
+"""Turns and steps from a plain list of messages, and how a tool's result tells of its own failure."""
 
 import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from collector.messages.payloads import Result, tool_result
 from collector.messages.reader import name_calls
@@ -43,6 +45,17 @@ class CallIds:
             name = f"{name or 'call'}_{len(self._used) + 1}"
         self._used.add(name)
         return call if name == call.id else ToolCall(id=name, name=call.name, args=call.args)
+
+
+def split_turns(messages: Sequence[Message], keep_results: bool = False) -> Iterator[tuple[int, int]]:
+    """Where each turn starts and ends. A user message starts one, and what precedes the first is a turn too.
+
+    With `keep_results`, a user who speaks between a call and its result starts none.
+    """
+    roles = [message.role for message in messages]
+    asked = [i for i, role in enumerate(roles) if role == "user" or not i]
+    starts = [i for i in asked if not (keep_results and i and roles[i + 1 : i + 2] == ["tool"])]
+    return pairwise([*starts, len(messages)])
 
 
 def steps_of(messages: list[Message]) -> list[Step]:

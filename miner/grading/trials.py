@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import TypeVar
 
 from pydantic import ValidationError
 
 from collector.messages.definitions import read_definitions
 from collector.messages.reader import read_messages
-from collector.messages.steps import steps_of
+from collector.messages.steps import split_turns, steps_of
 from schemas.errors import FailmineError, TooLargeError, explain
 from schemas.jsontext import Json, dumps
 from schemas.trajectory import LlmStep, ToolDefinition, Trajectory
@@ -68,17 +67,14 @@ def _chat_turns(items: Json) -> list[Turn]:
     # Read together, calls with no result between them would be taken for one step, as in the Responses API.
     batches = [[item] for item in items] if all("role" in item for item in items) else [items]
     messages = [message for batch in batches for message in read_messages(batch) if message.role != "system"]
-    # A user who speaks between a call and its result must not part the two.
-    roles = [message.role for message in messages]
-    starts = [i for i, role in enumerate(roles) if not i or (role == "user" and roles[i + 1 : i + 2] != ["tool"])]
     turns = []
-    for start, end in pairwise([*starts, len(messages)]):
+    for start, end in split_turns(messages, keep_results=True):
         steps = steps_of(messages[start:end])
         for call in (call for step in steps if isinstance(step, LlmStep) for call in step.tool_calls):
             if call.args is None:  # in a chat log that is a call with none, not a gap in the record
                 call.args = {}
         reply = steps[-1].content if steps and isinstance(steps[-1], LlmStep) else None
-        said = messages[start].content if roles[start] == "user" else None
+        said = messages[start].content if messages[start].role == "user" else None
         turns.append(Turn(user_message=said, steps=steps, final_response=reply))
     return turns
 
@@ -111,7 +107,8 @@ def _trial(record: dict[str, Json]) -> Trial:
         return Trial.model_validate({**stated, "turns": _chat_turns(record["messages"])})
     if record.get("turns") is None:
         trial = Trial.model_validate({**stated, "turns": [_turn(record)]})
-        trial.missing += [NO_TOOL_CALLS] * (record.get("steps") is None and not trial.crashed)
+        if record.get("steps") is None and not trial.crashed:
+            trial.missing.append(NO_TOOL_CALLS)
         return trial
     if not isinstance(record["turns"], list) or not all(isinstance(turn, dict) for turn in record["turns"]):
         raise FailmineError("`turns` must be a list of objects, each with `steps` or `messages`")

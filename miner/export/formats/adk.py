@@ -13,7 +13,7 @@ def _content(message: Message) -> Json:
     if message.role == "tool":
         response = {"id": message.call_id, "name": message.name, "response": {"result": message.content}}
         return {"role": "user", "parts": [{"function_response": response}]}
-    calls = [{"function_call": {"id": c.id, "name": c.name, "args": parts.arguments(c)}} for c in message.tool_calls]
+    calls = [{"function_call": {"id": c.id, "name": c.name, "args": c.args}} for c in message.tool_calls]
     said = [{"text": message.content or ""}] if message.content or not calls else []
     return {"role": "model" if message.role == "assistant" else "user", "parts": [*said, *calls]}
 

@@ -1,10 +1,10 @@
 """agentevals: a line holds the messages, the reference trajectory, and the options for its match evaluator."""
 
-from collections.abc import Sequence
-
+from collector.messages.openai_chat import chat_call
 from miner.export.formats import Format, parts
 from schemas.jsontext import Json
 from schemas.scenario import Scenario
+from schemas.trajectory import ToolCall
 
 
 def _overrides(scenario: Scenario) -> dict[str, Json]:
@@ -20,7 +20,7 @@ def _overrides(scenario: Scenario) -> dict[str, Json]:
 
 def _record(scenario: Scenario) -> Json:
     calls = [
-        parts.openai_call(f"expected_{number}", call.name, call.args or {})
+        chat_call(ToolCall(id=f"expected_{number}", name=call.name, args=call.args))
         for number, call in enumerate(scenario.expected_calls, 1)
     ]
     # Its `strict` counts messages, which a scenario does not state. No expected call means that none is allowed.
@@ -38,13 +38,9 @@ def _record(scenario: Scenario) -> Json:
     }
 
 
-def _write(name: str, scenarios: Sequence[Scenario]) -> str:
-    return parts.json_lines(map(_record, scenarios))
-
-
 FORMAT = Format(
     ".agentevals.jsonl",
-    _write,
+    parts.line_writer(_record),
     carries=(*parts.INPUTS, "expected_tools", "match", "args_match", "args_overrides"),
     notes=(
         "Give a line's `evaluator` to create_trajectory_match_evaluator, and grade only the messages after `inputs`.",

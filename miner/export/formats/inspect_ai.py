@@ -1,7 +1,5 @@
 """Inspect: samples, for `json_dataset`."""
 
-from collections.abc import Sequence
-
 from miner.export.formats import Format, parts
 from schemas.jsontext import Json
 from schemas.scenario import Scenario
@@ -12,7 +10,7 @@ def _message(message: Message) -> Json:
     written: dict[str, Json] = {"role": message.role, "content": message.content or ""}
     if message.tool_calls:
         written["tool_calls"] = [
-            {"id": call.id, "function": call.name, "arguments": parts.arguments(call)} for call in message.tool_calls
+            {"id": call.id, "function": call.name, "arguments": call.args} for call in message.tool_calls
         ]
     if message.role == "tool":
         written |= {"tool_call_id": message.call_id, "function": message.name}
@@ -29,13 +27,9 @@ def _sample(scenario: Scenario) -> Json:
     }
 
 
-def _write(name: str, scenarios: Sequence[Scenario]) -> str:
-    return parts.json_lines(map(_sample, scenarios))
-
-
 FORMAT = Format(
     ".inspect.jsonl",
-    _write,
+    parts.line_writer(_sample),
     carries=("input", "history", *parts.IN_REFERENCE),
     notes=("Follow-ups, context and every check are also in `metadata`, for a solver and a scorer of your own.",),
 )

@@ -1,14 +1,16 @@
 """Parts of a scenario in the shapes that several formats share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
+from collector.messages.openai_chat import chat_message
 from schemas.jsontext import Json, dumps, loads
 from schemas.scenario import Expectations, Scenario
 from schemas.trajectory import Message, ToolCall
 
 CHECKS = tuple(Expectations.model_fields)
 INPUTS = ("input", "history", "followups", "context")
+IN_REFERENCE = ("expected_outcome", "rubric", "must_mention", "must_not_mention")  # what `reference` puts in words
 
 
 def json_lines(records: Iterable[Json]) -> str:
@@ -16,39 +18,31 @@ def json_lines(records: Iterable[Json]) -> str:
     return "".join(json.dumps(loads(dumps(record))) + "\n" for record in records)
 
 
+def line_writer(record: Callable[[Scenario], Json]) -> Callable[[str, Sequence[Scenario]], str]:
+    """The `write` of a format that has one JSON line for each scenario."""
+    return lambda _name, scenarios: json_lines(map(record, scenarios))
+
+
 def json_file(value: Json) -> str:
     return json.dumps(loads(dumps(value)), indent=2) + "\n"
 
 
 def conversation(scenario: Scenario) -> list[Message]:
-    """The history and the input. Every result names its tool, which some formats need."""
+    """The history and the input, as other tools need them: results name their tool, and arguments are objects."""
     names: dict[str | None, str] = {}
     messages = []
     for message in scenario.history:
         names |= {call.id: call.name for call in message.tool_calls}
-        messages.append(message.model_copy(update={"name": message.name or names.get(message.call_id)}))
+        calls = [c if isinstance(c.args, dict) else ToolCall(id=c.id, name=c.name, args={}) for c in message.tool_calls]
+        name = message.name or names.get(message.call_id)
+        messages.append(message.model_copy(update={"name": name, "tool_calls": calls}))
     return [*messages, Message(role="user", content=scenario.input)]
 
 
-def arguments(call: ToolCall) -> dict[str, Json]:
-    """Most tools take nothing but an object here, whatever the model wrote."""
-    return call.args if isinstance(call.args, dict) else {}
-
-
-def openai_call(call_id: str, name: str, args: dict[str, Json]) -> Json:
-    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": dumps(args)}}
-
-
 def openai_messages(scenario: Scenario) -> list[Json]:
-    messages = []
-    for message in conversation(scenario):
-        written: dict[str, Json] = {"role": message.role, "content": message.content or ""}
-        if message.tool_calls:
-            written["tool_calls"] = [openai_call(call.id, call.name, arguments(call)) for call in message.tool_calls]
-        if message.role == "tool":
-            written["tool_call_id"] = message.call_id or ""
-        messages.append(written)
-    return messages
+    """The conversation in OpenAI chat form, with empty text in place of null."""
+    messages = map(chat_message, conversation(scenario))
+    return [{key: "" if value is None else value for key, value in message.items()} for message in messages]
 
 
 def inputs(scenario: Scenario) -> dict[str, Json]:
@@ -81,6 +75,3 @@ def reference(scenario: Scenario) -> str:
         *(f"Does not mention {phrase}" for phrase in scenario.must_not_mention),
     ]
     return "\n".join(lines)
-
-
-IN_REFERENCE = ("expected_outcome", "rubric", "must_mention", "must_not_mention")

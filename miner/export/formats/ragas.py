@@ -1,7 +1,5 @@
 """Ragas: multi-turn samples, for `EvaluationDataset.from_jsonl`."""
 
-from collections.abc import Sequence
-
 from miner.export.formats import Format, parts
 from schemas.jsontext import Json
 from schemas.scenario import Scenario
@@ -15,7 +13,7 @@ def _messages(scenario: Scenario) -> list[Json]:
         answers_a_call = bool(messages) and (messages[-1]["type"] == "tool" or "tool_calls" in messages[-1])
         # A history that was cut short may start at a result, which Ragas refuses.
         if message.role in _TYPES and (message.role != "tool" or answers_a_call):
-            calls = [{"name": call.name, "args": parts.arguments(call)} for call in message.tool_calls]
+            calls = [{"name": call.name, "args": call.args} for call in message.tool_calls]
             written = {"type": _TYPES[message.role], "content": message.content or ""}
             messages.append({**written, **({"tool_calls": calls} if calls else {})})
     return messages
@@ -32,13 +30,9 @@ def _sample(scenario: Scenario) -> Json:
     return sample
 
 
-def _write(name: str, scenarios: Sequence[Scenario]) -> str:
-    return parts.json_lines(map(_sample, scenarios))
-
-
 FORMAT = Format(
     ".ragas.jsonl",
-    _write,
+    parts.line_writer(_sample),
     carries=("input", "history", "expected_tools", *parts.IN_REFERENCE),
     notes=(
         "A sample has no id. Add the agent's messages to `user_input` before scoring.",
