@@ -1,7 +1,8 @@
-"""Imports a file of traces or chats, whose format is told from its content."""
+"""Imports files of traces or chats, whose format is told from their content."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -10,15 +11,16 @@ from sqlalchemy import select
 
 from collector.common.json_reader import MAX_ROW_BYTES, BadRow
 from collector.importers import chats, jaeger, otlp
-from collector.importers.chat_spans import traces_of
+from collector.importers.chats import ChatOptions, traces_of
 from collector.importers.compression import Content, Progress, opened
 from collector.importers.documents import DocumentReader, wrapped_rows
 from collector.importers.otlp import Export
 from collector.importers.report import FileReport
 from collector.importers.sender import Sender
 from collector.receiver.validation import screen_logs, screen_spans
-from collector.store import Store
+from collector.store import Store, TaskMap
 from collector.store.tables.store import traces
+from collector.worker.flush import flush
 from schemas.errors import FailmineError, TooLargeError, UnavailableError
 from schemas.jsontext import Json
 
@@ -159,3 +161,27 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
             raise FailmineError(f"the folder {path} has no files")
         found += inside
     return found
+
+
+def import_as_tasks(
+    task_map: TaskMap, store: Store, paths: list[Path], options: ChatOptions, progress: Progress | None = None
+) -> list[TracesReport]:
+    """Every executor must see the files under the same paths."""
+    if streams := [path for path in paths if not path.is_file()]:
+        raise FailmineError(f"Spark's executors cannot read the stream {streams[0]}. Save it as a file first.")
+    reports = []
+    for path, report in zip(paths, task_map(store, partial(_load, options), map(Path.absolute, paths)), strict=True):
+        reports.append(report.model_copy(update={"file": str(path)}))
+        if progress:
+            progress(path.stat().st_size)
+    flush(store)
+    return reports
+
+
+def _load(options: ChatOptions, store: Store, path: Path) -> TracesReport:
+    from collector.worker.pipeline import Pipeline
+
+    sender = Sender(store, lambda store: Pipeline(store).catch_up())  # a flush would hold up every other task
+    report = TracesFile(store, sender, path, options).load(None)
+    sender.finish()
+    return report

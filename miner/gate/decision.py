@@ -1,15 +1,22 @@
-"""Decides whether results may ship. The regression suite gates, the capability suite informs, safety always blocks."""
+"""Decides whether results may ship, and says why. The regression suite gates, and safety always blocks."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from collector.common.text import counted, listed
-from miner.gate.baseline import entries
+from collector.common.tables import Table, escape_markdown, markdown_table, terminal_table
+from collector.common.text import counted, listed, one_line
+from miner.gate.baseline import entries, read_baseline, write_baseline
 from miner.gate.changes import changes
+from miner.gate.graduation import graduate
 from miner.results.formats import figure
 from miner.results.summary import FEW_SCENARIOS, by_scenario
+from miner.scenarios.loader import locate
 from schemas.baseline import BaselineEntry, Decision, MetricChange
+from schemas.errors import FailmineError
 from schemas.results import TrialResult
 from schemas.settings.miner import GateSettings
+
+MOST_LINES = 30
 
 
 def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult], settings: GateSettings) -> Decision:
@@ -90,3 +97,85 @@ def _warnings(decision: Decision, current: Mapping[str, BaselineEntry], gating: 
     ):
         if names:
             yield f"{what}: {listed(names, 5)}"
+
+
+def gate(
+    results: Sequence[TrialResult],
+    baseline_file: Path,
+    settings: GateSettings,
+    *,
+    update: bool = False,
+    prune: bool = False,
+    graduate_in: Path | None = None,
+) -> Decision:
+    """With `update`, all is accepted but a safety violation. A gate that blocks changes no file."""
+    current = entries(results)
+    if not current:
+        cause = f" The first: {results[0].unscored}." if results else ""
+        raise FailmineError(f"the results hold no scored trial, so there is nothing to compare.{cause}")
+    baseline = {} if update and not baseline_file.exists() else read_baseline(baseline_file)
+    decision = decide(baseline, results, settings)
+    if update:
+        unsafe = list(violations(results))
+        decision.warnings = [f"accepted: {block}" for block in decision.blocks if block not in unsafe and not unsafe]
+        decision.blocks, decision.blocked = unsafe, bool(unsafe)
+    elif not decision.shared and not decision.blocked:
+        raise FailmineError(f"the results and {baseline_file} share no scenario. Check --baseline, or use --update.")
+    if decision.blocked:
+        return decision
+    if graduate_in:
+        ready = {name: current[name].digest for name in decision.ready_to_graduate}
+        decision.graduated = graduate(locate(graduate_in), ready)
+        if left := [name for name in ready if name not in decision.graduated]:
+            decision.warnings.append(f"not graduated, being absent or edited since the trials: {listed(left, 5)}")
+        decision.ready_to_graduate = decision.graduated
+        for name in decision.graduated:
+            current[name].suite = "regression"
+    if update:
+        tried = {result.scenario_id for result in results}
+        write_baseline(baseline_file, {n: e for n, e in baseline.items() if n in tried or not prune} | current)
+    return decision
+
+
+def _table(decision: Decision) -> Table:
+    return [["Suite", "Metric", "Baseline", "Now", "Change", "Limit", "Verdict"]] + [
+        [
+            change.suite,
+            change.metric.replace("_", " "),
+            figure(change.metric, change.baseline),
+            figure(change.metric, change.current),
+            moved(change),
+            f"{change.limit * 100:+.4g}%",
+            change.status + (" (within noise)" if change.within_noise and change.change != 0 else ""),
+        ]
+        for change in decision.changes
+    ]
+
+
+def _lines(decision: Decision) -> list[str]:
+    lines = []
+    for word, said in (("Warning", decision.warnings), ("BLOCK", decision.blocks)):
+        lines += [f"{word}: {each}" for each in said[:MOST_LINES]]
+        lines += [f"{word}: and {len(said) - MOST_LINES} more; see --json"] * (len(said) > MOST_LINES)
+    if decision.graduated:
+        lines.append(f"Graduated to the regression suite: {listed(decision.graduated, 20)}")
+    if ready := [name for name in decision.ready_to_graduate if name not in decision.graduated]:
+        lines.append(f"Reliable enough for --graduate: {listed(ready, 5)}")
+    return lines
+
+
+def _verdict(decision: Decision) -> str:
+    compared = f"{counted(decision.shared, 'scenario')} compared, " if decision.shared else ""
+    violations = counted(decision.safety_violations, "safety violation")
+    return f"The gate {'blocks' if decision.blocked else 'passes'} ({compared}{violations})."
+
+
+def as_text(decision: Decision) -> str:
+    table = terminal_table(_table(decision)) + "\n\n" if decision.changes else ""
+    return table + "\n".join([*map(one_line, _lines(decision)), _verdict(decision)])
+
+
+def as_markdown(decision: Decision) -> str:
+    table = markdown_table(_table(decision)) + "\n\n" if decision.changes else ""
+    lines = "".join(f"- {escape_markdown(line)}\n" for line in _lines(decision))
+    return f"## Gate\n\n**{_verdict(decision)}**\n\n{table}{lines}"

@@ -1,19 +1,31 @@
-"""Runs and grades every trial of some scenarios, several at a time."""
+"""Runs and grades trials, several at a time, each with its own folder, hooks and agent."""
 
+import os
+import shutil
+import tempfile
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from miner.grading.grader import grade
-from miner.runner.attempt import attempt
-from miner.runner.plan import Plan, agent_command
-from miner.runner.process import StoppedError
+from miner.runner.agent_protocol import Dialogue, converse, first_turn
+from miner.runner.build_trial import build_trial
+from miner.runner.plan import Plan, agent_command, hook_command, trial_environment
+from miner.runner.process import MAX_OUTPUT_MIB, Deadline, Process, StoppedError, TimedOutError, TooMuchOutputError
+from miner.runner.replay.recordings import Replay
 from miner.runner.servers import TrialServers
+from miner.scenarios.names import file_stem
+from schemas.jsontext import Json, dumps, loads
 from schemas.results import Graded
 from schemas.scenario import Scenario
 from schemas.settings.collector import NormalizeSettings
+from schemas.trial import Trial
 
 
 def run(
@@ -53,3 +65,126 @@ def run(
             stopping.set()
             raise
     return [results[key] for key in sorted(results)]
+
+
+class HarnessError(Exception):
+    """Something went wrong that was not the agent's doing."""
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where and how a trial's processes start."""
+
+    plan: Plan
+    root: Path
+    environment: dict[str, str]
+
+    def start(self, name: str, command: Sequence[str]) -> Process:
+        try:
+            return Process(command, self.plan.cwd or self.root / "work", self.environment, self.root / name)
+        except (OSError, ValueError) as error:
+            raise HarnessError(f"{command[0]} could not be started: {error}") from None
+
+    @contextmanager
+    def hook(self, name: str, line: str, stop: threading.Event) -> Iterator[Process]:
+        """Run a hook. What it leaves running, such as a backend, lives until the block ends."""
+        with self.start(name, hook_command(line, self.plan)) as process:
+            process.send(b"", last=True)
+            try:
+                code = process.wait(Deadline.after(self.plan.timeout, stop))
+            except TimedOutError:
+                raise HarnessError(f"the {name} hook timed out after {self.plan.timeout:g} s") from None
+            except TooMuchOutputError:
+                raise HarnessError(f"the {name} hook wrote more than {MAX_OUTPUT_MIB} MiB of output") from None
+            if code:
+                raise HarnessError(f"the {name} hook exited with code {code}: {process.last_words()}".rstrip(": "))
+            yield process
+
+
+@dataclass
+class _Seen:
+    dialogue: Dialogue
+    state: Json = None
+    duration_ms: float | None = None
+    fault: str | None = None
+
+
+def attempt(
+    scenario: Scenario, number: int, plan: Plan, stage: TrialServers, settings: NormalizeSettings, stop: threading.Event
+) -> Trial:
+    run_id, seed = str(number), (plan.seed + number - 1) % 2**32
+    if plan.replay_model and not scenario.model_replies:
+        return Trial(
+            scenario_id=scenario.id, run_id=run_id, harness_fault="the scenario has no model_replies to replay"
+        )
+    now = (scenario.frozen_time or datetime.now(UTC)).isoformat(timespec="seconds")
+    facts = {"scenario_id": scenario.id, "trial": number, "seed": seed, "now": now}
+    turn = first_turn(scenario, facts)
+    replay = Replay(scenario, with_model=plan.replay_model)
+    with _folder(plan, scenario.id, number) as root, stage.session(replay) as session:
+        (root / "input.json").write_text(dumps(turn), encoding="utf-8")
+        facts["input_file"] = root / "input.json"
+        place = _Place(plan, root, trial_environment(os.environ, plan, session, facts, root / "work"))
+        seen = _play(place, turn, scenario.followups, stop)
+    trial = build_trial(scenario, run_id, seen.dialogue, session.capture.trajectories(settings), replay)
+    trial.harness_fault = seen.fault or session.capture.problem or trial.harness_fault
+    trial.final_state, trial.seed = seen.state, seed
+    trial.duration_ms = trial.duration_ms or seen.duration_ms
+    return trial
+
+
+def _play(place: _Place, turn: dict[str, Json], followups: list[str], stop: threading.Event) -> _Seen:
+    plan, seen = place.plan, _Seen(Dialogue())
+
+    def start_agent(number: int) -> Process:
+        return place.start(f"agent-{number}" if number > 1 else "agent", agent_command(plan))
+
+    with ExitStack() as backend:
+        try:
+            if plan.setup:
+                backend.enter_context(place.hook("setup", plan.setup, stop))
+            started = time.monotonic()
+            seen.dialogue = converse(turn, followups, start_agent, plan, Deadline.after(plan.timeout, stop))
+            seen.duration_ms = (time.monotonic() - started) * 1000
+            if plan.state:
+                with place.hook("state", plan.state, stop) as hook:
+                    seen.state = _state(hook)
+        except HarnessError as error:
+            # An agent that crashed may leave no state to read. That is its own failure.
+            seen.fault = None if seen.dialogue.error else str(error)
+        finally:
+            problem = _tear_down(place)
+    seen.fault = seen.fault or problem
+    return seen
+
+
+def _state(hook: Process) -> Json:
+    try:
+        return loads(hook.stdout.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise HarnessError(f"the state hook must print one JSON value and nothing else: {error}") from None
+
+
+def _tear_down(place: _Place) -> str | None:
+    """It runs after a failed set-up, and after Ctrl-C too."""
+    if place.plan.teardown:
+        try:
+            with place.hook("teardown", place.plan.teardown, threading.Event()):
+                pass
+        except HarnessError as error:
+            return str(error)
+    return None
+
+
+@contextmanager
+def _folder(plan: Plan, scenario_id: str, number: int) -> Iterator[Path]:
+    """The trial's logs, around its `work` folder. No trial can see what another left."""
+    with tempfile.TemporaryDirectory(prefix="failmine-trial-", ignore_cleanup_errors=True) as name:
+        root = Path(name).resolve()
+        (root / "work").mkdir()
+        yield root
+        if plan.artifacts:
+            kept = plan.artifacts / f"{file_stem(scenario_id)}-{number}"
+            if (kept / "input.json").exists():  # an earlier run's
+                shutil.rmtree(kept)
+            shutil.move(root, kept)

@@ -1,12 +1,16 @@
-"""The servers that an agent talks to. A stage holds one trial at a time, so whatever arrives is that trial's."""
+"""The servers that an agent talks to in a trial: replayed tools and model, and a receiver for its spans."""
 
 import secrets
+import socket
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 from typing import Self
 from urllib.parse import urlsplit
 
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
@@ -14,20 +18,25 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from collector.common.http.server import Address, serve_http
-from collector.otlp.codec import Signal, from_protobuf
+from collector.normalize.normalizer import Normalizer
+from collector.otlp.codec import ExportRequest, Signal, from_protobuf
+from collector.otlp.records import Log, Span, by_trace, logs_of, spans_of
 from collector.otlp.scanner import scan_request
 from collector.receiver.grpc import serve_grpc
 from collector.receiver.http import ErrorMiddleware, otlp_routes
-from collector.receiver.validation import Receipt
-from miner.runner.capture import Capture
-from miner.runner.port_mux import share_port
+from collector.receiver.validation import Receipt, screen_logs, screen_spans
+from collector.worker.seal import TRIAL_ATTRIBUTE
 from miner.runner.replay import http, mcp, model
 from miner.runner.replay.http import Endpoint, json_response
 from miner.runner.replay.recordings import Replay
 from schemas.errors import FailmineError, TooLargeError
+from schemas.settings.collector import NormalizeSettings
+from schemas.trajectory import Trajectory
 
 HOST = "127.0.0.1"
+MAX_CAPTURE_MIB = 256
 
+_HTTP2_PREFACE = b"PRI "
 _MAX_EXPORT_BYTES = 64 << 20
 _ENDPOINTS: tuple[tuple[str, str, Endpoint], ...] = (
     ("GET", "tools", http.list_tools),
@@ -37,6 +46,39 @@ _ENDPOINTS: tuple[tuple[str, str, Endpoint], ...] = (
     ("POST", "v1/chat/completions", model.chat_completions),
     ("POST", "v1/responses", model.responses),
 )
+
+
+class Capture:
+    def __init__(self, trial_id: str) -> None:
+        self._trial_id, self._bytes = trial_id, 0
+        self._records: list[Span | Log] = []
+
+    @property
+    def problem(self) -> str | None:
+        over = self._bytes > MAX_CAPTURE_MIB << 20
+        return f"the agent exported more than {MAX_CAPTURE_MIB} MiB of spans in one trial" if over else None
+
+    def add(self, request: ExportRequest) -> Receipt:
+        self._bytes += request.ByteSize()
+        if self.problem:
+            raise TooLargeError(self.problem)
+        records: list[Span | Log]
+        if isinstance(request, ExportTraceServiceRequest):
+            receipt, records = screen_spans(request), list(spans_of(request))
+        else:
+            receipt, records = screen_logs(request), list(logs_of(request))
+        # An agent that builds its own resource has no mark. Another trial's mark is a straggler from this port's past.
+        self._records += [
+            r for r in records if r.emitter.resource.get(TRIAL_ATTRIBUTE, self._trial_id) == self._trial_id
+        ]
+        return receipt
+
+    def trajectories(self, settings: NormalizeSettings) -> list[Trajectory]:
+        normalizer = Normalizer(settings)
+        drafts = [normalizer.read(trace) for trace in by_trace(self._records).values() if trace.spans]
+        groups = [[draft] for draft in drafts if not draft.links] + [[draft for draft in drafts if draft.links]]
+        runs = [run for group in groups if group for run in normalizer.assemble(group)]
+        return sorted(runs, key=lambda run: run.started_at)
 
 
 @dataclass(frozen=True)
@@ -92,3 +134,35 @@ class TrialServers:
                 return json_response({"error": str(error)}, 413 if isinstance(error, TooLargeError) else 400)
 
         return Route(f"/{{trial_id}}/{path}", answer, methods=[method])
+
+
+@contextmanager
+def share_port(http: Address, grpc: Address) -> Iterator[Address]:
+    class Forwarder(BaseRequestHandler):
+        def handle(self) -> None:
+            client: socket.socket = self.request
+            with suppress(OSError):
+                first = client.recv(len(_HTTP2_PREFACE), socket.MSG_WAITALL)
+                with socket.create_connection(grpc if first == _HTTP2_PREFACE else http) as server:
+                    server.sendall(first)
+                    answers = threading.Thread(target=_copy, args=(server, client), daemon=True)
+                    answers.start()
+                    _copy(client, server)
+                    answers.join()
+
+    with ThreadingTCPServer((http.host, 0), Forwarder) as listener:
+        listener.daemon_threads = True
+        threading.Thread(target=listener.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield Address(http.host, listener.server_address[1])
+        finally:
+            listener.shutdown()
+
+
+def _copy(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := source.recv(1 << 16):
+            target.sendall(data)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_WR)

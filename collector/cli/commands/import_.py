@@ -32,8 +32,7 @@ def command(files: tuple[Path, ...], as_json: bool, task_map: TaskMap | None, **
     A bad row is reported and the rest is kept. Importing a file twice changes nothing.
     """
     from collector.importers.chats import ChatOptions
-    from collector.importers.tasks import import_as_tasks
-    from collector.importers.traces import files_in, import_traces
+    from collector.importers.traces import files_in, import_as_tasks, import_traces
 
     paths, load = files_in(files), partial(import_as_tasks, task_map) if task_map else import_traces
     with progress_through(paths) as progress:

@@ -45,8 +45,7 @@ def command(
     RESULTS are written by --results on `miner run` or `miner grade`. It needs no data folder.
     """
     from miner.cli.results_output import drop_transcript, keep_results, versioned
-    from miner.gate import formats
-    from miner.gate.gate import gate
+    from miner.gate.decision import as_markdown, as_text, gate
     from miner.results.files import read_results
 
     if prune and not update:
@@ -59,11 +58,11 @@ def command(
     if keep:
         keep_results(results)
     if markdown:
-        markdown.write_text(formats.as_markdown(decision), encoding="utf-8")
+        markdown.write_text(as_markdown(decision), encoding="utf-8")
     if as_json:
         print_json_lines([*decision.changes, {"summary": decision.model_dump(exclude={"changes"})}])
     else:
-        click.echo(formats.as_text(decision))
+        click.echo(as_text(decision))
     if update and not decision.blocked:
         click.echo(f"Wrote {path}. Commit it with the scenarios.", err=True)
     raise SystemExit(int(decision.blocked))

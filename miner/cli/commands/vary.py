@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Derive adversarial scenarios, marked synthetic."""
     from miner.scenarios.loader import locate, select
-    from miner.scenarios.variation_files import write_variations
+    from miner.scenarios.variations import write_variations
     from schemas.errors import FailmineError
 
     found = locate(*paths)

@@ -2,8 +2,7 @@ import json
 import os
 from datetime import UTC, datetime
 
-from collector.importers.chat_spans import MAX_HISTORY_MESSAGES, traces_of
-from collector.importers.chats import ChatOptions, read_chat
+from collector.importers.chats import MAX_HISTORY_MESSAGES, ChatOptions, read_chat, traces_of
 from collector.messages.transcript import exchanges
 from collector.store import queries
 from schemas.selection import Selection
