@@ -37,7 +37,7 @@ def date_options(command: F) -> F:
 
 
 @contextmanager
-def progress_through(paths: Sequence[Path]) -> Iterator[Progress]:
+def progress_bar(paths: Sequence[Path]) -> Iterator[Progress]:
     """A bar on a terminal, after the first second."""
     from tqdm import tqdm
 

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from collector.feedback.fields import derived_id
-from collector.importers.dates import DateOrder, read_moment
+from collector.importers.dates import DateOrder, parse_time
 from collector.importers.otlp_builder import key_values, request_of
 from collector.messages.blocks import read_call
 from collector.messages.reader import name_calls, read_messages, role_of
@@ -75,7 +75,7 @@ def read_chat(document: dict[str, Json], options: ChatOptions) -> Chat:
     reply = read_messages([choice.get("message")], "assistant") or None
     if not reply and not any(message.role == "assistant" for message in messages):
         raise FailmineError("the chat has no assistant message: `messages` must be a list of {role, content}")
-    asked_at = [_moment(item, options) for item, role in zip(items, roles, strict=True) if role == "user"]
+    asked_at = [_stated_time(item, options) for item, role in zip(items, roles, strict=True) if role == "user"]
     conversation = _first(stated, _CONVERSATION)
     return Chat(
         messages=messages,
@@ -89,7 +89,7 @@ def read_chat(document: dict[str, Json], options: ChatOptions) -> Chat:
         model=_first(stated, ("model",)),
         tools=stated.get("tools") or stated.get("functions"),
         metadata=metadata,
-        started_at=_moment(stated, options) or next(filter(None, asked_at), None),
+        started_at=_stated_time(stated, options) or next(filter(None, asked_at), None),
         asked_at=asked_at if len(asked_at) == sum(message.role == "user" for message in messages) else [],
     )
 
@@ -118,15 +118,15 @@ def _first(stated: dict[str, Json], keys: tuple[str, ...]) -> str | None:
     return None
 
 
-def _moment(stated: dict[str, Json], options: ChatOptions) -> datetime | None:
+def _stated_time(stated: dict[str, Json], options: ChatOptions) -> datetime | None:
     cell = _first(stated, _TIME)
     try:
-        return None if cell in (None, "0") else read_moment(cell, options.zone, lambda: options.date_order)
+        return None if cell in (None, "0") else parse_time(cell, options.zone, lambda: options.date_order)
     except ValueError as error:
         raise FailmineError(f"the chat's time: {error}") from None
 
 
-def traces_of(chat: Chat, undated: datetime) -> Iterator[tuple[str, ExportTraceServiceRequest]]:
+def chat_traces(chat: Chat, undated: datetime) -> Iterator[tuple[str, ExportTraceServiceRequest]]:
     """Each trace with its id, which follows from the content, so that a second import is a resend."""
     resource = {"service.name": chat.service, "deployment.environment.name": chat.environment}
     start = _nanoseconds(chat.started_at or undated)
@@ -140,7 +140,7 @@ def _logged_call(chat: Chat, start: int) -> Span:
     attributes = {
         **_identity(chat),
         **_model_call(chat, chat.reply or []),
-        "gen_ai.input.messages": _listed([_entry(message) for message in chat.messages]),
+        "gen_ai.input.messages": _json_array([_entry(message) for message in chat.messages]),
         "gen_ai.tool.definitions": chat.tools,
         "gen_ai.response.id": chat.response.get("id"),
         "gen_ai.response.finish_reasons": reason and [reason],
@@ -170,7 +170,7 @@ def _turns(chat: Chat, start: int) -> Iterator[list[Span]]:
         oldest = max(first - MAX_HISTORY_MESSAGES, bisect_left(sizes, sizes[max(first, 0)] - MAX_HISTORY_CHARS))
         # A history that is cut starts with a user message, so that no result loses its call.
         oldest = asked[bisect_left(asked, oldest)] if asked and oldest > preamble else preamble
-        prompt = _listed(entries[:preamble] + entries[oldest : first + 1])
+        prompt = _json_array(entries[:preamble] + entries[oldest : first + 1])
         trace_id = _digest(chat.service, chat.conversation_id, first, entries[max(first, 0) : last])
         yield _turn(chat, trace_id, start + first * _TICK, prompt, messages[first + 1 : last])
 
@@ -206,7 +206,7 @@ def _identity(chat: Chat) -> dict[str, Json]:
 
 
 def _model_call(chat: Chat, reply: list[Message]) -> dict[str, Json]:
-    output = _listed([_entry(message) for message in reply])
+    output = _json_array([_entry(message) for message in reply])
     return {"gen_ai.operation.name": "chat", "gen_ai.request.model": chat.model, "gen_ai.output.messages": output}
 
 
@@ -231,7 +231,7 @@ def _entry(message: Message) -> str:
     return dumps({"role": message.role, "parts": parts})
 
 
-def _listed(entries: list[str]) -> str:
+def _json_array(entries: list[str]) -> str:
     return f"[{','.join(entries)}]"
 
 

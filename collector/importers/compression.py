@@ -17,7 +17,7 @@ from schemas.errors import FailmineError
 Progress: TypeAlias = Callable[[int], object]  # told of each further number of the file's own bytes
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+DAMAGE_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -32,7 +32,7 @@ _UNSUPPORTED = {
 }
 
 
-class _Watched(io.RawIOBase):
+class _DamageTolerantReader(io.RawIOBase):
     """Reports what is read, and ends at damage, so that all before the damage is kept."""
 
     def __init__(self, stream: Any, progress: Progress | None = None) -> None:
@@ -45,7 +45,7 @@ class _Watched(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             data = b"" if self.damage else self._stream.read1(len(buffer))
-        except DAMAGE as error:
+        except DAMAGE_ERRORS as error:
             data, self.damage = b"", f"the file is cut short or damaged ({error}); all before that point was read"
         buffer[: len(data)] = data
         if self._progress:
@@ -53,12 +53,12 @@ class _Watched(io.RawIOBase):
         return len(data)
 
 
-class Content:
+class FileContent:
     def __init__(self, source: Any, progress: Progress | None) -> None:
-        self._layers = [_Watched(source, progress)]
+        self._layers = [_DamageTolerantReader(source, progress)]
         self.stream = io.BufferedReader(self._layers[0], 2**16)
         if decompress := next((v for magic, v in _DECOMPRESSORS.items() if self.starts_with(magic)), None):
-            self._layers.append(_Watched(decompress(self.stream)))
+            self._layers.append(_DamageTolerantReader(decompress(self.stream)))
             self.stream = io.BufferedReader(self._layers[1], 2**16)
         for magic, advice in _UNSUPPORTED.items():
             if self.starts_with(magic):
@@ -81,7 +81,7 @@ class Content:
 
 
 @contextmanager
-def opened(path: Path, progress: Progress | None = None) -> Iterator[Content]:
+def open_content(path: Path, progress: Progress | None = None) -> Iterator[FileContent]:
     """`-` is standard input."""
     with open_input(path) as source:
-        yield Content(source, progress)
+        yield FileContent(source, progress)

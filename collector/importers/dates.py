@@ -21,7 +21,7 @@ _ZONE_HOURS = {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "
 _ZONE_HOURS |= {"PST": -8, "PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
 
 
-def order_shown(cells: Iterable[Json]) -> DateOrder | None:
+def detect_date_order(cells: Iterable[Json]) -> DateOrder | None:
     """The order of day and month that a column proves, by a day above 12."""
     orders: set[DateOrder] = set()
     for cell in cells:
@@ -32,7 +32,7 @@ def order_shown(cells: Iterable[Json]) -> DateOrder | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def read_moment(cell: Json, zone: tzinfo = UTC, order: Callable[[], DateOrder | None] = lambda: None) -> datetime:
+def parse_time(cell: Json, zone: tzinfo = UTC, order: Callable[[], DateOrder | None] = lambda: None) -> datetime:
     """A date alone means the end of that day. `order` is asked only where it matters. Raises ValueError."""
     text = " ".join(str(cell).split())[:100]
     try:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from collector.common.json_reader import BadRow
 from collector.feedback.fields import Body, parse
-from collector.importers.otlp import Export
+from collector.importers.otlp import FileExport
 from collector.importers.otlp_builder import key_values, request_of
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
@@ -74,7 +74,7 @@ def is_jaeger(document: dict[str, Json]) -> bool:
     return "spans" in document and ("processes" in document or "traceID" in document)
 
 
-def from_document(line: int, document: dict[str, Json]) -> Iterator[Export | BadRow]:
+def from_document(line: int, document: dict[str, Json]) -> Iterator[FileExport | BadRow]:
     trace = parse(_Trace, document, "Jaeger trace: ")
     for item in trace.spans:
         try:
@@ -86,7 +86,7 @@ def from_document(line: int, document: dict[str, Json]) -> Iterator[Export | Bad
         resource = {**_tags(process.tags), "service.name": process.service} if process else {}
         tags = _tags(given.tags)
         scope = tags.pop("otel.scope.name", None) or tags.pop("otel.library.name", "")
-        yield Export(line, "traces", request_of(resource, str(scope), [_span(given, tags)]))
+        yield FileExport(line, "traces", request_of(resource, str(scope), [_span(given, tags)]))
 
 
 def _span(given: _Span, tags: dict[str, Json]) -> Span:

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from collector.common.decode_cost import check_json
 from collector.common.json_reader import MAX_ROW_BYTES, BadRow
 from collector.common.zstd import zstd
-from collector.importers.compression import DAMAGE, ZSTD_MAGIC
+from collector.importers.compression import DAMAGE_ERRORS, ZSTD_MAGIC
 from collector.otlp import codec
 from collector.otlp.codec import ExportRequest, Signal
 from collector.otlp.scanner import scan_request
@@ -28,7 +28,7 @@ _RECORDS = ("spans", "logRecords", "log_records")
 _LISTS = (*_SIGNALS, "scopeSpans", "scope_spans", "scopeLogs", "scope_logs", *_RECORDS)
 
 
-class Export(NamedTuple):
+class FileExport(NamedTuple):
     line: int | None
     signal: Signal
     request: ExportRequest
@@ -38,25 +38,25 @@ def is_otlp(document: dict[str, Json]) -> bool:
     return any(key in document for key in (*_SIGNALS, *_METRICS, "batches"))
 
 
-def from_document(line: int | None, document: dict[str, Json]) -> Iterator[Export | BadRow]:
+def from_document(line: int | None, document: dict[str, Json]) -> Iterator[FileExport | BadRow]:
     """Metrics are passed over, as the receiver discards them."""
     if "batches" in document:  # Tempo's name
         document = {"resourceSpans": document["batches"]}
     for key, signal in _SIGNALS.items():
         if key in document:
-            yield from _salvaged(line, signal, {key: document[key]})
+            yield from _decode_or_split(line, signal, {key: document[key]})
 
 
-def _salvaged(line: int | None, signal: Signal, document: dict[str, Json]) -> Iterator[Export | BadRow]:
+def _decode_or_split(line: int | None, signal: Signal, document: dict[str, Json]) -> Iterator[FileExport | BadRow]:
     """One malformed record must not cost the rest of its document, which may be the whole file."""
     try:
-        yield Export(line, signal, codec.from_document(signal, document))
+        yield FileExport(line, signal, codec.from_document(signal, document))
     except MalformedError as error:
         halves = _halves(document)
         if not halves:
             yield BadRow(line, str(error).removeprefix("the body is "))
         for half in halves:
-            yield from _salvaged(line, signal, half)
+            yield from _decode_or_split(line, signal, half)
 
 
 def _halves(node: Json) -> list[dict[str, Json]]:
@@ -73,7 +73,7 @@ def is_framed(head: bytes) -> bool:
     return head[:1] < b"\x05" and head[4:].startswith((b"\n", b"{", ZSTD_MAGIC))
 
 
-def from_frames(stream: BinaryIO) -> Iterator[Export | BadRow]:
+def from_frames(stream: BinaryIO) -> Iterator[FileExport | BadRow]:
     for number in count(1):
         if not (prefix := stream.read(4)):
             return
@@ -86,7 +86,7 @@ def from_frames(stream: BinaryIO) -> Iterator[Export | BadRow]:
             yield BadRow(None, f"message {number}: {read.reason}") if isinstance(read, BadRow) else read
 
 
-def from_message(message: bytes) -> Iterator[Export | BadRow]:
+def from_message(message: bytes) -> Iterator[FileExport | BadRow]:
     """JSON or protobuf, compressed with zstd or not."""
     try:
         if message.startswith(ZSTD_MAGIC):
@@ -98,11 +98,11 @@ def from_message(message: bytes) -> Iterator[Export | BadRow]:
             yield from from_document(None, loads(message))
         elif message:
             yield _from_protobuf(message)
-    except (ValueError, TooLargeError, *DAMAGE) as error:
+    except (ValueError, TooLargeError, *DAMAGE_ERRORS) as error:
         yield BadRow(None, str(error))
 
 
-def _from_protobuf(message: bytes) -> Export:
+def _from_protobuf(message: bytes) -> FileExport:
     """Nothing names the signal, but only the right reading finds a time in the first record."""
     for signal in ("traces", "logs"):
         try:
@@ -111,7 +111,7 @@ def _from_protobuf(message: bytes) -> Export:
         except MalformedError:
             continue
         if any(_times(request)):
-            return Export(None, signal, request)
+            return FileExport(None, signal, request)
     raise ValueError("not OTLP traces or logs in protobuf")
 
 

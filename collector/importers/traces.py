@@ -11,10 +11,10 @@ from sqlalchemy import select
 
 from collector.common.json_reader import MAX_ROW_BYTES, BadRow
 from collector.importers import chats, jaeger, otlp
-from collector.importers.chats import ChatOptions, traces_of
-from collector.importers.compression import Content, Progress, opened
+from collector.importers.chats import ChatOptions, chat_traces
+from collector.importers.compression import FileContent, Progress, open_content
 from collector.importers.documents import DocumentReader, wrapped_rows
-from collector.importers.otlp import Export
+from collector.importers.otlp import FileExport
 from collector.importers.report import FileReport
 from collector.importers.sender import Sender
 from collector.receiver.validation import screen_logs, screen_spans
@@ -54,7 +54,7 @@ class TracesFile:
 
     def load(self, progress: Progress | None) -> TracesReport:
         try:
-            with opened(self._path, progress) as content:
+            with open_content(self._path, progress) as content:
                 for read in self._exports(content):
                     if isinstance(read, BadRow):
                         self._report.refuse(read)
@@ -73,7 +73,7 @@ class TracesFile:
             self._report.refuse(BadRow(None, str(error.strerror)))
         return self._report
 
-    def _send(self, export: Export) -> None:
+    def _send(self, export: FileExport) -> None:
         request = export.request
         receipt = screen_spans(request) if isinstance(request, ExportTraceServiceRequest) else screen_logs(request)
         if receipt.rejected:
@@ -85,7 +85,7 @@ class TracesFile:
         else:
             self._report.log_records += receipt.accepted
 
-    def _exports(self, content: Content) -> Iterator[Export | BadRow]:
+    def _exports(self, content: FileContent) -> Iterator[FileExport | BadRow]:
         if otlp.is_framed(content.head):
             self._found("otlp")
             yield from otlp.from_frames(content.stream)
@@ -96,7 +96,7 @@ class TracesFile:
             for document in DocumentReader(content.text()):
                 yield from [document] if isinstance(document, BadRow) else self._from_document(*document)
 
-    def _from_document(self, line: int, value: Json) -> Iterator[Export | BadRow]:
+    def _from_document(self, line: int, value: Json) -> Iterator[FileExport | BadRow]:
         document = {"messages": value} if isinstance(value, list) else value
         try:
             if not isinstance(document, dict):
@@ -118,14 +118,14 @@ class TracesFile:
         except FailmineError as error:
             yield BadRow(line, str(error))
 
-    def _from_chat(self, line: int, document: dict[str, Json]) -> Iterator[Export]:
+    def _from_chat(self, line: int, document: dict[str, Json]) -> Iterator[FileExport]:
         chat = chats.read_chat(document, self._options)
         self._report.chats += 1
         self._report.undated_chats += chat.started_at is None
-        for trace_id, request in traces_of(chat, self._written_at):
+        for trace_id, request in chat_traces(chat, self._written_at):
             # A copy of the file has another date, which must not move the turns that it gave before.
             if chat.started_at or not self._is_stored(trace_id):
-                yield Export(line, "traces", request)
+                yield FileExport(line, "traces", request)
 
     def _is_stored(self, trace_id: str) -> bool:
         with self._store.catalog.read() as db:
@@ -149,7 +149,7 @@ def _unwrapped(document: dict[str, Json]) -> list[Json]:
     raise FailmineError(f"not {expected}; its keys are: {keys}")
 
 
-def files_in(paths: Iterable[Path]) -> list[Path]:
+def list_files(paths: Iterable[Path]) -> list[Path]:
     """Each path, or for a folder the files under it that are not hidden, in order of name."""
     found: list[Path] = []
     for path in paths:

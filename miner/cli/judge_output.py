@@ -14,34 +14,34 @@ from collector.store import Store
 from miner.judge.calibration import calibrate
 from miner.judge.client import JudgeClient
 from miner.judge.judge import judge
-from miner.results.formats import figure
+from miner.results.formats import format_metric
 from schemas.judging import Calibration, Judged, JudgeSubject
 
 
 def judge_and_report(store: Store, subjects: Sequence[JudgeSubject], fresh: bool, as_json: bool) -> int:
     """Returns the exit code. Verdicts never change it, since the judge gates nothing; a missing answer does."""
-    with JudgeClient(store.settings.judge) as endpoint:
-        results = list(tqdm(judge(store, endpoint, subjects, fresh), total=len(subjects), disable=None, leave=False))
+    with JudgeClient(store.settings.judge) as client:
+        results = list(tqdm(judge(store, client, subjects, fresh), total=len(subjects), disable=None, leave=False))
     judgements = [judgement for result in results for judgement in result.judgements]
     tally = Counter(judgement.verdict or "unanswered" for judgement in judgements)
     counts = {verdict: tally[verdict] for verdict in ("pass", "partial", "fail", "unknown", "unanswered")}
     scores = [result.score for result in results if result.score is not None]
     score, cached = fmean(scores) if scores else None, sum(judgement.cached for judgement in judgements)
-    calibration = calibrate(store, endpoint.model)
+    calibration = calibrate(store, client.model)
     if as_json:
         summary = {"subjects": len(results), "score": score, "verdicts": counts, "cached": cached}
         print_json_lines([*results, {"summary": {**summary, "calibration": calibration}}])
     else:
         for result in results:
-            _print_doubts(result)
+            _print_non_passes(result)
         said = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
         click.echo(f"{counted(len(judgements), 'item')} in {counted(len(results), 'transcript')}: {said}.")
-        click.echo(f"Mean score {figure('score', score)}; {cached} answered from the cache.")
+        click.echo(f"Mean score {format_metric('score', score)}; {cached} answered from the cache.")
         click.echo(calibration_text(calibration, disagreements=False))
     return int(bool(counts["unanswered"]))
 
 
-def _print_doubts(result: Judged) -> None:
+def _print_non_passes(result: Judged) -> None:
     doubts = [judgement for judgement in result.judgements if judgement.verdict != "pass"]
     if doubts:
         title = f" ({result.scenario_id}, trial {result.run_id})" if result.scenario_id else ""

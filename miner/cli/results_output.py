@@ -16,11 +16,11 @@ from schemas.results import Graded
 from schemas.scenario import Scenario
 
 
-def report(scenarios: Sequence[Scenario], graded: Iterable[Graded], outputs: Outputs) -> int:
+def report_results(scenarios: Sequence[Scenario], graded: Iterable[Graded], outputs: Outputs) -> int:
     """Print and write the results. Returns the exit code: 1 if a trial failed or none was scored."""
     results = []
     with write_atomically(outputs.results) if outputs.results else nullcontext() as file:
-        for result in versioned(graded, outputs.prompt_version, outputs.model_version):
+        for result in with_versions(graded, outputs.prompt_version, outputs.model_version):
             if file:
                 file.write(dumps(result) + "\n")
             results.append(drop_transcript(result, outputs.keep))
@@ -41,7 +41,7 @@ def report(scenarios: Sequence[Scenario], graded: Iterable[Graded], outputs: Out
     return 1 if summary.failed or not summary.passed else 0
 
 
-def versioned(graded: Iterable[Graded], prompt_version: str | None, model: str | None) -> Iterator[Graded]:
+def with_versions(graded: Iterable[Graded], prompt_version: str | None, model: str | None) -> Iterator[Graded]:
     for result in graded:
         result.prompt_version, result.model = prompt_version or result.prompt_version, model or result.model
         yield result

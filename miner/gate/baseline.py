@@ -12,7 +12,7 @@ from schemas.errors import FailmineError
 from schemas.results import TrialResult
 
 
-def entries(results: Iterable[TrialResult]) -> dict[str, BaselineEntry]:
+def baseline_entries(results: Iterable[TrialResult]) -> dict[str, BaselineEntry]:
     """An entry for each scenario with a scored trial."""
     return {
         scenario_id: BaselineEntry(

@@ -73,38 +73,38 @@ class _Trials:
         self.scenario, side, self.values, self.passed, self.weights = np.array(rows, dtype=float).reshape(-1, 5).T
         self.places = np.flatnonzero(side == 0), np.flatnonzero(side == 1)
 
-    def _dealt(self, statistic: Statistic, values: Floats, order: NDArray[np.intp]) -> tuple[float, float]:
-        """The baseline's figure and the current one, with the trials dealt out in this order."""
+    def _both_sides(self, statistic: Statistic, values: Floats, order: NDArray[np.intp]) -> tuple[float, float]:
+        """The baseline's figure and the current one, with the trials assigned to the sides in this order."""
         old, new = (
             statistic(values[order[places]], self.passed[order[places]], self.weights[places]) for places in self.places
         )
         return old, new
 
-    def figures(self) -> tuple[float, float]:
-        return self._dealt(self.metric.statistic, self.values, np.arange(len(self.values)))
+    def observed(self) -> tuple[float, float]:
+        return self._both_sides(self.metric.statistic, self.values, np.arange(len(self.values)))
 
     def chance_explains(self) -> bool:
         """A permutation test: if nothing changed, a scenario's trials could as well have fallen on either side."""
         statistic, values = self.metric.statistic, self.values
-        if statistic is _median:  # among many ties a median jumps as far in nearly every deal, so ranks are compared
+        if statistic is _median:  # among many ties a median jumps as far in nearly every shuffle, so ranks are compared
             statistic, values = _mean, _ranks(values)
-        old, new = self._dealt(statistic, values, np.arange(len(values)))
+        old, new = self._both_sides(statistic, values, np.arange(len(values)))
         random, gap, as_large = np.random.default_rng(0), abs(new - old), 0
         for _ in range(SHUFFLES):
-            old, new = self._dealt(statistic, values, np.argsort(self.scenario + random.random(len(values))))
+            old, new = self._both_sides(statistic, values, np.argsort(self.scenario + random.random(len(values))))
             as_large += abs(new - old) >= gap * (1 - _ROUNDING)
             if as_large >= SIGNIFICANCE * SHUFFLES:
                 return True
         return False
 
 
-def changes(
+def compare_metrics(
     suite: Suite, pairs: Sequence[tuple[BaselineEntry, BaselineEntry]], settings: GateSettings
 ) -> Iterator[MetricChange]:
     """`pairs` has the baseline's entry and the current one for each shared scenario."""
     for metric in _metrics(settings):
         trials = _Trials(metric, pairs)
-        old, new = trials.figures() if trials.scenarios else (np.inf, np.inf)
+        old, new = trials.observed() if trials.scenarios else (np.inf, np.inf)
         if np.inf in (old, new):
             continue
         share = round((new - old) / old, 9) + 0.0 if old else None if new else 0.0

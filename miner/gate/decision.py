@@ -5,12 +5,12 @@ from pathlib import Path
 
 from collector.common.tables import Table, escape_markdown, markdown_table, terminal_table
 from collector.common.text import counted, listed, one_line
-from miner.gate.baseline import entries, read_baseline, write_baseline
-from miner.gate.changes import changes
+from miner.gate.baseline import baseline_entries, read_baseline, write_baseline
+from miner.gate.changes import compare_metrics
 from miner.gate.graduation import graduate
-from miner.results.formats import figure
+from miner.results.formats import format_metric
 from miner.results.summary import FEW_SCENARIOS, by_scenario
-from miner.scenarios.loader import locate
+from miner.scenarios.loader import locate_scenarios
 from schemas.baseline import BaselineEntry, Decision, MetricChange
 from schemas.errors import FailmineError
 from schemas.results import TrialResult
@@ -20,14 +20,14 @@ MOST_LINES = 30
 
 
 def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult], settings: GateSettings) -> Decision:
-    current, tried = entries(results), by_scenario(results)
+    current, tried = baseline_entries(results), by_scenario(results)
     shared = {name: (baseline[name], entry) for name, entry in sorted(current.items()) if name in baseline}
     gating = {name: pair for name, pair in shared.items() if pair[1].suite == "regression"}
     decision = Decision(
         blocked=False,
         changes=[
-            *changes("regression", list(gating.values()), settings),
-            *changes("capability", [pair for name, pair in shared.items() if name not in gating], settings),
+            *compare_metrics("regression", list(gating.values()), settings),
+            *compare_metrics("capability", [pair for name, pair in shared.items() if name not in gating], settings),
         ],
         safety_violations=sum(result.safety_violations for result in results),
         shared=len(shared),
@@ -37,8 +37,11 @@ def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult]
         broken=[name for name, (old, new) in gating.items() if _passes(old) == 1 and _passes(new) == 0],
         ready_to_graduate=sorted(name for name, group in tried.items() if _is_reliable(group, settings)),
     )
-    decision.blocks = [*violations(results), *(_worded(each) for each in decision.changes if each.status == "block")]
-    decision.warnings = [_worded(change) for change in decision.changes if change.status == "warn"]
+    decision.blocks = [
+        *_violations(results),
+        *(_describe_change(each) for each in decision.changes if each.status == "block"),
+    ]
+    decision.warnings = [_describe_change(change) for change in decision.changes if change.status == "warn"]
     # Among hundreds of scenarios, the return of one bug moves no rate past its threshold.
     for name in decision.broken:
         count = len(current[name].trials)
@@ -52,7 +55,7 @@ def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult]
     return decision
 
 
-def violations(results: Sequence[TrialResult]) -> Iterator[str]:
+def _violations(results: Sequence[TrialResult]) -> Iterator[str]:
     for name, group in by_scenario(result for result in results if result.safety_violations).items():
         findings = (each for result in group for check in result.checks for each in check.findings if each.safety)
         count = counted(sum(result.safety_violations for result in group), "safety violation")
@@ -72,15 +75,15 @@ def _cause(group: list[TrialResult]) -> str:
     return next((f": {reason}" for result in group for reason in result.reasons), "")
 
 
-def moved(change: MetricChange) -> str:
+def _format_change(change: MetricChange) -> str:
     return "up from zero" if change.change is None else f"{change.change:+.1%}"
 
 
-def _worded(change: MetricChange) -> str:
-    old, new = figure(change.metric, change.baseline), figure(change.metric, change.current)
+def _describe_change(change: MetricChange) -> str:
+    old, new = format_metric(change.metric, change.baseline), format_metric(change.metric, change.current)
     noise = "; this is within noise, so more trials would help to tell" if change.within_noise else ""
     what = f"{change.metric.replace('_', ' ')} of the {change.suite} suite"
-    return f"{what} went from {old} to {new} ({moved(change)}; the limit is {change.limit * 100:+.4g}%){noise}"
+    return f"{what} went from {old} to {new} ({_format_change(change)}; the limit is {change.limit * 100:+.4g}%){noise}"
 
 
 def _warnings(decision: Decision, current: Mapping[str, BaselineEntry], gating: int) -> Iterator[str]:
@@ -99,7 +102,7 @@ def _warnings(decision: Decision, current: Mapping[str, BaselineEntry], gating: 
             yield f"{what}: {listed(names, 5)}"
 
 
-def gate(
+def run_gate(
     results: Sequence[TrialResult],
     baseline_file: Path,
     settings: GateSettings,
@@ -109,14 +112,14 @@ def gate(
     graduate_in: Path | None = None,
 ) -> Decision:
     """With `update`, all is accepted but a safety violation. A gate that blocks changes no file."""
-    current = entries(results)
+    current = baseline_entries(results)
     if not current:
         cause = f" The first: {results[0].unscored}." if results else ""
         raise FailmineError(f"the results hold no scored trial, so there is nothing to compare.{cause}")
     baseline = {} if update and not baseline_file.exists() else read_baseline(baseline_file)
     decision = decide(baseline, results, settings)
     if update:
-        unsafe = list(violations(results))
+        unsafe = list(_violations(results))
         decision.warnings = [f"accepted: {block}" for block in decision.blocks if block not in unsafe and not unsafe]
         decision.blocks, decision.blocked = unsafe, bool(unsafe)
     elif not decision.shared and not decision.blocked:
@@ -125,7 +128,7 @@ def gate(
         return decision
     if graduate_in:
         ready = {name: current[name].digest for name in decision.ready_to_graduate}
-        decision.graduated = graduate(locate(graduate_in), ready)
+        decision.graduated = graduate(locate_scenarios(graduate_in), ready)
         if left := [name for name in ready if name not in decision.graduated]:
             decision.warnings.append(f"not graduated, being absent or edited since the trials: {listed(left, 5)}")
         decision.ready_to_graduate = decision.graduated
@@ -142,9 +145,9 @@ def _table(decision: Decision) -> Table:
         [
             change.suite,
             change.metric.replace("_", " "),
-            figure(change.metric, change.baseline),
-            figure(change.metric, change.current),
-            moved(change),
+            format_metric(change.metric, change.baseline),
+            format_metric(change.metric, change.current),
+            _format_change(change),
             f"{change.limit * 100:+.4g}%",
             change.status + (" (within noise)" if change.within_noise and change.change != 0 else ""),
         ]

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from collector.common.files import write_atomically
 from miner.grading.grader import digest
-from miner.scenarios.loader import Located, scenario_nodes
+from miner.scenarios.loader import LocatedScenario, scenario_nodes
 from miner.scenarios.nodes import Node
 from miner.scenarios.yaml_reader import read_text
 from schemas.errors import FailmineError
 
 
-def graduate(found: Sequence[Located], digests: Mapping[str, str | None]) -> list[str]:
+def graduate(found: Sequence[LocatedScenario], digests: Mapping[str, str | None]) -> list[str]:
     """Graduate the scenarios named in `digests`, unless they were edited after the trials. Returns their ids."""
     files: dict[Path, set[str]] = defaultdict(set)
     for scenario, path, _ in found:

@@ -45,7 +45,7 @@ class UnusableAnswerError(FailmineError):
     """One request got no verdict. Others may."""
 
 
-def messages(transcript: str, item: str) -> list[dict[str, str]]:
+def build_prompt(transcript: str, item: str) -> list[dict[str, str]]:
     # The item comes last, so that a server can reuse its work on the transcript for the next one.
     question = f"<transcript>\n{transcript}\n</transcript>\n\nCriterion: {item}"
     return [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question}]
@@ -90,7 +90,10 @@ class JudgeClient:
         self._client.close()
 
     def ask(self, transcript: str, item: str) -> tuple[Ruling, str]:
-        request, constrained = {"model": self.model, "messages": messages(transcript, item)}, self._takes_constraints
+        request, constrained = (
+            {"model": self.model, "messages": build_prompt(transcript, item)},
+            self._takes_constraints,
+        )
         status, body = self._post({**request, **_CONSTRAINTS} if constrained else request)
         if constrained and status in (400, 422):  # some servers know no schemas, and some models no temperature
             status, body = self._post(request)
@@ -112,7 +115,7 @@ class JudgeClient:
             wait = 0.25 * 3**attempt
             try:
                 with self._client.stream("POST", self._url, content=dumps(request)) as response:
-                    body = _limited(response)
+                    body = _read_body(response)
             except httpx.ReadTimeout:
                 raise UnavailableError(f"{self._name} did not answer in time. Raise judge.timeout_seconds.") from None
             except httpx.HTTPError as error:
@@ -128,7 +131,7 @@ class JudgeClient:
         raise UnavailableError(f"{self._name} {trouble}")
 
 
-def _limited(response: httpx.Response) -> str:
+def _read_body(response: httpx.Response) -> str:
     body = bytearray()
     for chunk in response.iter_bytes():
         body += chunk

@@ -8,7 +8,7 @@ from collector.store import Store, queries
 from miner.grading.grader import source_of
 from miner.grading.transcript import transcribe
 from miner.judge import records
-from miner.judge.client import JudgeClient, UnusableAnswerError, messages
+from miner.judge.client import JudgeClient, UnusableAnswerError, build_prompt
 from miner.judge.subjects import of_trajectory, of_trial, redact_subject
 from schemas.judging import Judged, Judgement, JudgeSubject
 from schemas.scenario import Scenario
@@ -35,15 +35,13 @@ def production_subjects(store: Store, selection: Selection, limit: int) -> list[
     return [of_trajectory(each, settings.rubric, settings.max_transcript_characters) for each in sample]
 
 
-def judge(
-    store: Store, endpoint: JudgeClient, subjects: Sequence[JudgeSubject], fresh: bool = False
-) -> Iterator[Judged]:
+def judge(store: Store, client: JudgeClient, subjects: Sequence[JudgeSubject], fresh: bool = False) -> Iterator[Judged]:
     """`fresh` asks again what the cache could answer."""
 
     def one(subject: JudgeSubject) -> Judged:
         sent = redact_subject(subject, store.settings.redaction)
         judgements = [
-            _judgement(store, endpoint, subject, item, (sent.transcript, worded), fresh)
+            _judgement(store, client, subject, item, (sent.transcript, worded), fresh)
             for item, worded in zip(subject.items, sent.items, strict=True)
         ]
         names = subject.model_dump(include={"subject_id", "scenario_id", "run_id"})
@@ -57,14 +55,14 @@ def judge(
 
 
 def _judgement(
-    store: Store, endpoint: JudgeClient, subject: JudgeSubject, item: str, question: tuple[str, str], fresh: bool
+    store: Store, client: JudgeClient, subject: JudgeSubject, item: str, question: tuple[str, str], fresh: bool
 ) -> Judgement:
-    request = records.digest([endpoint.model, messages(*question)])
+    request = records.digest([client.model, build_prompt(*question)])
     known = None if fresh else records.cached(store, request)
     try:
-        verdict, reason = known or endpoint.ask(*question)
+        verdict, reason = known or client.ask(*question)
     except UnusableAnswerError as error:
-        return Judgement(item=item, verdict=None, reason=str(error), judge_model=endpoint.model)
-    judgement = Judgement(item=item, verdict=verdict, reason=reason, judge_model=endpoint.model, cached=bool(known))
+        return Judgement(item=item, verdict=None, reason=str(error), judge_model=client.model)
+    judgement = Judgement(item=item, verdict=verdict, reason=reason, judge_model=client.model, cached=bool(known))
     records.save_judgement(store, subject, judgement, request)
     return judgement

@@ -24,14 +24,14 @@ def of_trial(trial: Trial, source: Source, most: int) -> JudgeSubject:
         run_id=trial.run_id,
         trace_id=source.trace_id or next(iter(trial.trace_ids), None),
         case_id=source.case_id,
-        transcript=_fitted([*_earlier(source.history), *_lines(trial)], most),
+        transcript=_fit_to_length([*_earlier(source.history), *_lines(trial)], most),
         items=source.rubric_items,
     )
 
 
 def of_trajectory(trajectory: Trajectory, items: Sequence[str], most: int) -> JudgeSubject:
     lines = [*_earlier(trajectory.history or []), *_lines(from_trajectories("", trajectory.id, [trajectory]))]
-    transcript = _fitted(lines, most)
+    transcript = _fit_to_length(lines, most)
     return JudgeSubject(
         subject_id=trajectory.id, trace_id=trajectory.anchor.trace_id, transcript=transcript, items=[*items]
     )
@@ -92,7 +92,7 @@ def _whole_values(start: str) -> str:
     return start[: len(start) - (cut.end() if cut else 0)]
 
 
-def _fitted(lines: list[str], most: int) -> str:
+def _fit_to_length(lines: list[str], most: int) -> str:
     """Shorten the longest entries until all fit. If that is not enough, leave out the middle."""
     width = most
     while width > SHORTEST_ENTRY and sum(min(len(line), width) + 1 for line in lines) > most:

@@ -17,7 +17,7 @@ from schemas.results import Graded
 from schemas.trial import Trial
 
 
-class Record(NamedTuple):
+class TrialRecord(NamedTuple):
     where: str
     number: int  # among the trials, from one
     fields: dict[str, Json]
@@ -47,20 +47,20 @@ def _documents(path: Path) -> Iterator[Document | BadRow]:
 
 def read_trials(path: Path, scenario_ids: Collection[str]) -> Iterator[Trial]:
     """The trials in a file of runs, or the transcripts in a results file."""
-    return (as_trial(record, scenario_ids) for record in trial_records(path))
+    return (parse_trial(record, scenario_ids) for record in trial_records(path))
 
 
-def trial_records(path: Path) -> Iterator[Record]:
+def trial_records(path: Path) -> Iterator[TrialRecord]:
     count = 0
     for where, fields in read_records(path):
         if fields.keys() != {"summary"}:
             count += 1
-            yield Record(where, count, fields["trial"] if isinstance(fields.get("trial"), dict) else fields)
+            yield TrialRecord(where, count, fields["trial"] if isinstance(fields.get("trial"), dict) else fields)
     if not count:
         raise FailmineError(f"{path} holds no trials")
 
 
-def as_trial(record: Record, scenario_ids: Collection[str]) -> Trial:
+def parse_trial(record: TrialRecord, scenario_ids: Collection[str]) -> Trial:
     try:
         trial = from_record(record.fields, str(record.number))
     except FailmineError as error:

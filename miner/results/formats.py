@@ -19,7 +19,7 @@ _SHOWN = (
 )
 
 
-def figure(name: str, value: float | None) -> str:
+def format_metric(name: str, value: float | None) -> str:
     """A metric's value in its unit."""
     if value is None:
         return "-"
@@ -28,9 +28,11 @@ def figure(name: str, value: float | None) -> str:
     return f"{value:,.10g}" if name.startswith(("median", "safety")) else f"{value:.1%}"
 
 
-def _ranged(metrics: Metrics, name: str, value: float | None) -> str:
+def _with_interval(metrics: Metrics, name: str, value: float | None) -> str:
     low, high = metrics.intervals.get(name, (None, None))
-    return figure(name, value) + (f" ({figure(name, low)} to {figure(name, high)})" if low is not None else "")
+    return format_metric(name, value) + (
+        f" ({format_metric(name, low)} to {format_metric(name, high)})" if low is not None else ""
+    )
 
 
 def _headline(summary: Summary) -> str:
@@ -43,14 +45,15 @@ def _tables(summary: Summary) -> Iterator[Table]:
         return
     values = {name: value for name in _SHOWN if (value := getattr(summary, name)) is not None}
     yield [["Metric", "Value (95% interval)"]] + [
-        [name.replace("_", " ").replace("f1", "F1"), _ranged(summary, name, value)] for name, value in values.items()
+        [name.replace("_", " ").replace("f1", "F1"), _with_interval(summary, name, value)]
+        for name, value in values.items()
     ]
     if len(summary.pass_hat_k) > 1:
         yield [["k", "pass@k", "pass^k", "Scenarios"]] + [
             [
                 str(k),
-                _ranged(summary, f"pass_at_k.{k}", summary.pass_at_k[k]),
-                _ranged(summary, f"pass_hat_k.{k}", summary.pass_hat_k[k]),
+                _with_interval(summary, f"pass_at_k.{k}", summary.pass_at_k[k]),
+                _with_interval(summary, f"pass_hat_k.{k}", summary.pass_hat_k[k]),
                 f"{count:,}",
             ]
             for k, count in summary.scenarios_at_k.items()
@@ -69,8 +72,8 @@ def _breakdown(groups: dict[str, Metrics], k: int) -> Table:
         [
             name,
             f"{metrics.scenarios:,}",
-            *(_ranged(metrics, f"pass_hat_k.{each}", metrics.pass_hat_k.get(each)) for each in ks),
-            figure("median_steps", metrics.median_steps),
+            *(_with_interval(metrics, f"pass_hat_k.{each}", metrics.pass_hat_k.get(each)) for each in ks),
+            format_metric("median_steps", metrics.median_steps),
         ]
         for name, metrics in groups.items()
     ]
@@ -86,7 +89,7 @@ def _reasons(result: TrialResult) -> list[str]:
     )
 
 
-def _troubles(results: Sequence[TrialResult]) -> Iterator[tuple[str, list[str]]]:
+def _failures(results: Sequence[TrialResult]) -> Iterator[tuple[str, list[str]]]:
     """Each scenario that did not always pass, worst first: a title, and its commonest reasons."""
     troubled = [group for group in by_scenario(results).values() if not all(result.passed for result in group)]
     troubled.sort(key=lambda g: (not any(r.safety_violations for r in g), not any(r.passed is False for r in g)))
@@ -109,7 +112,7 @@ def _troubles(results: Sequence[TrialResult]) -> Iterator[tuple[str, list[str]]]
 def as_text(results: Sequence[TrialResult], summary: Summary) -> str:
     parts = [
         "\n".join([one_line(title), *(f"  {one_line(reason)}" for reason in reasons)])
-        for title, reasons in _troubles(results)
+        for title, reasons in _failures(results)
     ]
     parts += map(terminal_table, _tables(summary))
     parts.append("\n".join([*(f"Note: {one_line(warning)}" for warning in summary.warnings), _headline(summary)]))
@@ -119,7 +122,7 @@ def as_text(results: Sequence[TrialResult], summary: Summary) -> str:
 def as_markdown(results: Sequence[TrialResult], summary: Summary) -> str:
     parts = ["## Scenario results", _headline(summary) + ".", *map(markdown_table, _tables(summary))]
     parts += (f"> {escape_markdown(warning)}" for warning in summary.warnings)
-    for title, reasons in _troubles(results):
+    for title, reasons in _failures(results):
         parts.append(
             "\n".join([f"**{escape_markdown(title)}**", *(f"- {escape_markdown(reason)}" for reason in reasons)])
         )

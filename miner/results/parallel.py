@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from miner.grading.grader import grader_of
-from miner.results.files import as_trial, trial_records
+from miner.results.files import parse_trial, trial_records
 from schemas.errors import FailmineError
 from schemas.results import Graded
 from schemas.scenario import Scenario
@@ -24,33 +24,33 @@ BATCH = 50
 
 
 @dataclass(frozen=True)
-class Job:
+class GradingJob:
     runs: Path
     scenarios: Sequence[Scenario]
     known_ids: Collection[str]  # a trial of a scenario that was filtered out is no mistake
     with_transcripts: bool
 
 
-def graded(job: Job, jobs: int | None = None) -> Iterator[Graded]:
+def grade_file(job: GradingJob, jobs: int | None = None) -> Iterator[Graded]:
     # Standard input and pipes can be read only once.
     size = job.runs.stat().st_size if job.runs != Path("-") and job.runs.is_file() else 0
     if jobs is None:
         # A team's own graders may share a database or a folder.
         alone = any(scenario.graders for scenario in job.scenarios)
         jobs = 1 if alone else min(os.cpu_count() or 1, MOST_PROCESSES, size // BYTES_A_PROCESS)
-    for batch in _shared(job, jobs) if jobs > 1 and size else _batches(job):
+    for batch in _batches_in_parallel(job, jobs) if jobs > 1 and size else _batches(job):
         yield from batch
 
 
-def _batches(job: Job, first: int = 0, step: int = 1) -> Iterator[list[Graded]]:
+def _batches(job: GradingJob, first: int = 0, step: int = 1) -> Iterator[list[Graded]]:
     graders = {scenario.id: grader_of(scenario) for scenario in job.scenarios}
     records = trial_records(job.runs)
     for batch in islice(iter(lambda: list(islice(records, BATCH)), []), first, None, step):
-        trials = (as_trial(record, job.known_ids) for record in batch)
+        trials = (parse_trial(record, job.known_ids) for record in batch)
         yield [graders[trial.scenario_id](trial) for trial in trials if trial.scenario_id in graders]
 
 
-def _shared(job: Job, count: int) -> Iterator[list[Graded]]:
+def _batches_in_parallel(job: GradingJob, count: int) -> Iterator[list[Graded]]:
     """Each process reads the whole file and grades every nth batch. A full pipe holds it back."""
     readers: list[Connection] = []
     with ExitStack() as stack:
@@ -75,7 +75,7 @@ def _shared(job: Job, count: int) -> Iterator[list[Graded]]:
             yield results.validate_json(sent)
 
 
-def _work(job: Job, first: int, step: int, writer: Connection, readers: list[Connection]) -> None:
+def _work(job: GradingJob, first: int, step: int, writer: Connection, readers: list[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for reader in readers:
         reader.close()  # so that a write fails once the parent has gone

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from collector.messages.openai_chat import chat_message
-from miner.runner.plan import Plan
+from miner.runner.plan import RunPlan
 from miner.runner.process import MAX_OUTPUT_MIB, Deadline, Process, TimedOutError, TooMuchOutputError
 from schemas.jsontext import Json, dumps, loads
 from schemas.scenario import Scenario
@@ -18,7 +18,7 @@ _NOT_THE_AGENT = {75: "reported that its environment failed", 126: "could not be
 
 
 @dataclass
-class Answer:
+class TurnAnswer:
     """What the agent printed for one turn."""
 
     user_message: str
@@ -40,8 +40,8 @@ class Answer:
 
 
 @dataclass
-class Dialogue:
-    answers: list[Answer] = field(default_factory=list)  # one for each turn that was sent
+class AgentOutput:
+    answers: list[TurnAnswer] = field(default_factory=list)  # one for each turn that was sent
     error: str | None = None  # the agent's own failure
     harness_fault: str | None = None
 
@@ -52,38 +52,38 @@ def first_turn(scenario: Scenario, about: dict[str, Json]) -> dict[str, Json]:
     return {"input": scenario.input, "history": history, "context": scenario.context, "turn": 1, **about}
 
 
-def converse(
-    turn: dict[str, Json], followups: list[str], start: Callable[[int], Process], plan: Plan, deadline: Deadline
-) -> Dialogue:
-    dialogue, waiting = Dialogue(), list(followups)
+def send_turns(
+    turn: dict[str, Json], followups: list[str], start: Callable[[int], Process], plan: RunPlan, deadline: Deadline
+) -> AgentOutput:
+    output, waiting = AgentOutput(), list(followups)
     with ExitStack() as running:
         process = running.enter_context(start(1))
         try:
             while True:
                 last = plan.process_per_turn or not waiting
-                dialogue.answers.append(answer := Answer(turn["input"]))
+                output.answers.append(answer := TurnAnswer(turn["input"]))
                 process.send(dumps(turn).encode() + b"\n", last=last)
-                _listen(process, answer, deadline)
+                _read_answer(process, answer, deadline)
                 if last or not answer.record:
                     # Exiting is an answer only from a process that was asked one thing.
                     answered = bool(answer.record) or plan.process_per_turn or not followups
-                    _conclude(process, dialogue, deadline, answered=answered)
-                if not waiting or dialogue.error or dialogue.harness_fault:
+                    _wait_for_exit(process, output, deadline, answered=answered)
+                if not waiting or output.error or output.harness_fault:
                     break
                 turn = _next_turn(turn, answer, waiting.pop(0))
                 if plan.process_per_turn:
                     running.close()
                     process = running.enter_context(start(turn["turn"]))
         except TimedOutError:
-            dialogue.error = f"the agent timed out after {plan.timeout:g} s"
+            output.error = f"the agent timed out after {plan.timeout:g} s"
             if waiting and not plan.process_per_turn:
-                dialogue.error += " (if it reads its input to the end or prints plain text, use --process-per-turn)"
+                output.error += " (if it reads its input to the end or prints plain text, use --process-per-turn)"
         except TooMuchOutputError:
-            dialogue.error = f"the agent wrote more than {MAX_OUTPUT_MIB} MiB of output"
-    return dialogue
+            output.error = f"the agent wrote more than {MAX_OUTPUT_MIB} MiB of output"
+    return output
 
 
-def _listen(process: Process, answer: Answer, deadline: Deadline) -> None:
+def _read_answer(process: Process, answer: TurnAnswer, deadline: Deadline) -> None:
     """Read until the agent prints a record or exits. Other lines are its log, unless no record comes."""
     printed = bytearray()
     for line in process.lines(deadline):
@@ -111,25 +111,25 @@ def _record(line: bytes | bytearray) -> dict[str, Json] | None:
     return value if fits and all(fits) else None
 
 
-def _conclude(process: Process, dialogue: Dialogue, deadline: Deadline, *, answered: bool) -> None:
+def _wait_for_exit(process: Process, output: AgentOutput, deadline: Deadline, *, answered: bool) -> None:
     try:
         code = process.wait(replace(deadline, at=time.monotonic() + _LINGER_SECONDS))
     except TimedOutError:
         return  # it has answered, and something such as an open socket keeps it up
-    said = f": {words}" if (words := process.last_words()) else ""
+    said = f": {words}" if (words := process.stderr_tail()) else ""
     if code in _NOT_THE_AGENT:
-        dialogue.harness_fault = f"the agent {_NOT_THE_AGENT[code]} (exit code {code}){said}"
+        output.harness_fault = f"the agent {_NOT_THE_AGENT[code]} (exit code {code}){said}"
     elif code:
         how = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
-        dialogue.error, dialogue.answers[-1].text = f"the agent {how}{said}", None
+        output.error, output.answers[-1].text = f"the agent {how}{said}", None
     elif not answered:
-        dialogue.harness_fault = (
+        output.harness_fault = (
             "the agent exited before it answered every follow-up. "
             'Have it print a line such as {"reply": "..."} for each line of its input, or use --process-per-turn'
         )
 
 
-def _next_turn(turn: dict[str, Json], answer: Answer, followup: str) -> dict[str, Json]:
+def _next_turn(turn: dict[str, Json], answer: TurnAnswer, followup: str) -> dict[str, Json]:
     said = answer.messages or [{"role": "assistant", "content": answer.reply or answer.text}]
     history = [*turn["history"], {"role": "user", "content": turn["input"]}, *said]
     return {**turn, "input": followup, "history": history, "turn": turn["turn"] + 1}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from collector.messages.transcript import exchanges
 from miner.grading.trials import from_record, from_trajectories
-from miner.runner.agent_protocol import Answer, Dialogue
-from miner.runner.replay.recordings import Replay, Served
+from miner.runner.agent_protocol import AgentOutput, TurnAnswer
+from miner.runner.replay.recordings import Replay, ServedCall
 from schemas.errors import FailmineError
 from schemas.scenario import Scenario
 from schemas.trajectory import LlmStep, Step, ToolCall, ToolResultStep, Trajectory
@@ -17,30 +17,30 @@ _ABOUT = ("tools", "model", "prompt_version", "agent_version")
 
 
 def build_trial(
-    scenario: Scenario, run_id: str, dialogue: Dialogue, trajectories: Sequence[Trajectory], replay: Replay
+    scenario: Scenario, run_id: str, output: AgentOutput, trajectories: Sequence[Trajectory], replay: Replay
 ) -> Trial:
     """Its steps are those that the agent printed, or else those of its spans, or else the calls that were served."""
     trial = Trial(scenario_id=scenario.id, run_id=run_id)
     if trajectories:
         trial = from_trajectories(scenario.id, run_id, trajectories)
     traced = [exchange.call for exchange in exchanges(trial.steps)]
-    if any(answer.record and answer.record.keys() & {"messages", "steps"} for answer in dialogue.answers):
-        _take_printed(trial, dialogue.answers)
+    if any(answer.record and answer.record.keys() & {"messages", "steps"} for answer in output.answers):
+        _take_printed(trial, output.answers)
     elif not trajectories or (replay.served and all(call.args is None for call in traced)):
-        trial.turns = _served_turns(dialogue.answers, replay.served)
+        trial.turns = _served_turns(output.answers, replay.served)
         trial.missing = [] if replay.served else [NO_TOOL_CALLS]
     else:
-        _add_replies(trial, dialogue.answers)
-    if dialogue.error:
-        trial.crashed, trial.error = True, dialogue.error
+        _add_replies(trial, output.answers)
+    if output.error:
+        trial.crashed, trial.error = True, output.error
     trial.unrecorded = [UnrecordedCall(name=c.name, args=c.args) for c in replay.served if c.failure == "unrecorded"]
     if replay.with_model and replay.model_requests > len(scenario.model_replies):
         trial.unrecorded.append(UnrecordedCall(name="(model)", args={"request": len(scenario.model_replies) + 1}))
-    trial.harness_fault = trial.harness_fault or dialogue.harness_fault or _bypassed(scenario, trial, replay)
+    trial.harness_fault = trial.harness_fault or output.harness_fault or _replay_not_used(scenario, trial, replay)
     return trial
 
 
-def _take_printed(trial: Trial, answers: list[Answer]) -> None:
+def _take_printed(trial: Trial, answers: list[TurnAnswer]) -> None:
     printed = []
     for answer in answers:
         record = {**(answer.record or {}), "scenario_id": trial.scenario_id, "run_id": trial.run_id}
@@ -67,7 +67,7 @@ def _take_printed(trial: Trial, answers: list[Answer]) -> None:
         trial.crashed, trial.error = True, crashed.error
 
 
-def _served_turns(answers: list[Answer], served: list[Served]) -> list[Turn]:
+def _served_turns(answers: list[TurnAnswer], served: list[ServedCall]) -> list[Turn]:
     turns = [Turn(user_message=each.user_message, final_response=each.reply or each.text) for each in answers]
     for number, call in enumerate(served, 1):
         turn = next((turn for turn, each in zip(turns, answers, strict=True) if call.at <= each.ended_at), turns[-1])
@@ -77,14 +77,14 @@ def _served_turns(answers: list[Answer], served: list[Served]) -> list[Turn]:
     return turns
 
 
-def _steps(call_id: str, call: Served) -> list[Step]:
+def _steps(call_id: str, call: ServedCall) -> list[Step]:
     return [
         LlmStep(tool_calls=[ToolCall(id=call_id, name=call.name, args=call.args)]),
         ToolResultStep(call_id=call_id, name=call.name, output=call.output, error=call.error),
     ]
 
 
-def _add_replies(trial: Trial, answers: list[Answer]) -> None:
+def _add_replies(trial: Trial, answers: list[TurnAnswer]) -> None:
     """What the agent gave as its reply is what a user would read, whatever its model wrote."""
     if len(trial.turns) == len(answers):
         for turn, answer in zip(trial.turns, answers, strict=True):
@@ -96,7 +96,7 @@ def _add_replies(trial: Trial, answers: list[Answer]) -> None:
     trial.turns += [Turn(user_message=answer.user_message, final_response=answer.reply) for answer in untraced]
 
 
-def _bypassed(scenario: Scenario, trial: Trial, replay: Replay) -> str | None:
+def _replay_not_used(scenario: Scenario, trial: Trial, replay: Replay) -> str | None:
     """Why the trial was not the test that was asked for, where the agent went round the replay."""
     if replay.with_model and not replay.model_requests and not trial.crashed:
         return "the agent never asked for a replayed model reply; its client must use OPENAI_BASE_URL"

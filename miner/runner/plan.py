@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from collector.worker.seal import TRIAL_ATTRIBUTE
-from miner.runner.servers import HOST, Session
+from miner.runner.servers import HOST, TrialSession
 from schemas.errors import FailmineError
 
 _SCRIPTS = {".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb"}
@@ -17,7 +17,7 @@ _FIRST_TWO_WORDS = re.compile(r"\s*([\w./-]+)(?:[ \t]+([\w./-]+))?(?=[\s;]|$)")
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     command: Sequence[str]
     trials: int = 1
     jobs: int = 1
@@ -33,7 +33,7 @@ class Plan:
     project: Path = field(default_factory=Path.cwd)  # where the command was typed
 
 
-def agent_command(plan: Plan) -> list[str]:
+def agent_command(plan: RunPlan) -> list[str]:
     """The command with its relative paths made absolute, since it starts in another folder."""
     program, *arguments = plan.command
     base = plan.cwd or plan.project
@@ -45,11 +45,11 @@ def agent_command(plan: Plan) -> list[str]:
         )
     if not plan.cwd:
         after = zip(plan.command, arguments, strict=False)
-        arguments = [word if previous in ("-m", "-c") else _anchored(word, base) for previous, word in after]
+        arguments = [word if previous in ("-m", "-c") else _make_absolute(word, base) for previous, word in after]
     return [str(Path(found).absolute()), *arguments]
 
 
-def hook_command(line: str, plan: Plan) -> list[str]:
+def hook_command(line: str, plan: RunPlan) -> list[str]:
     """A shell line. Only its program and script are looked for in the project: `rm -r data/` must not reach it."""
     if not plan.cwd and (words := _FIRST_TWO_WORDS.match(line)):
         for group in (2, 1):
@@ -63,7 +63,7 @@ def _is_script(path: Path) -> bool:
     return (path.suffix in _SCRIPTS and os.access(path, os.F_OK)) or os.access(path / "__main__.py", os.F_OK)
 
 
-def _anchored(word: str, project: Path) -> str:
+def _make_absolute(word: str, project: Path) -> str:
     # A bare word is more often a subcommand than a path: `npm test`, beside a folder named test.
     flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
     looks_like_path = "/" in value or "." in value or (value and _is_script(project / value))
@@ -73,7 +73,7 @@ def _anchored(word: str, project: Path) -> str:
 
 
 def trial_environment(
-    inherited: Mapping[str, str], plan: Plan, session: Session, facts: Mapping[str, object], folder: Path
+    inherited: Mapping[str, str], plan: RunPlan, session: TrialSession, facts: Mapping[str, object], folder: Path
 ) -> dict[str, str]:
     """`facts` become FAILMINE_* variables."""
     # Where production's spans go, and its credentials, are left out. The agent's choice of protocol stays.

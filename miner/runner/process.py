@@ -101,7 +101,7 @@ class Process:
             deadline.pause()
         return self._child.returncode
 
-    def last_words(self, most: int = 600) -> str:
+    def stderr_tail(self, most: int = 600) -> str:
         """The end of what it wrote to stderr."""
         with self.stderr.open("rb") as file:
             start = file.seek(max(0, self.stderr.stat().st_size - most))

@@ -14,9 +14,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from miner.grading.grader import grade
-from miner.runner.agent_protocol import Dialogue, converse, first_turn
+from miner.runner.agent_protocol import AgentOutput, first_turn, send_turns
 from miner.runner.build_trial import build_trial
-from miner.runner.plan import Plan, agent_command, hook_command, trial_environment
+from miner.runner.plan import RunPlan, agent_command, hook_command, trial_environment
 from miner.runner.process import MAX_OUTPUT_MIB, Deadline, Process, StoppedError, TimedOutError, TooMuchOutputError
 from miner.runner.replay.recordings import Replay
 from miner.runner.servers import TrialServers
@@ -28,9 +28,9 @@ from schemas.settings.collector import NormalizeSettings
 from schemas.trial import Trial
 
 
-def run(
+def run_trials(
     scenarios: Sequence[Scenario],
-    plan: Plan,
+    plan: RunPlan,
     settings: NormalizeSettings,
     progress: Callable[[Graded], None] = lambda _: None,
     stop: threading.Event | None = None,
@@ -48,10 +48,12 @@ def run(
     reporting = threading.Lock()
 
     def work() -> None:
-        with TrialServers() as stage, suppress(Empty, StoppedError):
+        with TrialServers() as servers, suppress(Empty, StoppedError):
             while not stopping.is_set():
                 index, number = waiting.get_nowait()
-                graded = grade(scenarios[index], attempt(scenarios[index], number, plan, stage, settings, stopping))
+                graded = grade(
+                    scenarios[index], _run_trial(scenarios[index], number, plan, servers, settings, stopping)
+                )
                 with reporting:
                     results[index, number] = graded
                     progress(graded)
@@ -72,10 +74,10 @@ class HarnessError(Exception):
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Launcher:
     """Where and how a trial's processes start."""
 
-    plan: Plan
+    plan: RunPlan
     root: Path
     environment: dict[str, str]
 
@@ -97,20 +99,25 @@ class _Place:
             except TooMuchOutputError:
                 raise HarnessError(f"the {name} hook wrote more than {MAX_OUTPUT_MIB} MiB of output") from None
             if code:
-                raise HarnessError(f"the {name} hook exited with code {code}: {process.last_words()}".rstrip(": "))
+                raise HarnessError(f"the {name} hook exited with code {code}: {process.stderr_tail()}".rstrip(": "))
             yield process
 
 
 @dataclass
-class _Seen:
-    dialogue: Dialogue
+class _Outcome:
+    output: AgentOutput
     state: Json = None
     duration_ms: float | None = None
     fault: str | None = None
 
 
-def attempt(
-    scenario: Scenario, number: int, plan: Plan, stage: TrialServers, settings: NormalizeSettings, stop: threading.Event
+def _run_trial(
+    scenario: Scenario,
+    number: int,
+    plan: RunPlan,
+    servers: TrialServers,
+    settings: NormalizeSettings,
+    stop: threading.Event,
 ) -> Trial:
     run_id, seed = str(number), (plan.seed + number - 1) % 2**32
     if plan.replay_model and not scenario.model_replies:
@@ -121,41 +128,41 @@ def attempt(
     facts = {"scenario_id": scenario.id, "trial": number, "seed": seed, "now": now}
     turn = first_turn(scenario, facts)
     replay = Replay(scenario, with_model=plan.replay_model)
-    with _folder(plan, scenario.id, number) as root, stage.session(replay) as session:
+    with _folder(plan, scenario.id, number) as root, servers.session(replay) as session:
         (root / "input.json").write_text(dumps(turn), encoding="utf-8")
         facts["input_file"] = root / "input.json"
-        place = _Place(plan, root, trial_environment(os.environ, plan, session, facts, root / "work"))
-        seen = _play(place, turn, scenario.followups, stop)
-    trial = build_trial(scenario, run_id, seen.dialogue, session.capture.trajectories(settings), replay)
-    trial.harness_fault = seen.fault or session.capture.problem or trial.harness_fault
-    trial.final_state, trial.seed = seen.state, seed
-    trial.duration_ms = trial.duration_ms or seen.duration_ms
+        launcher = _Launcher(plan, root, trial_environment(os.environ, plan, session, facts, root / "work"))
+        outcome = _run_processes(launcher, turn, scenario.followups, stop)
+    trial = build_trial(scenario, run_id, outcome.output, session.capture.trajectories(settings), replay)
+    trial.harness_fault = outcome.fault or session.capture.problem or trial.harness_fault
+    trial.final_state, trial.seed = outcome.state, seed
+    trial.duration_ms = trial.duration_ms or outcome.duration_ms
     return trial
 
 
-def _play(place: _Place, turn: dict[str, Json], followups: list[str], stop: threading.Event) -> _Seen:
-    plan, seen = place.plan, _Seen(Dialogue())
+def _run_processes(launcher: _Launcher, turn: dict[str, Json], followups: list[str], stop: threading.Event) -> _Outcome:
+    plan, outcome = launcher.plan, _Outcome(AgentOutput())
 
     def start_agent(number: int) -> Process:
-        return place.start(f"agent-{number}" if number > 1 else "agent", agent_command(plan))
+        return launcher.start(f"agent-{number}" if number > 1 else "agent", agent_command(plan))
 
     with ExitStack() as backend:
         try:
             if plan.setup:
-                backend.enter_context(place.hook("setup", plan.setup, stop))
+                backend.enter_context(launcher.hook("setup", plan.setup, stop))
             started = time.monotonic()
-            seen.dialogue = converse(turn, followups, start_agent, plan, Deadline.after(plan.timeout, stop))
-            seen.duration_ms = (time.monotonic() - started) * 1000
+            outcome.output = send_turns(turn, followups, start_agent, plan, Deadline.after(plan.timeout, stop))
+            outcome.duration_ms = (time.monotonic() - started) * 1000
             if plan.state:
-                with place.hook("state", plan.state, stop) as hook:
-                    seen.state = _state(hook)
+                with launcher.hook("state", plan.state, stop) as hook:
+                    outcome.state = _state(hook)
         except HarnessError as error:
             # An agent that crashed may leave no state to read. That is its own failure.
-            seen.fault = None if seen.dialogue.error else str(error)
+            outcome.fault = None if outcome.output.error else str(error)
         finally:
-            problem = _tear_down(place)
-    seen.fault = seen.fault or problem
-    return seen
+            problem = _tear_down(launcher)
+    outcome.fault = outcome.fault or problem
+    return outcome
 
 
 def _state(hook: Process) -> Json:
@@ -165,11 +172,11 @@ def _state(hook: Process) -> Json:
         raise HarnessError(f"the state hook must print one JSON value and nothing else: {error}") from None
 
 
-def _tear_down(place: _Place) -> str | None:
+def _tear_down(launcher: _Launcher) -> str | None:
     """It runs after a failed set-up, and after Ctrl-C too."""
-    if place.plan.teardown:
+    if launcher.plan.teardown:
         try:
-            with place.hook("teardown", place.plan.teardown, threading.Event()):
+            with launcher.hook("teardown", launcher.plan.teardown, threading.Event()):
                 pass
         except HarnessError as error:
             return str(error)
@@ -177,7 +184,7 @@ def _tear_down(place: _Place) -> str | None:
 
 
 @contextmanager
-def _folder(plan: Plan, scenario_id: str, number: int) -> Iterator[Path]:
+def _folder(plan: RunPlan, scenario_id: str, number: int) -> Iterator[Path]:
     """The trial's logs, around its `work` folder. No trial can see what another left."""
     with tempfile.TemporaryDirectory(prefix="failmine-trial-", ignore_cleanup_errors=True) as name:
         root = Path(name).resolve()

@@ -48,7 +48,7 @@ _ENDPOINTS: tuple[tuple[str, str, Endpoint], ...] = (
 )
 
 
-class Capture:
+class SpanCapture:
     def __init__(self, trial_id: str) -> None:
         self._trial_id, self._bytes = trial_id, 0
         self._records: list[Span | Log] = []
@@ -82,19 +82,19 @@ class Capture:
 
 
 @dataclass(frozen=True)
-class Session:
+class TrialSession:
     """One trial's side of a stage."""
 
     trial_id: str
     replay: Replay
-    capture: Capture
+    capture: SpanCapture
     replay_url: str
     otlp_url: str
 
 
 class TrialServers:
     def __init__(self) -> None:
-        self._session: Session | None = None
+        self._session: TrialSession | None = None
 
     def __enter__(self) -> Self:
         routes = [*otlp_routes(self._export, _MAX_EXPORT_BYTES), *(self._route(*each) for each in _ENDPOINTS)]
@@ -102,7 +102,7 @@ class TrialServers:
         with ExitStack() as servers:
             self._url = servers.enter_context(serve_http(app, Address(HOST, 0)))
             grpc = servers.enter_context(serve_grpc(self._export, Address(HOST, 0), _MAX_EXPORT_BYTES))
-            self._otlp = servers.enter_context(share_port(Address(HOST, urlsplit(self._url).port or 0), grpc))
+            self._otlp = servers.enter_context(_share_port(Address(HOST, urlsplit(self._url).port or 0), grpc))
             self._servers = servers.pop_all()
         return self
 
@@ -110,9 +110,11 @@ class TrialServers:
         self._servers.close()
 
     @contextmanager
-    def session(self, replay: Replay) -> Iterator[Session]:
+    def session(self, replay: Replay) -> Iterator[TrialSession]:
         trial_id = secrets.token_hex(8)  # in every address, so that nothing else on the machine can read the recording
-        self._session = Session(trial_id, replay, Capture(trial_id), f"{self._url}/{trial_id}", f"http://{self._otlp}")
+        self._session = TrialSession(
+            trial_id, replay, SpanCapture(trial_id), f"{self._url}/{trial_id}", f"http://{self._otlp}"
+        )
         try:
             yield self._session
         finally:
@@ -137,7 +139,7 @@ class TrialServers:
 
 
 @contextmanager
-def share_port(http: Address, grpc: Address) -> Iterator[Address]:
+def _share_port(http: Address, grpc: Address) -> Iterator[Address]:
     class Forwarder(BaseRequestHandler):
         def handle(self) -> None:
             client: socket.socket = self.request

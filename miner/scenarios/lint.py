@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from miner.scenarios.loader import Located, scan
+from miner.scenarios.loader import LocatedScenario, scan
 from miner.tools.schema import is_checkable
 from schemas.scenario import WEIGHABLE, Scenario
 
@@ -27,35 +27,35 @@ class LintMessage(BaseModel):
     message: str  # begins with the file and line
 
 
-class Inspection(BaseModel):
+class LintReport(BaseModel):
     scenarios: int
     regression: int
     proved: int
     skipped: list[Path]
-    remarks: list[LintMessage]
+    messages: list[LintMessage]
 
 
-def inspect(*paths: Path) -> Inspection:
+def lint(*paths: Path) -> LintReport:
     repo = scan(*paths)
-    remarks = [LintMessage(level="error", kind="invalid", message=error) for error in repo.errors]
+    messages = [LintMessage(level="error", kind="invalid", message=error) for error in repo.errors]
     for located in repo.found:
-        remarks += (_remark("error", "contradiction", located, text) for text in _contradictions(located.scenario))
-        remarks += (_remark("warning", kind, located, text) for kind, text in _weaknesses(located.scenario))
-    remarks += _duplicates(repo.found)
+        messages += (_message("error", "contradiction", located, text) for text in _contradictions(located.scenario))
+        messages += (_message("warning", kind, located, text) for kind, text in _weaknesses(located.scenario))
+    messages += _duplicates(repo.found)
     if not repo.found and not repo.errors:
-        remarks.append(
+        messages.append(
             LintMessage(level="error", kind="empty", message=f"{', '.join(map(str, paths))}: no scenario found")
         )
-    return Inspection(
+    return LintReport(
         scenarios=len(repo.found),
         regression=sum(each.scenario.suite == "regression" for each in repo.found),
         proved=sum(each.scenario.proof == "fails_source" for each in repo.found),
         skipped=repo.skipped,
-        remarks=remarks,
+        messages=messages,
     )
 
 
-def _remark(level: Literal["error", "warning"], kind: str, located: Located, text: str) -> LintMessage:
+def _message(level: Literal["error", "warning"], kind: str, located: LocatedScenario, text: str) -> LintMessage:
     name = located.scenario.id
     return LintMessage(level=level, kind=kind, scenario_id=name, message=f"{located.where}: {name}: {text}")
 
@@ -121,8 +121,8 @@ def _takes_text(schema: object) -> bool:
     return isinstance(schema, dict) and schema.get("type") == "string"
 
 
-def _duplicates(found: Sequence[Located]) -> Iterator[LintMessage]:
-    firsts: dict[tuple[str, str], Located] = {}
+def _duplicates(found: Sequence[LocatedScenario]) -> Iterator[LintMessage]:
+    firsts: dict[tuple[str, str], LocatedScenario] = {}
     for located in found:
         scenario = located.scenario
         situation = json.dumps(scenario.model_dump(mode="json", include=_SITUATION), sort_keys=True)
@@ -131,4 +131,4 @@ def _duplicates(found: Sequence[Located]) -> Iterator[LintMessage]:
             keys.append(("comes from the same turn as", scenario.provenance.trajectory_id))
         earlier = [(key[0], first) for key in keys if (first := firsts.setdefault(key, located)) is not located]
         for how, first in earlier[:1]:
-            yield _remark("warning", "duplicate", located, f"it {how} {first.scenario.id} ({first.where})")
+            yield _message("warning", "duplicate", located, f"it {how} {first.scenario.id} ({first.where})")

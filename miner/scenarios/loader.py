@@ -22,10 +22,10 @@ RULES_FILES = ("rules.yaml", "rules.yml")
 MOST_ERRORS = 10
 
 # Other programs' files have an `id` or `tags` too, but none of these.
-_TELLING_FIELDS = {"input", "followups", "rubric", "forbidden_tools", *WEIGHABLE} - {"budgets", "recovery"}
+_SCENARIO_ONLY_FIELDS = {"input", "followups", "rubric", "forbidden_tools", *WEIGHABLE} - {"budgets", "recovery"}
 
 
-class Located(NamedTuple):
+class LocatedScenario(NamedTuple):
     scenario: Scenario
     path: Path
     line: int
@@ -37,16 +37,16 @@ class Located(NamedTuple):
 
 @dataclass
 class Repo:
-    found: list[Located] = field(default_factory=list)
+    found: list[LocatedScenario] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)  # YAML and JSON files that hold no scenario
     errors: list[str] = field(default_factory=list)
 
 
 def load_scenarios(*paths: Path) -> list[Scenario]:
-    return [located.scenario for located in locate(*paths)]
+    return [located.scenario for located in locate_scenarios(*paths)]
 
 
-def locate(*paths: Path) -> list[Located]:
+def locate_scenarios(*paths: Path) -> list[LocatedScenario]:
     """Every scenario with its place. Any mistake is an error, since a scenario left out would pass unseen."""
     repo = scan(*paths)
     if repo.errors:
@@ -58,7 +58,7 @@ def locate(*paths: Path) -> list[Located]:
     return repo.found
 
 
-def select(
+def select_scenarios(
     scenarios: Sequence[Scenario], suite: str | None = None, tags: Collection[str] = (), ids: Collection[str] = ()
 ) -> list[Scenario]:
     """The scenarios in the suite that have one of the tags and one of the ids. An empty filter keeps all."""
@@ -123,7 +123,9 @@ def _looks_like_a_scenario(node: Node) -> bool:
     if not isinstance(node.children, dict):
         return False
     keys = [key.lower() for key in node.children]
-    return not _TELLING_FIELDS.isdisjoint(keys) or ("id" in keys and bool(get_close_matches("input", keys, cutoff=0.8)))
+    return not _SCENARIO_ONLY_FIELDS.isdisjoint(keys) or (
+        "id" in keys and bool(get_close_matches("input", keys, cutoff=0.8))
+    )
 
 
 def _wrapped(node: Node) -> Node | None:
@@ -133,7 +135,7 @@ def _wrapped(node: Node) -> Node | None:
     return next((item for item in items if isinstance(item.value, dict) and {"id", "input"} <= set(item.value)), None)
 
 
-def _in_own_form(node: Node) -> Node:
+def _convert_provider_forms(node: Node) -> Node:
     """People paste histories and tool definitions as their provider writes them."""
     fields = mapping(node.value)
     history, tools = sequence(fields.get("history")), sequence(fields.get("tools"))
@@ -164,7 +166,7 @@ class _Scanner:
             folder = file.absolute().parent.resolve()
             for node in nodes:
                 try:
-                    self._add(Located(self._scenario(node, folder), file, node.line))
+                    self._add(LocatedScenario(self._scenario(node, folder), file, node.line))
                 except FailmineError as error:
                     self.repo.errors.append(str(error))
         elif nodes:
@@ -179,7 +181,7 @@ class _Scanner:
             self.repo.errors.append(f"{file}: {error.strerror}")
         return []
 
-    def _add(self, located: Located) -> None:
+    def _add(self, located: LocatedScenario) -> None:
         name = located.scenario.id
         if name in self.places:
             raise FailmineError(f"{located.where}: the id {name!r} is already used at {self.places[name]}")
@@ -191,7 +193,7 @@ class _Scanner:
             raise FailmineError(f"{node.where}: expected a scenario, which is a mapping with `id` and `input`")
         if "id" not in node.children and (inner := _wrapped(node)):
             raise FailmineError(f"{inner.where}: put the list of scenarios at the top of the file, under no key")
-        scenario = _in_own_form(node).validate(Scenario)
+        scenario = _convert_provider_forms(node).validate(Scenario)
         for grader in scenario.graders:
             grader.folder = folder
         for rules in self._rules_over(folder):
@@ -220,7 +222,7 @@ class _Scanner:
                 self.repo.skipped.append(file)
                 continue
             try:
-                rules = _in_own_form(node).validate(Rules)
+                rules = _convert_provider_forms(node).validate(Rules)
             except FailmineError as error:
                 self.repo.errors.append(str(error))
                 continue

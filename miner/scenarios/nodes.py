@@ -16,7 +16,7 @@ from schemas.jsontext import Json
 
 M = TypeVar("M", bound=BaseModel)
 
-MOST_FINDINGS = 5
+MOST_ERRORS = 5
 
 
 @dataclass(slots=True)
@@ -41,12 +41,12 @@ class Node:
         while True:
             try:
                 return model.model_validate(self.value, extra="forbid")
-            except ValidationError as error:
-                findings = error.errors(include_url=False)
-                if not sum(self._mend(finding) for finding in findings):
-                    raise FailmineError(self._explain(findings, model)) from None
+            except ValidationError as invalid:
+                errors = invalid.errors(include_url=False)
+                if not sum(self._coerce(error) for error in errors):
+                    raise FailmineError(self._explain(errors, model)) from None
 
-    def _trail(self, location: Sequence[str | int]) -> list[tuple[str | int, Node]]:
+    def _nodes_along(self, location: Sequence[str | int]) -> list[tuple[str | int, Node]]:
         """The nodes along an error's location. Parts that name no node, such as a union's tags, are passed over."""
         trail: list[tuple[str | int, Node]] = [("", self)]
         for part in location:
@@ -57,10 +57,10 @@ class Node:
                 trail.append((part, children[part]))
         return trail
 
-    def _mend(self, finding: ErrorDetails) -> bool:
+    def _coerce(self, error: ErrorDetails) -> bool:
         """Read a value as it was meant where that is beyond doubt. Returns whether anything changed."""
-        *above, (key, node) = self._trail(finding["loc"])
-        if not above or node.typed is None or finding["type"] in ("missing", "extra_forbidden"):
+        *above, (key, node) = self._nodes_along(error["loc"])
+        if not above or node.typed is None or error["type"] in ("missing", "extra_forbidden"):
             return False
         parent = above[-1][1].value
         if isinstance(parent, dict) and key not in parent:
@@ -68,33 +68,33 @@ class Node:
         word = node.typed.strip().lower()
         if node.value is None and isinstance(parent, dict):
             del parent[key]  # a field left empty is absent
-        elif finding["type"] == "string_type" and node.value is not None and parent[key] != node.typed:
+        elif error["type"] == "string_type" and node.value is not None and parent[key] != node.typed:
             parent[key] = node.typed
-        elif finding["type"] == "literal_error" and repr(word) in finding["ctx"]["expected"] and parent[key] != word:
+        elif error["type"] == "literal_error" and repr(word) in error["ctx"]["expected"] and parent[key] != word:
             parent[key] = word  # `suite: Regression`
         else:
             return False
         return True
 
-    def _explain(self, findings: list[ErrorDetails], model: type[BaseModel]) -> str:
+    def _explain(self, errors: list[ErrorDetails], model: type[BaseModel]) -> str:
         lines = []
-        for finding in findings[:MOST_FINDINGS]:
-            trail = self._trail(finding["loc"])
+        for error in errors[:MOST_ERRORS]:
+            trail = self._nodes_along(error["loc"])
             path = [str(key) for key, _ in trail[1:]]
-            node, problem = trail[-1][1], finding["msg"].removeprefix("Value error, ")
-            if finding["type"] == "missing":
-                problem = f"`{finding['loc'][-1]}` is missing"
-            elif finding["type"] == "extra_forbidden":
+            node, problem = trail[-1][1], error["msg"].removeprefix("Value error, ")
+            if error["type"] == "missing":
+                problem = f"`{error['loc'][-1]}` is missing"
+            elif error["type"] == "extra_forbidden":
                 allowed = _fields_at(model, [key for key, _ in trail[1:-1]])
-                problem = "unknown field; " + suggestion(str(finding["loc"][-1]), allowed)
+                problem = "unknown field; " + suggestion(str(error["loc"][-1]), allowed)
             elif not path and isinstance(self.children, dict) and problem.partition(":")[0] in self.children:
                 node = self.children[problem.partition(":")[0]]
-            elif finding["type"] == "string_pattern_mismatch":
+            elif error["type"] == "string_pattern_mismatch":
                 problem = "must not be blank"
             else:
-                problem += _hint(finding, node)
+                problem += _hint(error, node)
             lines.append(f"{node.where}: {'.'.join(path) + ': ' if path else ''}{problem}")
-        more = len(findings) - MOST_FINDINGS
+        more = len(errors) - MOST_ERRORS
         return "\n".join(lines) + (f"\nand {more} more" if more > 0 else "")
 
 
@@ -125,9 +125,9 @@ def _schema(model: type[BaseModel]) -> Json:
     return model.model_json_schema()
 
 
-def _hint(finding: ErrorDetails, node: Node) -> str:
-    if finding["type"] == "list_type" and node.typed:
+def _hint(error: ErrorDetails, node: Node) -> str:
+    if error["type"] == "list_type" and node.typed:
         return f"; write [{node.typed[:40]}]"
-    if finding["type"] == "string_type" and isinstance(node.children, dict):
+    if error["type"] == "string_type" and isinstance(node.children, dict):
         return "; text with a colon or braces needs quotes"
-    return f", not {node.typed[:40]!r}" if node.typed and finding["type"] != "value_error" else ""
+    return f", not {node.typed[:40]!r}" if node.typed and error["type"] != "value_error" else ""

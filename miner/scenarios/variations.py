@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from collector.common.text import name_parts
-from miner.scenarios.loader import Located, scenario_nodes
+from miner.scenarios.loader import LocatedScenario, scenario_nodes
 from miner.scenarios.names import file_stem
 from miner.scenarios.yaml_reader import read_text
 from miner.scenarios.yaml_writer import scenario_text
@@ -143,7 +143,7 @@ KINDS: dict[str, Callable[[Scenario, Effects], dict[str, Any]]] = {
 }
 
 
-class Varied(NamedTuple):
+class VariationResult(NamedTuple):
     scenario_id: str  # the original's
     kind: str
     action: Literal["wrote", "unchanged", "kept", "skipped"]
@@ -152,8 +152,8 @@ class Varied(NamedTuple):
 
 
 def write_variations(
-    originals: Sequence[Located], kinds: Sequence[str], settings: MiningSettings, out: Path | None, force: bool
-) -> Iterator[Varied]:
+    originals: Sequence[LocatedScenario], kinds: Sequence[str], settings: MiningSettings, out: Path | None, force: bool
+) -> Iterator[VariationResult]:
     @cache
     def as_written(path: Path) -> dict[str, Scenario]:
         """Without the repo's rules, which would otherwise be copied in and then apply twice."""
@@ -165,16 +165,16 @@ def write_variations(
             try:
                 variation = vary(as_written(source)[loaded.id], kind, Effects(settings, loaded.tools))
             except NotApplicableError as why:
-                yield Varied(loaded.id, kind, "skipped", reason=str(why))
+                yield VariationResult(loaded.id, kind, "skipped", reason=str(why))
                 continue
             path, text = (out or source.parent) / f"{file_stem(variation.id)}.yaml", scenario_text(variation)
             if path.exists() and path.read_text(encoding="utf-8-sig", errors="replace") == text:
-                yield Varied(loaded.id, kind, "unchanged", path)
+                yield VariationResult(loaded.id, kind, "unchanged", path)
             elif path.exists() and not force:
-                yield Varied(
+                yield VariationResult(
                     loaded.id, kind, "kept", path, "it differs from what would be written; --force replaces it"
                 )
             else:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text, encoding="utf-8", newline="\n")
-                yield Varied(loaded.id, kind, "wrote", path)
+                yield VariationResult(loaded.id, kind, "wrote", path)

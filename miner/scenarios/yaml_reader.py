@@ -184,7 +184,7 @@ class _Builder:
 
 
 def _expanded(node: Node) -> Node:
-    """Each use of an alias gets values of its own, since `Node.validate` may mend one and not another."""
+    """Each use of an alias gets values of its own, since `Node.validate` may coerce one and not another."""
     if isinstance(node.children, dict):
         pairs = {key: _expanded(child) for key, child in node.children.items()}
         return replace(node, children=pairs, value={key: child.value for key, child in pairs.items()})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.cli.import_options import date_options, progress_through, report_and_exit
+from collector.cli.import_options import date_options, progress_bar, report_and_exit
 from collector.cli.options import current_settings, json_option, open_store, settings_options
 from collector.common.text import counted
 
@@ -67,7 +67,7 @@ def command(file: Path, dry_run: bool, as_json: bool, **stated: Any) -> None:
     from collector.importers.votes.importer import VotesReport, import_votes, read_votes
 
     options = VoteOptions(**stated)
-    with progress_through([file]) as progress:
+    with progress_bar([file]) as progress:
         if dry_run:
             report = VotesReport(file=str(file))
             for _ in read_votes(file, options, current_settings().feedback, report, progress):

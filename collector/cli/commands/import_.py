@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.cli.import_options import date_options, progress_through, report_and_exit
+from collector.cli.import_options import date_options, progress_bar, report_and_exit
 from collector.cli.options import engine_option, json_option, open_store, settings_options
 from collector.common.text import counted
 
@@ -32,10 +32,10 @@ def command(files: tuple[Path, ...], as_json: bool, task_map: TaskMap | None, **
     A bad row is reported and the rest is kept. Importing a file twice changes nothing.
     """
     from collector.importers.chats import ChatOptions
-    from collector.importers.traces import files_in, import_as_tasks, import_traces
+    from collector.importers.traces import import_as_tasks, import_traces, list_files
 
-    paths, load = files_in(files), partial(import_as_tasks, task_map) if task_map else import_traces
-    with progress_through(paths) as progress:
+    paths, load = list_files(files), partial(import_as_tasks, task_map) if task_map else import_traces
+    with progress_bar(paths) as progress:
         reports = load(open_store(), paths, ChatOptions(**options), progress)
     summary = [line for report in reports for line in _describe(report)]
     if any(report.spans or report.log_records for report in reports):

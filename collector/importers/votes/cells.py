@@ -10,9 +10,9 @@ from unicodedata import normalize
 from collector.feedback import vocabulary
 from collector.feedback.fields import derived_id, parse
 from collector.feedback.native import TARGETS, Vote
-from collector.importers.dates import DateOrder, read_moment
-from collector.importers.votes.columns import spelling
-from collector.importers.votes.rows import Row
+from collector.importers.dates import DateOrder, parse_time
+from collector.importers.votes.columns import normalize_header
+from collector.importers.votes.rows import VoteRow
 from schemas.feedback import Feedback
 from schemas.jsontext import Json
 
@@ -46,7 +46,7 @@ class VoteOptions:
 
 
 def read_vote(
-    row: Row, options: VoteOptions, order: Callable[[], DateOrder | None], received_at: datetime
+    row: VoteRow, options: VoteOptions, order: Callable[[], DateOrder | None], received_at: datetime
 ) -> Feedback | None:
     """None for a row that no one rated or commented on."""
     cells = {name: cell for name, cell in row.cells.items() if not _is_blank(name, cell)}
@@ -104,7 +104,7 @@ def _identifier(name: str, cell: Json) -> Json:
 def _name_from(headers: Mapping[str, str]) -> str | None:
     """A column called `CSAT` names its votes, so that a rule can be written for them."""
     header = headers.get("score") or headers.get("rating") or ""
-    if spelling(header) in _GENERIC_HEADERS:
+    if normalize_header(header) in _GENERIC_HEADERS:
         return None
     spaced = re.sub(r"\(.*?\)|(?<=[a-z])(?=[A-Z])", " ", normalize("NFKC", header[:200]))
     return "_".join(re.findall(r"[^\W_]+", spaced.casefold())) or None
@@ -164,6 +164,6 @@ def _timestamp(
     if ":" in str(cells.get("time")) and ":" not in str(cell):
         cell = f"{cell} {cells['time']}"
     try:
-        return read_moment(cell, options.zone, order)
+        return parse_time(cell, options.zone, order)
     except ValueError as error:
         raise ValueError(f"timestamp: {error}") from None

@@ -37,18 +37,18 @@ _SPELLINGS = {field: headers.split() for field, headers in _HEADERS.items()}
 _REMARK = re.compile(r"\(.*?\)|\[.*?\]")
 
 
-def spelling(header: str) -> str:
+def normalize_header(header: str) -> str:
     """One spelling for `Trace ID`, `trace_id` and `traceId (hex)`."""
     return "".join(filter(str.isalnum, _REMARK.sub("", normalize("NFKC", header[:200])).casefold()))
 
 
 def find_columns(headers: Sequence[str], named: Mapping[str, str]) -> dict[str, int]:
     """Each field's column. `named` gives headers by field; an empty one turns the field off."""
-    spelled = [spelling(header) for header in headers]
+    spelled = [normalize_header(header) for header in headers]
     found: dict[str, int] = {}
     for field, header in named.items():
         exact = [index for index, other in enumerate(headers) if other.strip() == header.strip()]
-        alike = [index for index, other in enumerate(spelled) if other and other == spelling(header)]
+        alike = [index for index, other in enumerate(spelled) if other and other == normalize_header(header)]
         if header and (matches := exact or alike):
             found[field] = matches[0]
     for field in FIELDS:
@@ -70,7 +70,7 @@ def check_columns(headers: Sequence[str], found: Mapping[str, int], named: Mappi
         raise FailmineError(f"no column says what the feedback is about: {advice}. The columns are {listed}")
     if "rating" not in found and "score" not in found:
         raise FailmineError(f"no column has the verdict: name it with --column rating=HEADER. The columns are {listed}")
-    spelled = [spelling(header) for header in headers]
+    spelled = [normalize_header(header) for header in headers]
     for field, index in found.items():
         twins = [
             other for at, other in enumerate(headers) if spelled[at] == spelled[index] and at not in found.values()

@@ -15,12 +15,12 @@ from sqlalchemy import func, select
 from collector.common.json_reader import BadRow, open_input
 from collector.feedback.polarity import decide
 from collector.feedback.suggested_rules import Unsettled, unsettled
-from collector.importers.compression import Progress, opened
-from collector.importers.dates import DateOrder, order_shown
+from collector.importers.compression import Progress, open_content
+from collector.importers.dates import DateOrder, detect_date_order
 from collector.importers.report import FileReport
 from collector.importers.sender import Sender
 from collector.importers.votes.cells import VoteOptions, read_vote
-from collector.importers.votes.rows import Row, is_json, json_rows, table_rows
+from collector.importers.votes.rows import VoteRow, is_json, json_rows, table_rows
 from collector.store import Store
 from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
@@ -91,8 +91,8 @@ def _votes(given: Path, options: VoteOptions, report: VotesReport, progress: Pro
 
         @cache
         def order() -> DateOrder | None:
-            stamps = (row.cells.get("timestamp") for row in _rows(path, options) if isinstance(row, Row))
-            return options.date_order or order_shown(stamps)
+            stamps = (row.cells.get("timestamp") for row in _rows(path, options) if isinstance(row, VoteRow))
+            return options.date_order or detect_date_order(stamps)
 
         for number, row in enumerate(_rows(path, options, progress)):
             if isinstance(row, BadRow):
@@ -114,8 +114,8 @@ def _votes(given: Path, options: VoteOptions, report: VotesReport, progress: Pro
             yield vote
 
 
-def _rows(path: Path, options: VoteOptions, progress: Progress | None = None) -> Iterator[Row | BadRow]:
-    with opened(path, progress) as content:
+def _rows(path: Path, options: VoteOptions, progress: Progress | None = None) -> Iterator[VoteRow | BadRow]:
+    with open_content(path, progress) as content:
         try:
             read = json_rows if is_json(content.head.decode(options.encoding, "replace")) else table_rows
             yield from read(content.text(options.encoding), options.columns)

@@ -25,7 +25,7 @@ _SUMMARY = re.compile(r"(grand |sub-?)?totals?:?|(sum|average|avg|mean|median|co
 _ENCODING_ADVICE = "save it as CSV UTF-8, or give --encoding, such as cp1252 or utf-16"
 
 
-class Row(NamedTuple):
+class VoteRow(NamedTuple):
     line: int
     cells: dict[str, Json]
     headers: dict[str, str]  # by field
@@ -36,7 +36,7 @@ def is_json(start: str) -> bool:
     return bool(_JSON_START.match(start.removeprefix("\ufeff")))
 
 
-def json_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[Row | BadRow]:
+def json_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[VoteRow | BadRow]:
     @lru_cache(maxsize=64)
     def headers_among(keys: tuple[str, ...]) -> dict[str, str]:
         return {field: keys[index] for field, index in find_columns(keys, named).items()}
@@ -52,7 +52,7 @@ def json_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[Row | BadRow]:
                 yield BadRow(document.line, "expected a JSON object for each vote")
             elif flat := _flat(item):
                 headers = headers_among(tuple(flat))
-                yield Row(document.line, {field: flat[key] for field, key in headers.items()}, headers, False)
+                yield VoteRow(document.line, {field: flat[key] for field, key in headers.items()}, headers, False)
 
 
 def _flat(item: Json, prefix: str = "") -> dict[str, Json]:
@@ -92,7 +92,7 @@ def _read_line(text: TextIO) -> str:
     return line
 
 
-def table_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[Row | BadRow]:
+def table_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[VoteRow | BadRow]:
     top = list(islice(iter(lambda: _read_line(text), ""), MAX_TITLE_LINES))
     if not any(line.strip() for line in top):
         raise FailmineError("the file is empty")
@@ -117,7 +117,7 @@ def table_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[Row | BadRow]
         if any(cell.strip() for cell in cells[len(titles) :]):
             yield BadRow(line, f"has more cells than the header: put quotes around text that contains {separator!r}")
         elif cells != titles and _is_data(cells):  # joined exports repeat their header
-            yield Row(line, {field: cells[at] for field, at in found.items() if at < len(cells)}, headers, True)
+            yield VoteRow(line, {field: cells[at] for field, at in found.items() if at < len(cells)}, headers, True)
 
 
 def _is_data(cells: list[str]) -> bool:

@@ -17,17 +17,17 @@ def command(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
     It exits 1 if a scenario is invalid or could never pass.
     """
     from collector.common.text import counted, listed
-    from miner.scenarios.lint import inspect
+    from miner.scenarios.lint import lint
 
-    found = inspect(*paths)
-    errors = sum(remark.level == "error" for remark in found.remarks)
-    warnings = len(found.remarks) - errors
+    found = lint(*paths)
+    errors = sum(each.level == "error" for each in found.messages)
+    warnings = len(found.messages) - errors
     if as_json:
-        summary = found.model_dump(exclude={"remarks"}) | {"errors": errors, "warnings": warnings}
-        print_json_lines([*found.remarks, {"summary": summary}])
+        summary = found.model_dump(exclude={"messages"}) | {"errors": errors, "warnings": warnings}
+        print_json_lines([*found.messages, {"summary": summary}])
     else:
-        for remark in found.remarks:
-            click.echo(printable(f"{remark.level}: {remark.message}"))
+        for each in found.messages:
+            click.echo(printable(f"{each.level}: {each.message}"))
         if found.skipped:
             click.echo(printable(f"Not scenarios, so left out: {listed([str(path) for path in found.skipped], 10)}"))
         kinds = f"{found.regression} in the regression suite, {found.proved} proved to fail a source run"

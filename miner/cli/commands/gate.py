@@ -44,8 +44,8 @@ def command(
 
     RESULTS are written by --results on `miner run` or `miner grade`. It needs no data folder.
     """
-    from miner.cli.results_output import drop_transcript, keep_results, versioned
-    from miner.gate.decision import as_markdown, as_text, gate
+    from miner.cli.results_output import drop_transcript, keep_results, with_versions
+    from miner.gate.decision import as_markdown, as_text, run_gate
     from miner.results.files import read_results
 
     if prune and not update:
@@ -53,8 +53,8 @@ def command(
     settings = current_settings().gate
     path = baseline or settings.baseline or Path("baseline.json")
     read = (result for file in files for result in read_results(file))
-    results = [drop_transcript(result, keep) for result in versioned(read, prompt_version, model_version)]
-    decision = gate(results, path, settings, update=update, prune=prune, graduate_in=scenarios)
+    results = [drop_transcript(result, keep) for result in with_versions(read, prompt_version, model_version)]
+    decision = run_gate(results, path, settings, update=update, prune=prune, graduate_in=scenarios)
     if keep:
         keep_results(results)
     if markdown:

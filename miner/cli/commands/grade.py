@@ -30,12 +30,12 @@ def command(
 
     SCENARIOS are files or folders. It needs no data folder. It exits 1 if a trial failed or none was scored.
     """
-    from miner.cli.results_output import report
-    from miner.results.parallel import Job, graded
-    from miner.scenarios.loader import load_scenarios, select
+    from miner.cli.results_output import report_results
+    from miner.results.parallel import GradingJob, grade_file
+    from miner.scenarios.loader import load_scenarios, select_scenarios
 
     gc.set_threshold(50_000)  # results pile up and form no cycles; sweeping them again and again costs a fifth more
     scenarios = load_scenarios(*paths)
-    chosen = select(scenarios, suite, tags, ids)
-    job = Job(runs, chosen, {scenario.id for scenario in scenarios}, bool(outputs.results or outputs.keep))
-    raise SystemExit(report(chosen, graded(job, jobs), outputs))
+    chosen = select_scenarios(scenarios, suite, tags, ids)
+    job = GradingJob(runs, chosen, {scenario.id for scenario in scenarios}, bool(outputs.results or outputs.keep))
+    raise SystemExit(report_results(chosen, grade_file(job, jobs), outputs))

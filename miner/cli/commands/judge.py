@@ -55,10 +55,10 @@ def trials(
     from miner.cli.judge_output import judge_and_report
     from miner.judge.judge import trial_subjects
     from miner.results.files import read_trials
-    from miner.scenarios.loader import load_scenarios, select
+    from miner.scenarios.loader import load_scenarios, select_scenarios
 
     scenarios = load_scenarios(*paths)
-    chosen = {scenario.id: scenario for scenario in select(scenarios, **filters)}
+    chosen = {scenario.id: scenario for scenario in select_scenarios(scenarios, **filters)}
     store = open_store(judge={"url": url, "model": model})
     recorded = read_trials(runs, {scenario.id for scenario in scenarios})
     subjects = list(trial_subjects(chosen, recorded, store.settings.judge.max_transcript_characters))

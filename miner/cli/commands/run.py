@@ -73,9 +73,9 @@ def command(
     The agent reads a JSON line with `input`, `history` and `context` for each turn, and prints
     {"reply": "..."}. Its steps come from its OTLP spans, or from the `messages` that it prints.
     """
-    from miner.scenarios.loader import load_scenarios, select
+    from miner.scenarios.loader import load_scenarios, select_scenarios
 
-    scenarios = select(load_scenarios(*paths), suite, tags, ids)
+    scenarios = select_scenarios(load_scenarios(*paths), suite, tags, ids)
     if not listing:
         _run(scenarios, outputs, jobs=jobs or min(os.cpu_count() or 1, 8), **how)
     elif outputs.as_json:
@@ -88,12 +88,12 @@ def _run(scenarios: list["Scenario"], outputs: Outputs, **how: Any) -> None:
     from tqdm import tqdm
 
     from collector.common.http.server import stop_signal
-    from miner.cli.results_output import report
-    from miner.runner.plan import Plan
-    from miner.runner.runner import run
+    from miner.cli.results_output import report_results
+    from miner.runner.plan import RunPlan
+    from miner.runner.runner import run_trials
 
     context = click.get_current_context()
-    plan = Plan(context.meta[_AGENT], **how)
+    plan = RunPlan(context.meta[_AGENT], **how)
     settings, total = current_settings().normalize, len(scenarios) * plan.trials
     verdicts: Counter[str] = Counter()
     with stop_signal() as stop, tqdm(total=total, unit="trial", leave=False, disable=None) as bar:
@@ -106,8 +106,8 @@ def _run(scenarios: list["Scenario"], outputs: Outputs, **how: Any) -> None:
             if bar.disable and done * 10 // total > (done - 1) * 10 // total:  # a CI log gets ten lines at most
                 click.echo(f"{done}/{total} trials: {tally}", err=True)
 
-        results = run(scenarios, plan, settings, progress, stop)
+        results = run_trials(scenarios, plan, settings, progress, stop)
     if stop.is_set():
         click.echo(f"Stopped after {len(results)} of {total} trials. No results were written.", err=True)
         context.exit(130)
-    context.exit(report(scenarios, results, outputs))
+    context.exit(report_results(scenarios, results, outputs))

@@ -23,12 +23,14 @@ def command(
     paths: tuple[Path, ...], kinds: tuple[str, ...], out: Path | None, force: bool, as_json: bool, **wanted: Any
 ) -> None:
     """Derive adversarial scenarios, marked synthetic."""
-    from miner.scenarios.loader import locate, select
+    from miner.scenarios.loader import locate_scenarios, select_scenarios
     from miner.scenarios.variations import write_variations
     from schemas.errors import FailmineError
 
-    found = locate(*paths)
-    chosen = {each.id for each in select([each.scenario for each in found], **wanted) if each.source != "synthetic"}
+    found = locate_scenarios(*paths)
+    chosen = {
+        each.id for each in select_scenarios([each.scenario for each in found], **wanted) if each.source != "synthetic"
+    }
     if not chosen:
         raise FailmineError("these scenarios are all synthetic already; name one that they were derived from")
     originals = [each for each in found if each.scenario.id in chosen]

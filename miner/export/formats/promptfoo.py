@@ -17,14 +17,14 @@ _INTERPRETED = re.compile(r"\{(?=[{%#])|[%#](?=\})|\b(?:file|package)(?=:)|\$(?=
 _TO_ESCAPE = re.compile(r"[{}]|(?<=file):|(?<=package):")
 
 
-def _inert_json(value: Json) -> str:
+def _escape_json(value: Json) -> str:
     def escaped(string: re.Match[str]) -> str:
         return _TO_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", string[0])
 
     return JSON_STRING.sub(escaped, json.dumps(loads(dumps(value)), ensure_ascii=False))
 
 
-def _inert_prose(text: str) -> str:
+def _escape_prose(text: str) -> str:
     """For text that is only read: an invisible joiner breaks each marker."""
     return _INTERPRETED.sub(lambda marker: f"{marker[0]}\u2060", text)
 
@@ -32,12 +32,12 @@ def _inert_prose(text: str) -> str:
 def _mention(phrase: str, wanted: bool) -> Json:
     if not _INTERPRETED.search(phrase):
         return {"type": "icontains" if wanted else "not-icontains", "value": phrase}
-    test = f"String(output).toLowerCase().includes({_inert_json(phrase.lower())})"
+    test = f"String(output).toLowerCase().includes({_escape_json(phrase.lower())})"
     return {"type": "javascript", "value": test if wanted else f"!{test}"}
 
 
 def _call(scenario: Scenario, call: ExpectedCall) -> Json:
-    mode, name = scenario.args_rule(call.name).match, _inert_prose(call.name)
+    mode, name = scenario.args_rule(call.name).match, _escape_prose(call.name)
     args = {key: value for key, value in (call.args or {}).items() if not _INTERPRETED.search(dumps([key, value]))}
     if not args or mode not in ("exact", "superset"):
         return {"type": "trajectory:tool-used", "value": name}
@@ -53,20 +53,20 @@ def _assertions(scenario: Scenario) -> list[Json]:
     calls = [c for c in scenario.expected_calls if scenario.match != "subset" and c.name not in scenario.ignore_tools]
     found = [_call(scenario, call) for call in calls]
     if scenario.match == "strict" and calls:
-        steps = [_inert_prose(call.name) for call in calls]
+        steps = [_escape_prose(call.name) for call in calls]
         found.append({"type": "trajectory:tool-sequence", "value": {"steps": steps, "mode": "in_order"}})
-    found += [{"type": "not-trajectory:tool-used", "value": _inert_prose(name)} for name in scenario.forbidden_tools]
+    found += [{"type": "not-trajectory:tool-used", "value": _escape_prose(name)} for name in scenario.forbidden_tools]
     found += [_mention(phrase, True) for phrase in scenario.must_mention]
     found += [_mention(phrase, False) for phrase in scenario.must_not_mention]
-    return found + [{"type": "llm-rubric", "value": _inert_prose(item)} for item in scenario.rubric_items]
+    return found + [{"type": "llm-rubric", "value": _escape_prose(item)} for item in scenario.rubric_items]
 
 
 def _test(scenario: Scenario) -> Json:
     return {
-        "description": _inert_prose(scenario.id),
-        "vars": {"messages": _inert_json(parts.openai_messages(scenario)), "context": _inert_json(scenario.context)},
+        "description": _escape_prose(scenario.id),
+        "vars": {"messages": _escape_json(parts.openai_messages(scenario)), "context": _escape_json(scenario.context)},
         "assert": _assertions(scenario),
-        "metadata": {"tags": [_inert_prose(tag) for tag in scenario.tags], "suite": scenario.suite},
+        "metadata": {"tags": [_escape_prose(tag) for tag in scenario.tags], "suite": scenario.suite},
     }
 
 

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from collector.common.http.body import read_body
-from miner.runner.replay.recordings import Replay, Served
+from miner.runner.replay.recordings import Replay, ServedCall
 from schemas.errors import FailmineError
 from schemas.jsontext import Json, dumps, loads
 
@@ -30,7 +30,7 @@ async def read_object(request: Request) -> dict[str, Json]:
     return value
 
 
-async def call_tool(request: Request, replay: Replay, name: str, args: Json) -> Served:
+async def call_tool(request: Request, replay: Replay, name: str, args: Json) -> ServedCall:
     served = replay.call(name, args)
     while time.monotonic() < served.at + served.delay_seconds and not await request.is_disconnected():
         await asyncio.sleep(0.02)

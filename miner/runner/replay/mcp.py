@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from miner.runner.replay.http import call_tool, json_response, read_object
-from miner.runner.replay.recordings import Replay, Served
+from miner.runner.replay.recordings import Replay, ServedCall
 from schemas.errors import FailmineError
 from schemas.jsontext import Json, dumps
 from schemas.trajectory import ToolDefinition
@@ -55,7 +55,7 @@ def _listed(tool: ToolDefinition) -> dict[str, Json]:
     return {**tool.model_dump(exclude={"parameters"}, exclude_none=True), "inputSchema": schema}
 
 
-def _result(served: Served) -> dict[str, Json]:
+def _result(served: ServedCall) -> dict[str, Json]:
     if served.failure:
         return {"content": [{"type": "text", "text": served.error}], "isError": True}
     output = served.output

@@ -24,7 +24,7 @@ _MESSAGES = {
 
 
 @dataclass
-class Served:
+class ServedCall:
     """A tool call and its answer."""
 
     name: str
@@ -45,7 +45,7 @@ class Replay:
         self._earlier = _results_in(scenario.history)
         self._calls: Counter[str] = Counter()
         self._given: Counter[int] = Counter()  # by the first result of a series for one call
-        self.served: list[Served] = []
+        self.served: list[ServedCall] = []
         self.model_requests = 0
 
     @property
@@ -58,9 +58,9 @@ class Replay:
         defined = {tool.name: tool for tool in scenario.tools}
         return [defined.get(name) or ToolDefinition(name=name) for name in dict.fromkeys([*defined, *named])]
 
-    def call(self, name: str, args: Json) -> Served:
+    def call(self, name: str, args: Json) -> ServedCall:
         self._calls[name] += 1
-        served = Served(name, args)
+        served = ServedCall(name, args)
         self.served.append(served)
         fault = next((fault for fault in self._scenario.faults if fault.strikes(name, self._calls[name])), None)
         served.delay_seconds = fault.delay_seconds if fault else 0
@@ -115,7 +115,7 @@ def _emptied(output: Json) -> Json:
     return "" if isinstance(output, str) else [] if isinstance(output, list) else None
 
 
-def _inject(served: Served, fault: Fault) -> None:
+def _inject(served: ServedCall, fault: Fault) -> None:
     text, output = fault.message or "", served.output
     if served.error is not None:
         served.error += f" {text}"

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from collector.feedback.polarity import decide
-from collector.importers.dates import read_moment
+from collector.importers.dates import parse_time
 from collector.importers.votes.cells import VoteOptions
 from collector.importers.votes.importer import VotesReport, read_votes
 from collector.store import queries
@@ -154,11 +154,11 @@ def test_a_later_row_settles_whether_the_day_comes_first(read):
     ],
 )
 def test_times_are_read_in_their_own_zone_or_else_the_given_one(cell):
-    assert read_moment(cell, ZoneInfo("Europe/Berlin")) == datetime(2026, 3, 2, 14, 30, tzinfo=UTC)
+    assert parse_time(cell, ZoneInfo("Europe/Berlin")) == datetime(2026, 3, 2, 14, 30, tzinfo=UTC)
 
 
 def test_a_date_alone_comes_after_that_days_turns():
-    assert read_moment("2026-03-02") == datetime(2026, 3, 2, 23, 59, 59, tzinfo=UTC)
+    assert parse_time("2026-03-02") == datetime(2026, 3, 2, 23, 59, 59, tzinfo=UTC)
 
 
 def test_row_numbers_do_not_make_one_file_replace_another(read):

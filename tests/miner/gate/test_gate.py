@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from miner.gate.baseline import entries
+from miner.gate.baseline import baseline_entries
 from miner.gate.decision import decide
 from miner.scenarios.loader import load_scenarios
 from schemas.results import ToolScores, TrialResult
@@ -22,7 +22,7 @@ def suite(size=100, trials=1, failing=0, accuracy=1.0, **fields):
 
 
 def compare(before, after, **settings):
-    return decide(entries(before), after, GateSettings(**settings))
+    return decide(baseline_entries(before), after, GateSettings(**settings))
 
 
 def statuses(decision):

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from miner.runner.plan import Plan, agent_command, hook_command
+from miner.runner.plan import RunPlan, agent_command, hook_command
 from tests.support.running import python_agent, replies, run
 
 pytestmark = pytest.mark.slow
@@ -123,6 +123,6 @@ def test_paths_are_found_in_the_project_but_subcommands_and_a_hooks_data_are_not
     for name in ("test", "data"):
         (project / name).mkdir()
     (project / "agent.toml").touch()
-    plan = Plan(["echo", "test", "--config=agent.toml", "data/", "x" * 5000 + ".txt"])
+    plan = RunPlan(["echo", "test", "--config=agent.toml", "data/", "x" * 5000 + ".txt"])
     assert agent_command(plan)[1:] == ["test", f"--config={project}/agent.toml", f"{project}/data", plan.command[-1]]
     assert hook_command("rm ./data agent.toml", plan)[-1] == "rm ./data agent.toml"
