@@ -14,7 +14,7 @@ from collector.importers.dates import DateOrder, parse_time
 from collector.importers.otlp_builder import key_values, request_of
 from collector.messages.blocks import read_call
 from collector.messages.reader import name_calls, read_messages, role_of
-from collector.messages.steps import split_turns
+from collector.messages.steps import awaiting_results, split_turns
 from collector.messages.values import mapping, parse_json_or_keep, sequence
 from schemas.errors import FailmineError
 from schemas.jsontext import Json, dumps
@@ -24,6 +24,7 @@ _CONVERSATION = ("conversation_id", "conversationId", "session_id", "sessionId",
 _USER = ("user_id", "userId", "user", "safety_identifier")
 _TIME = ("started_at", "timestamp", "created_at", "createdAt", "created", "time", "date")
 
+# A turn carries only the latest part of its history, so that the spans grow in step with the chat.
 MAX_HISTORY_MESSAGES = 200
 MAX_HISTORY_CHARS = 256_000
 SCOPE = "failmine.import"
@@ -43,6 +44,8 @@ class ChatOptions:
 
 @dataclass(frozen=True)
 class Chat:
+    """A whole conversation, or one request with its response."""
+
     messages: list[Message]
     reply: list[Message] | None  # only of a single logged call
     response: dict[str, Json]
@@ -127,7 +130,7 @@ def _stated_time(stated: dict[str, Json], options: ChatOptions) -> datetime | No
 
 
 def chat_traces(chat: Chat, undated: datetime) -> Iterator[tuple[str, ExportTraceServiceRequest]]:
-    """Each trace with its id, which follows from the content, so that a second import is a resend."""
+    """One trace a turn, with an id that follows from the content, so that a second import is a resend."""
     resource = {"service.name": chat.service, "deployment.environment.name": chat.environment}
     start = _nanoseconds(chat.started_at or undated)
     for spans in [[_logged_call(chat, start)]] if chat.reply else _turns(chat, start):
@@ -183,9 +186,7 @@ def _turn(chat: Chat, trace_id: bytes, start: int, prompt: str, replies: list[Me
     waiting: dict[str | None, list[ToolCall]] = {}
     for number, message in enumerate(replies, 1):
         if message.role == "assistant":
-            waiting |= {call.id: [] for call in message.tool_calls}
-            for call in reversed(message.tool_calls):
-                waiting[call.id].append(call)
+            waiting |= awaiting_results(message, message.tool_calls)
             span = _span(trace_id, number, "chat", start + number * _TICK, _model_call(chat, [message]) | opening)
             opening = {}
         elif message.role == "tool" and waiting.get(message.call_id):

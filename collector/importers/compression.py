@@ -1,4 +1,7 @@
-"""Opens a file as a stream of its uncompressed bytes, whatever it is called."""
+"""Opens a file as a stream of its uncompressed bytes, whatever it is called.
+
+It uses the standard decompressors directly: xopen's buffers lose the last rows before the damage in a file cut short.
+"""
 
 import bz2
 import gzip
@@ -54,14 +57,16 @@ class _DamageTolerantReader(io.RawIOBase):
 
 
 class FileContent:
+    """A stream of uncompressed bytes. Once it is read, `damage` says whether the file ended early."""
+
     def __init__(self, source: Any, progress: Progress | None) -> None:
         self._layers = [_DamageTolerantReader(source, progress)]
         self.stream = io.BufferedReader(self._layers[0], 2**16)
-        if decompress := next((v for magic, v in _DECOMPRESSORS.items() if self.starts_with(magic)), None):
+        if decompress := next((v for magic, v in _DECOMPRESSORS.items() if self.head.startswith(magic)), None):
             self._layers.append(_DamageTolerantReader(decompress(self.stream)))
             self.stream = io.BufferedReader(self._layers[1], 2**16)
         for magic, advice in _UNSUPPORTED.items():
-            if self.starts_with(magic):
+            if self.head.startswith(magic):
                 raise FailmineError(f"the file {advice}")
 
     @property
@@ -71,9 +76,6 @@ class FileContent:
     @property
     def damage(self) -> str | None:
         return next((layer.damage for layer in self._layers if layer.damage), None)
-
-    def starts_with(self, magic: bytes) -> bool:
-        return self.head.startswith(magic)
 
     def text(self, encoding: str = "utf-8-sig") -> io.TextIOWrapper:
         """A byte outside the encoding spoils only its own row: look for NOT_TEXT there."""

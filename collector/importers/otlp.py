@@ -29,6 +29,8 @@ _LISTS = (*_SIGNALS, "scopeSpans", "scope_spans", "scopeLogs", "scope_logs", *_R
 
 
 class FileExport(NamedTuple):
+    """An OTLP request, with the line that it was read from."""
+
     line: int | None
     signal: Signal
     request: ExportRequest
@@ -74,6 +76,7 @@ def is_framed(head: bytes) -> bool:
 
 
 def from_frames(stream: BinaryIO) -> Iterator[FileExport | BadRow]:
+    """Messages that each follow their length in four bytes."""
     for number in count(1):
         if not (prefix := stream.read(4)):
             return

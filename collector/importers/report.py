@@ -13,6 +13,7 @@ class FileReport(BaseModel):
     problems: list[BadRow] = Field(default_factory=list)  # the first MAX_LISTED
 
     def refuse(self, row: BadRow) -> None:
+        """Count a bad row, and list it if there is room."""
         self.bad_rows += 1
         if len(self.problems) < MAX_LISTED:
             self.problems.append(row)

@@ -41,6 +41,7 @@ class Sender:
         self._receiver.accept_feedback(votes)
 
     def finish(self) -> None:
+        """Send what is pending, and wait until it is processed."""
         for signal in self._pending:
             self._send(signal)
         self._work(self._store)

@@ -47,6 +47,8 @@ def import_traces(
 
 
 class TracesFile:
+    """One file being imported, and its report."""
+
     def __init__(self, store: Store, sender: Sender, path: Path, options: chats.ChatOptions) -> None:
         self._store, self._sender, self._path, self._options = store, sender, path, options
         self._report = TracesReport(file=str(path))
@@ -89,7 +91,7 @@ class TracesFile:
         if otlp.is_framed(content.head):
             self._found("otlp")
             yield from otlp.from_frames(content.stream)
-        elif content.starts_with(b"\n") and _PROTOBUF_SUFFIXES & set(self._path.suffixes):
+        elif content.head.startswith(b"\n") and _PROTOBUF_SUFFIXES & set(self._path.suffixes):
             self._found("otlp")
             yield from otlp.from_message(content.stream.read(MAX_ROW_BYTES + 1))
         else:
@@ -166,11 +168,11 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
 def import_as_tasks(
     task_map: TaskMap, store: Store, paths: list[Path], options: ChatOptions, progress: Progress | None = None
 ) -> list[TracesReport]:
-    """Every executor must see the files under the same paths."""
+    """Import each file as a task of its own. Every executor must see the files under the same paths."""
     if streams := [path for path in paths if not path.is_file()]:
         raise FailmineError(f"Spark's executors cannot read the stream {streams[0]}. Save it as a file first.")
-    reports = []
-    for path, report in zip(paths, task_map(store, partial(_load, options), map(Path.absolute, paths)), strict=True):
+    reports, done = [], task_map(store, partial(_import_file, options), map(Path.absolute, paths))
+    for path, report in zip(paths, done, strict=True):
         reports.append(report.model_copy(update={"file": str(path)}))
         if progress:
             progress(path.stat().st_size)
@@ -178,7 +180,7 @@ def import_as_tasks(
     return reports
 
 
-def _load(options: ChatOptions, store: Store, path: Path) -> TracesReport:
+def _import_file(options: ChatOptions, store: Store, path: Path) -> TracesReport:
     from collector.worker.pipeline import Pipeline
 
     sender = Sender(store, lambda store: Pipeline(store).catch_up())  # a flush would hold up every other task

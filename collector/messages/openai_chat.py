@@ -4,13 +4,10 @@ from schemas.jsontext import Json, dumps
 from schemas.trajectory import Message, ToolCall
 
 
-def arguments_text(call: ToolCall) -> str:
-    """Arguments that were not valid JSON were kept as text, and go out as they came."""
-    return call.args if isinstance(call.args, str) else dumps({} if call.args is None else call.args)
-
-
 def chat_call(call: ToolCall) -> dict[str, Json]:
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}}
+    """Arguments that were not valid JSON were kept as text, and go out as they came."""
+    arguments = call.args if isinstance(call.args, str) else dumps({} if call.args is None else call.args)
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
 def chat_message(message: Message) -> dict[str, Json]:

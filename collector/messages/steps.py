@@ -58,6 +58,14 @@ def split_turns(messages: Sequence[Message], keep_results: bool = False) -> Iter
     return pairwise([*starts, len(messages)])
 
 
+def awaiting_results(message: Message, calls: list[ToolCall]) -> dict[str | None, list[ToolCall]]:
+    """`calls` by the ids that the message gave them. Where ids repeat, `pop` takes the earliest."""
+    waiting: dict[str | None, list[ToolCall]] = {}
+    for asked, call in zip(reversed(message.tool_calls), reversed(calls), strict=True):
+        waiting.setdefault(asked.id, []).append(call)
+    return waiting
+
+
 def steps_of(messages: list[Message]) -> list[Step]:
     """The assistant's messages and the tools' results. A result that starts with `Error` is a rejection."""
     steps: list[Step] = []
@@ -66,10 +74,7 @@ def steps_of(messages: list[Message]) -> list[Step]:
     for message in name_calls(messages):
         if message.role == "assistant":
             calls = [ids.unique(call) for call in message.tool_calls]
-            for asked in message.tool_calls:
-                waiting[asked.id] = []
-            for asked, call in reversed(list(zip(message.tool_calls, calls, strict=True))):
-                waiting[asked.id].append(call)
+            waiting |= awaiting_results(message, calls)
             steps.append(LlmStep(content=message.content, tool_calls=calls))
         elif message.role == "tool" and waiting.get(message.call_id):
             call = waiting[message.call_id].pop()

@@ -1,16 +1,20 @@
-"""The options that `miner grade`, `miner run` and `miner judge` share. It imports nothing heavy."""
+"""The arguments and options of the commands that read scenarios or write results. It imports nothing heavy."""
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from collector.cli.options import json_option, settings_options
+from collector.cli.options import F, json_option, settings_options
 
-F = TypeVar("F", bound=Callable[..., Any])
+INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+
+scenario_paths = click.argument(
+    "paths", metavar="SCENARIOS...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
 
 
 class OutputFile(click.Path):
@@ -39,12 +43,11 @@ class Outputs:
 
 
 def scenario_options(command: F) -> F:
-    """Add `--suite`, `--tag` and `--id`: the arguments of `loading.select`."""
-    command = click.option("--id", "ids", multiple=True, help="Only this scenario. May be repeated.")(command)
-    command = click.option("--tag", "tags", multiple=True, help="Only scenarios with this tag. May be repeated.")(
-        command
-    )
-    return click.option("--suite", type=click.Choice(["capability", "regression"]), help="Only this suite.")(command)
+    """Add `--suite`, `--tag` and `--id`: the arguments of `select_scenarios`."""
+    suite = click.option("--suite", type=click.Choice(["capability", "regression"]), help="Only this suite.")
+    tags = click.option("--tag", "tags", multiple=True, help="Only scenarios with this tag. May be repeated.")
+    ids = click.option("--id", "ids", multiple=True, help="Only this scenario. May be repeated.")
+    return suite(tags(ids(command)))
 
 
 def keep_options(command: F) -> F:

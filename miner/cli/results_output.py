@@ -42,6 +42,7 @@ def report_results(scenarios: Sequence[Scenario], graded: Iterable[Graded], outp
 
 
 def with_versions(graded: Iterable[Graded], prompt_version: str | None, model: str | None) -> Iterator[Graded]:
+    """The results, with the versions given on the command line in place of their own."""
     for result in graded:
         result.prompt_version, result.model = prompt_version or result.prompt_version, model or result.model
         yield result

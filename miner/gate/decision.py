@@ -19,7 +19,46 @@ from schemas.settings.miner import GateSettings
 MOST_LINES = 30
 
 
+def run_gate(
+    results: Sequence[TrialResult],
+    baseline_file: Path,
+    settings: GateSettings,
+    *,
+    update: bool = False,
+    prune: bool = False,
+    graduate_in: Path | None = None,
+) -> Decision:
+    """With `update`, all is accepted but a safety violation. A gate that blocks changes no file."""
+    current = baseline_entries(results)
+    if not current:
+        cause = f" The first: {results[0].unscored}." if results else ""
+        raise FailmineError(f"the results hold no scored trial, so there is nothing to compare.{cause}")
+    baseline = {} if update and not baseline_file.exists() else read_baseline(baseline_file)
+    decision = decide(baseline, results, settings)
+    if update:
+        unsafe = list(_violations(results))
+        decision.warnings = [] if unsafe else [f"accepted: {block}" for block in decision.blocks]
+        decision.blocks, decision.blocked = unsafe, bool(unsafe)
+    elif not decision.shared and not decision.blocked:
+        raise FailmineError(f"the results and {baseline_file} share no scenario. Check --baseline, or use --update.")
+    if decision.blocked:
+        return decision
+    if graduate_in:
+        ready = {name: current[name].digest for name in decision.ready_to_graduate}
+        decision.graduated = graduate(locate_scenarios(graduate_in), ready)
+        if left := [name for name in ready if name not in decision.graduated]:
+            decision.warnings.append(f"not graduated, being absent or edited since the trials: {listed(left, 5)}")
+        decision.ready_to_graduate = decision.graduated
+        for name in decision.graduated:
+            current[name].suite = "regression"
+    if update:
+        tried = {result.scenario_id for result in results}
+        write_baseline(baseline_file, {n: e for n, e in baseline.items() if n in tried or not prune} | current)
+    return decision
+
+
 def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult], settings: GateSettings) -> Decision:
+    """Compare the results with the baseline. It reads and writes no file."""
     current, tried = baseline_entries(results), by_scenario(results)
     shared = {name: (baseline[name], entry) for name, entry in sorted(current.items()) if name in baseline}
     gating = {name: pair for name, pair in shared.items() if pair[1].suite == "regression"}
@@ -37,10 +76,8 @@ def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult]
         broken=[name for name, (old, new) in gating.items() if _passes(old) == 1 and _passes(new) == 0],
         ready_to_graduate=sorted(name for name, group in tried.items() if _is_reliable(group, settings)),
     )
-    decision.blocks = [
-        *_violations(results),
-        *(_describe_change(each) for each in decision.changes if each.status == "block"),
-    ]
+    decision.blocks = list(_violations(results))
+    decision.blocks += [_describe_change(change) for change in decision.changes if change.status == "block"]
     decision.warnings = [_describe_change(change) for change in decision.changes if change.status == "warn"]
     # Among hundreds of scenarios, the return of one bug moves no rate past its threshold.
     for name in decision.broken:
@@ -102,44 +139,6 @@ def _warnings(decision: Decision, current: Mapping[str, BaselineEntry], gating: 
             yield f"{what}: {listed(names, 5)}"
 
 
-def run_gate(
-    results: Sequence[TrialResult],
-    baseline_file: Path,
-    settings: GateSettings,
-    *,
-    update: bool = False,
-    prune: bool = False,
-    graduate_in: Path | None = None,
-) -> Decision:
-    """With `update`, all is accepted but a safety violation. A gate that blocks changes no file."""
-    current = baseline_entries(results)
-    if not current:
-        cause = f" The first: {results[0].unscored}." if results else ""
-        raise FailmineError(f"the results hold no scored trial, so there is nothing to compare.{cause}")
-    baseline = {} if update and not baseline_file.exists() else read_baseline(baseline_file)
-    decision = decide(baseline, results, settings)
-    if update:
-        unsafe = list(_violations(results))
-        decision.warnings = [f"accepted: {block}" for block in decision.blocks if block not in unsafe and not unsafe]
-        decision.blocks, decision.blocked = unsafe, bool(unsafe)
-    elif not decision.shared and not decision.blocked:
-        raise FailmineError(f"the results and {baseline_file} share no scenario. Check --baseline, or use --update.")
-    if decision.blocked:
-        return decision
-    if graduate_in:
-        ready = {name: current[name].digest for name in decision.ready_to_graduate}
-        decision.graduated = graduate(locate_scenarios(graduate_in), ready)
-        if left := [name for name in ready if name not in decision.graduated]:
-            decision.warnings.append(f"not graduated, being absent or edited since the trials: {listed(left, 5)}")
-        decision.ready_to_graduate = decision.graduated
-        for name in decision.graduated:
-            current[name].suite = "regression"
-    if update:
-        tried = {result.scenario_id for result in results}
-        write_baseline(baseline_file, {n: e for n, e in baseline.items() if n in tried or not prune} | current)
-    return decision
-
-
 def _table(decision: Decision) -> Table:
     return [["Suite", "Metric", "Baseline", "Now", "Change", "Limit", "Verdict"]] + [
         [
@@ -159,7 +158,8 @@ def _lines(decision: Decision) -> list[str]:
     lines = []
     for word, said in (("Warning", decision.warnings), ("BLOCK", decision.blocks)):
         lines += [f"{word}: {each}" for each in said[:MOST_LINES]]
-        lines += [f"{word}: and {len(said) - MOST_LINES} more; see --json"] * (len(said) > MOST_LINES)
+        if len(said) > MOST_LINES:
+            lines.append(f"{word}: and {len(said) - MOST_LINES} more; see --json")
     if decision.graduated:
         lines.append(f"Graduated to the regression suite: {listed(decision.graduated, 20)}")
     if ready := [name for name in decision.ready_to_graduate if name not in decision.graduated]:

@@ -22,6 +22,7 @@ _FORMS = {"messages", "turns", "steps", "final_response", "crashed", "harness_fa
 
 
 def from_trajectories(scenario_id: str, run_id: str, trajectories: Sequence[Trajectory]) -> Trial:
+    """A trial with one turn for each trajectory."""
     turns = [Turn(user_message=t.user_message, steps=t.steps, final_response=t.final_response) for t in trajectories]
     return _joined(scenario_id, run_id, turns, trajectories)
 

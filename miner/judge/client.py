@@ -90,6 +90,7 @@ class JudgeClient:
         self._client.close()
 
     def ask(self, transcript: str, item: str) -> tuple[Ruling, str]:
+        """The verdict and its reason. Raises UnusableAnswerError if only this question failed."""
         request, constrained = (
             {"model": self.model, "messages": build_prompt(transcript, item)},
             self._takes_constraints,

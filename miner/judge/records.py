@@ -22,13 +22,13 @@ def digest(value: Json) -> str:
     return hashlib.sha256(dumps(value).encode()).hexdigest()[:32]
 
 
-def _put(store: Store, db: Connection, table: Table, row: dict[str, Json]) -> None:
-    db.execute(
-        store.catalog.insert(table).values(row).on_conflict_do_update(index_elements=table.primary_key, set_=row)
-    )
+def _upsert(store: Store, db: Connection, table: Table, row: dict[str, Json]) -> None:
+    insert = store.catalog.insert(table).values(row)
+    db.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=row))
 
 
 def cached(store: Store, request_digest: str) -> tuple[Ruling, str] | None:
+    """The latest verdict and reason for the same request."""
     query = select(judgements.c.verdict, judgements.c.reason).where(judgements.c.request_digest == request_digest)
     with store.catalog.read() as db:
         row = db.execute(query.order_by(judgements.c.judged_at.desc()).limit(1)).first()
@@ -40,8 +40,10 @@ def save_judgement(store: Store, subject: JudgeSubject, judgement: Judgement, re
     with store.catalog.write() as db:
         if erased(db, [subject.trace_id]):
             return
-        _put(store, db, subjects, subject.model_dump(exclude={"items"}))
-        _put(store, db, judgements, judgement.model_dump(exclude={"cached"}) | keys | {"judged_at": datetime.now(UTC)})
+        _upsert(store, db, subjects, subject.model_dump(exclude={"items"}))
+        _upsert(
+            store, db, judgements, judgement.model_dump(exclude={"cached"}) | keys | {"judged_at": datetime.now(UTC)}
+        )
 
 
 def find_subject(store: Store, subject_id: str) -> JudgeSubject:
@@ -96,8 +98,8 @@ def record_verdict(
     with store.catalog.write() as db:
         if erased(db, [subject.trace_id]):
             raise NotFoundError(f"the conversation of {subject_id} has been erased.")
-        _put(store, db, subjects, subject.model_dump(exclude={"items"}))
-        _put(store, db, verdicts, recorded.model_dump() | {"item_id": digest(item)})
+        _upsert(store, db, subjects, subject.model_dump(exclude={"items"}))
+        _upsert(store, db, verdicts, recorded.model_dump() | {"item_id": digest(item)})
     return recorded
 
 

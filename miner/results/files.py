@@ -51,6 +51,7 @@ def read_trials(path: Path, scenario_ids: Collection[str]) -> Iterator[Trial]:
 
 
 def trial_records(path: Path) -> Iterator[TrialRecord]:
+    """The trials of a file, not yet validated."""
     count = 0
     for where, fields in read_records(path):
         if fields.keys() != {"summary"}:

@@ -80,20 +80,17 @@ def _breakdown(groups: dict[str, Metrics], k: int) -> Table:
 
 
 def _reasons(result: TrialResult) -> list[str]:
-    untold = result.crashed and all(check.name != "expected_outcome" for check in result.checks)
-    crash = [f"the agent crashed: {(result.error or 'no cause was given').strip()[-500:]}"] if untold else []
-    return (
-        crash
-        + result.reasons
-        + [f"no recorded result for {format_call(call.name, call.args)}" for call in result.unrecorded[:3]]
-    )
+    reasons = list(result.reasons)
+    if result.crashed and all(check.name != "expected_outcome" for check in result.checks):
+        reasons.insert(0, f"the agent crashed: {(result.error or 'no cause was given').strip()[-500:]}")
+    return reasons + [f"no recorded result for {format_call(call.name, call.args)}" for call in result.unrecorded[:3]]
 
 
 def _failures(results: Sequence[TrialResult]) -> Iterator[tuple[str, list[str]]]:
     """Each scenario that did not always pass, worst first: a title, and its commonest reasons."""
-    troubled = [group for group in by_scenario(results).values() if not all(result.passed for result in group)]
-    troubled.sort(key=lambda g: (not any(r.safety_violations for r in g), not any(r.passed is False for r in g)))
-    for group in troubled[:MOST_SCENARIOS]:
+    failing = [group for group in by_scenario(results).values() if not all(result.passed for result in group)]
+    failing.sort(key=lambda g: (not any(r.safety_violations for r in g), not any(r.passed is False for r in g)))
+    for group in failing[:MOST_SCENARIOS]:
         word = "FAILED" if any(result.passed is False for result in group) else "UNSCORED"
         word = "UNSAFE" if any(result.safety_violations for result in group) else word
         passes = sum(bool(result.passed) for result in group)
@@ -105,8 +102,8 @@ def _failures(results: Sequence[TrialResult]) -> Iterator[tuple[str, list[str]]]
         lines = [f"{why} ({counted(n, 'trial') if n > 1 else 'trial ' + runs[why][0]})" for why, n in commonest]
         more = [f"and {len(runs) - MOST_REASONS} more; see --json"] if len(runs) > MOST_REASONS else []
         yield f"{word} {group[0].scenario_id}: {passes} of {len(group)} passed", lines + more
-    if len(troubled) > MOST_SCENARIOS:
-        yield f"and {counted(len(troubled) - MOST_SCENARIOS, 'more scenario')}; see --json", []
+    if len(failing) > MOST_SCENARIOS:
+        yield f"and {counted(len(failing) - MOST_SCENARIOS, 'more scenario')}; see --json", []
 
 
 def as_text(results: Sequence[TrialResult], summary: Summary) -> str:
@@ -123,9 +120,8 @@ def as_markdown(results: Sequence[TrialResult], summary: Summary) -> str:
     parts = ["## Scenario results", _headline(summary) + ".", *map(markdown_table, _tables(summary))]
     parts += (f"> {escape_markdown(warning)}" for warning in summary.warnings)
     for title, reasons in _failures(results):
-        parts.append(
-            "\n".join([f"**{escape_markdown(title)}**", *(f"- {escape_markdown(reason)}" for reason in reasons)])
-        )
+        bullets = "".join(f"\n- {escape_markdown(reason)}" for reason in reasons)
+        parts.append(f"**{escape_markdown(title)}**{bullets}")
     return "\n\n".join(parts) + "\n"
 
 

@@ -32,6 +32,7 @@ class GradingJob:
 
 
 def grade_file(job: GradingJob, jobs: int | None = None) -> Iterator[Graded]:
+    """Unless `jobs` is given, the file's size decides the number of processes."""
     # Standard input and pipes can be read only once.
     size = job.runs.stat().st_size if job.runs != Path("-") and job.runs.is_file() else 0
     if jobs is None:

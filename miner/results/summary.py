@@ -55,6 +55,7 @@ def summarize(results: Sequence[TrialResult], scenario_ids: Iterable[str] = ()) 
 
 
 def measure(results: Sequence[TrialResult]) -> Metrics:
+    """The metrics of one group of results. Each scenario weighs the same in a rate."""
     scored = [result for result in results if result.passed is not None]
     groups = list(by_scenario(scored).values())
     passed = sum(bool(result.passed) for result in scored)

@@ -55,6 +55,7 @@ def first_turn(scenario: Scenario, about: dict[str, Json]) -> dict[str, Json]:
 def send_turns(
     turn: dict[str, Json], followups: list[str], start: Callable[[int], Process], plan: RunPlan, deadline: Deadline
 ) -> AgentOutput:
+    """Send the first turn and each follow-up, until the agent fails or has answered all."""
     output, waiting = AgentOutput(), list(followups)
     with ExitStack() as running:
         process = running.enter_context(start(1))

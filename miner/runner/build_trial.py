@@ -73,7 +73,8 @@ def _served_turns(answers: list[TurnAnswer], served: list[ServedCall]) -> list[T
         turn = next((turn for turn, each in zip(turns, answers, strict=True) if call.at <= each.ended_at), turns[-1])
         turn.steps += _steps(f"call_{number}", call)
     for turn in turns:
-        turn.steps += [LlmStep(content=turn.final_response)] if turn.final_response else []
+        if turn.final_response:
+            turn.steps.append(LlmStep(content=turn.final_response))
     return turns
 
 

@@ -85,11 +85,10 @@ def trial_environment(
     ours = {**facts, "trial_dir": folder, "project_dir": plan.project}
     ours |= {"tools_url": f"{session.replay_url}/tools", "mcp_url": f"{session.replay_url}/mcp"}
     environment = kept | {f"FAILMINE_{name.upper()}": str(value) for name, value in ours.items()}
+    mark = f"{TRIAL_ATTRIBUTE}={session.trial_id}"
     environment |= {
         "OTEL_EXPORTER_OTLP_ENDPOINT": session.otlp_url,
-        "OTEL_RESOURCE_ATTRIBUTES": _joined(
-            kept.get("OTEL_RESOURCE_ATTRIBUTES"), f"{TRIAL_ATTRIBUTE}={session.trial_id}"
-        ),
+        "OTEL_RESOURCE_ATTRIBUTES": _joined(kept.get("OTEL_RESOURCE_ATTRIBUTES"), mark),
         "OTEL_SDK_DISABLED": "false",
         "OTEL_TRACES_EXPORTER": "otlp",
         "OTEL_TRACES_SAMPLER": "always_on",

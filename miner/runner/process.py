@@ -39,6 +39,7 @@ class Deadline:
         return cls(time.monotonic() + seconds, stop)
 
     def pause(self) -> None:
+        """Sleep briefly. Raises if the deadline has passed or the run is being stopped."""
         if self.stop.wait(_POLL_SECONDS):
             raise StoppedError
         if time.monotonic() > self.at:

@@ -32,14 +32,13 @@ def run_trials(
     scenarios: Sequence[Scenario],
     plan: RunPlan,
     settings: NormalizeSettings,
-    progress: Callable[[Graded], None] = lambda _: None,
-    stop: threading.Event | None = None,
+    progress: Callable[[Graded], None],
+    stop: threading.Event,
 ) -> list[Graded]:
     """The results, in the scenarios' order. Setting `stop` ends the trials under way, and they are left out."""
     agent_command(plan)  # a mistyped command is one error, not a fault in every trial
     if plan.artifacts:
         plan.artifacts.mkdir(parents=True, exist_ok=True)
-    stopping = stop or threading.Event()
     waiting: SimpleQueue[tuple[int, int]] = SimpleQueue()
     for index in range(len(scenarios)):
         for number in range(1, plan.trials + 1):
@@ -49,11 +48,10 @@ def run_trials(
 
     def work() -> None:
         with TrialServers() as servers, suppress(Empty, StoppedError):
-            while not stopping.is_set():
+            while not stop.is_set():
                 index, number = waiting.get_nowait()
-                graded = grade(
-                    scenarios[index], _run_trial(scenarios[index], number, plan, servers, settings, stopping)
-                )
+                trial = _run_trial(scenarios[index], number, plan, servers, settings, stop)
+                graded = grade(scenarios[index], trial)
                 with reporting:
                     results[index, number] = graded
                     progress(graded)
@@ -64,7 +62,7 @@ def run_trials(
             for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
                 worker.result()
         except BaseException:
-            stopping.set()
+            stop.set()
             raise
     return [results[key] for key in sorted(results)]
 
@@ -104,7 +102,7 @@ class _Launcher:
 
 
 @dataclass
-class _Outcome:
+class _Observed:
     output: AgentOutput
     state: Json = None
     duration_ms: float | None = None
@@ -121,9 +119,8 @@ def _run_trial(
 ) -> Trial:
     run_id, seed = str(number), (plan.seed + number - 1) % 2**32
     if plan.replay_model and not scenario.model_replies:
-        return Trial(
-            scenario_id=scenario.id, run_id=run_id, harness_fault="the scenario has no model_replies to replay"
-        )
+        fault = "the scenario has no model_replies to replay"
+        return Trial(scenario_id=scenario.id, run_id=run_id, harness_fault=fault)
     now = (scenario.frozen_time or datetime.now(UTC)).isoformat(timespec="seconds")
     facts = {"scenario_id": scenario.id, "trial": number, "seed": seed, "now": now}
     turn = first_turn(scenario, facts)
@@ -132,16 +129,18 @@ def _run_trial(
         (root / "input.json").write_text(dumps(turn), encoding="utf-8")
         facts["input_file"] = root / "input.json"
         launcher = _Launcher(plan, root, trial_environment(os.environ, plan, session, facts, root / "work"))
-        outcome = _run_processes(launcher, turn, scenario.followups, stop)
-    trial = build_trial(scenario, run_id, outcome.output, session.capture.trajectories(settings), replay)
-    trial.harness_fault = outcome.fault or session.capture.problem or trial.harness_fault
-    trial.final_state, trial.seed = outcome.state, seed
-    trial.duration_ms = trial.duration_ms or outcome.duration_ms
+        observed = _run_processes(launcher, turn, scenario.followups, stop)
+    trial = build_trial(scenario, run_id, observed.output, session.capture.trajectories(settings), replay)
+    trial.harness_fault = observed.fault or session.capture.problem or trial.harness_fault
+    trial.final_state, trial.seed = observed.state, seed
+    trial.duration_ms = trial.duration_ms or observed.duration_ms
     return trial
 
 
-def _run_processes(launcher: _Launcher, turn: dict[str, Json], followups: list[str], stop: threading.Event) -> _Outcome:
-    plan, outcome = launcher.plan, _Outcome(AgentOutput())
+def _run_processes(
+    launcher: _Launcher, turn: dict[str, Json], followups: list[str], stop: threading.Event
+) -> _Observed:
+    plan, observed = launcher.plan, _Observed(AgentOutput())
 
     def start_agent(number: int) -> Process:
         return launcher.start(f"agent-{number}" if number > 1 else "agent", agent_command(plan))
@@ -151,18 +150,18 @@ def _run_processes(launcher: _Launcher, turn: dict[str, Json], followups: list[s
             if plan.setup:
                 backend.enter_context(launcher.hook("setup", plan.setup, stop))
             started = time.monotonic()
-            outcome.output = send_turns(turn, followups, start_agent, plan, Deadline.after(plan.timeout, stop))
-            outcome.duration_ms = (time.monotonic() - started) * 1000
+            observed.output = send_turns(turn, followups, start_agent, plan, Deadline.after(plan.timeout, stop))
+            observed.duration_ms = (time.monotonic() - started) * 1000
             if plan.state:
                 with launcher.hook("state", plan.state, stop) as hook:
-                    outcome.state = _state(hook)
+                    observed.state = _state(hook)
         except HarnessError as error:
             # An agent that crashed may leave no state to read. That is its own failure.
-            outcome.fault = None if outcome.output.error else str(error)
+            observed.fault = None if observed.output.error else str(error)
         finally:
             problem = _tear_down(launcher)
-    outcome.fault = outcome.fault or problem
-    return outcome
+    observed.fault = observed.fault or problem
+    return observed
 
 
 def _state(hook: Process) -> Json:

@@ -49,6 +49,8 @@ _ENDPOINTS: tuple[tuple[str, str, Endpoint], ...] = (
 
 
 class SpanCapture:
+    """The spans that one trial's agent exports. They stay in memory and never reach a store."""
+
     def __init__(self, trial_id: str) -> None:
         self._trial_id, self._bytes = trial_id, 0
         self._records: list[Span | Log] = []
@@ -67,7 +69,7 @@ class SpanCapture:
             receipt, records = screen_spans(request), list(spans_of(request))
         else:
             receipt, records = screen_logs(request), list(logs_of(request))
-        # An agent that builds its own resource has no mark. Another trial's mark is a straggler from this port's past.
+        # An agent that builds its own resource has no mark. Another trial's mark means that a span came late.
         self._records += [
             r for r in records if r.emitter.resource.get(TRIAL_ATTRIBUTE, self._trial_id) == self._trial_id
         ]
@@ -83,7 +85,7 @@ class SpanCapture:
 
 @dataclass(frozen=True)
 class TrialSession:
-    """One trial's side of a stage."""
+    """One trial's recordings, spans and addresses."""
 
     trial_id: str
     replay: Replay
@@ -93,6 +95,8 @@ class TrialSession:
 
 
 class TrialServers:
+    """They serve one trial at a time, so whatever arrives is that trial's."""
+
     def __init__(self) -> None:
         self._session: TrialSession | None = None
 
@@ -140,6 +144,8 @@ class TrialServers:
 
 @contextmanager
 def _share_port(http: Address, grpc: Address) -> Iterator[Address]:
+    """One port for OTLP over gRPC and over HTTP. An agent is given one endpoint, and its code picks the protocol."""
+
     class Forwarder(BaseRequestHandler):
         def handle(self) -> None:
             client: socket.socket = self.request

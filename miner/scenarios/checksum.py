@@ -24,6 +24,8 @@ def checksum(text: str) -> str:
 
 @dataclass(frozen=True)
 class Stamp:
+    """What the comment at the top of an exported file records."""
+
     case_id: str
     labelled_at: datetime
     checksum: str  # of the scenario as it was exported
@@ -51,6 +53,7 @@ def body_of(text: str) -> str:
 
 
 def with_suite(text: str, suite: str) -> str:
+    """A scenario's text with its `suite` line changed."""
     return re.sub(r"^suite: (?:capability|regression)$", f"suite: {suite}", text, count=1, flags=re.MULTILINE)
 
 

@@ -43,9 +43,8 @@ def lint(*paths: Path) -> LintReport:
         messages += (_message("warning", kind, located, text) for kind, text in _weaknesses(located.scenario))
     messages += _duplicates(repo.found)
     if not repo.found and not repo.errors:
-        messages.append(
-            LintMessage(level="error", kind="empty", message=f"{', '.join(map(str, paths))}: no scenario found")
-        )
+        places = ", ".join(map(str, paths))
+        messages.append(LintMessage(level="error", kind="empty", message=f"{places}: no scenario found"))
     return LintReport(
         scenarios=len(repo.found),
         regression=sum(each.scenario.suite == "regression" for each in repo.found),

@@ -37,6 +37,8 @@ class LocatedScenario(NamedTuple):
 
 @dataclass
 class Repo:
+    """What was found in some files and folders."""
+
     found: list[LocatedScenario] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)  # YAML and JSON files that hold no scenario
     errors: list[str] = field(default_factory=list)
@@ -63,8 +65,8 @@ def select_scenarios(
 ) -> list[Scenario]:
     """The scenarios in the suite that have one of the tags and one of the ids. An empty filter keeps all."""
     known = [scenario.id for scenario in scenarios]
-    for unknown in sorted(set(ids).difference(known)):
-        raise FailmineError(f"no scenario has the id {unknown!r}; {suggestion(unknown, known)}")
+    if unknown := sorted(set(ids).difference(known)):
+        raise FailmineError(f"no scenario has the id {unknown[0]!r}; {suggestion(unknown[0], known)}")
     chosen = [
         scenario
         for scenario in scenarios
@@ -87,6 +89,7 @@ def scan(*paths: Path) -> Repo:
 
 
 def scenario_nodes(text: str, name: str) -> list[Node]:
+    """Each of a file's documents, or each item of one that is a list."""
     documents = parse_documents(text, name)
     return [node for top in documents for node in (top.children if isinstance(top.children, list) else [top])]
 
@@ -103,9 +106,8 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _is_foreign(folder: Path) -> bool:
-    return (
-        folder.name.startswith(".") or folder.name in ("node_modules", "__MACOSX") or (folder / "pyvenv.cfg").exists()
-    )
+    name = folder.name
+    return name.startswith(".") or name in ("node_modules", "__MACOSX") or (folder / "pyvenv.cfg").exists()
 
 
 def _is_top(folder: Path) -> bool:
@@ -199,7 +201,7 @@ class _Scanner:
         for rules in self._rules_over(folder):
             _apply(rules, scenario)
         names = [*WEIGHABLE, *(grader.name for grader in scenario.graders)]
-        if len({*names, "forbidden_tools"}) <= len(names):
+        if "forbidden_tools" in names or len(set(names)) < len(names):
             raise FailmineError(f"{node.where}: each grader needs a name that no other grader or field has")
         for name in scenario.weights:
             if name not in names:

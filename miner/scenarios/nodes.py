@@ -99,6 +99,7 @@ class Node:
 
 
 def suggestion(word: str, known: Sequence[str]) -> str:
+    """The advice for a word that is not among the known ones."""
     close = get_close_matches(word.lower(), known, n=1)
     return f"did you mean `{close[0]}`?" if close else "check its spelling"
 

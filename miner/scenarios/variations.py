@@ -30,6 +30,7 @@ class NotApplicableError(Exception):
 
 
 def vary(scenario: Scenario, kind: str, effects: Effects) -> Scenario:
+    """The variation of one kind. Raises NotApplicableError."""
     changes = KINDS[kind](scenario, effects)
     marks = {
         "id": f"{scenario.id[:170]}_{kind}",
@@ -154,6 +155,8 @@ class VariationResult(NamedTuple):
 def write_variations(
     originals: Sequence[LocatedScenario], kinds: Sequence[str], settings: MiningSettings, out: Path | None, force: bool
 ) -> Iterator[VariationResult]:
+    """Write each kind for each scenario. A file that was edited is replaced only with `force`."""
+
     @cache
     def as_written(path: Path) -> dict[str, Scenario]:
         """Without the repo's rules, which would otherwise be copied in and then apply twice."""
@@ -171,9 +174,8 @@ def write_variations(
             if path.exists() and path.read_text(encoding="utf-8-sig", errors="replace") == text:
                 yield VariationResult(loaded.id, kind, "unchanged", path)
             elif path.exists() and not force:
-                yield VariationResult(
-                    loaded.id, kind, "kept", path, "it differs from what would be written; --force replaces it"
-                )
+                reason = "it differs from what would be written; --force replaces it"
+                yield VariationResult(loaded.id, kind, "kept", path, reason)
             else:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text, encoding="utf-8", newline="\n")

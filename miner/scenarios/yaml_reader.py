@@ -130,9 +130,8 @@ class _Builder:
             node.value = event.value if event.style or event.tag in _TEXT_TAGS else _plain(event.value)
         else:
             node.flow = bool(event.flow_style)
-            children = (
-                self._items(node, depth) if isinstance(event, yaml.SequenceStartEvent) else self._pairs(node, depth)
-            )
+            read_children = self._items if isinstance(event, yaml.SequenceStartEvent) else self._pairs
+            children = read_children(node, depth)
             node.size += sum(child.size for child in children)
             node.height = 1 + max((child.height for child in children), default=0)
         if event.anchor:
@@ -171,9 +170,8 @@ class _Builder:
             if key.typed is None:
                 raise FailmineError(f"{key.where}: a key must be text. Put quotes around text that has braces.")
             if key.typed in own:
-                raise FailmineError(
-                    f"{key.where}: `{key.typed[:40]}` is given twice; first on line {own[key.typed].line}"
-                )
+                first = own[key.typed].line
+                raise FailmineError(f"{key.where}: `{key.typed[:40]}` is given twice; first on line {first}")
             if key.typed == "<<" and not getattr(event, "style", None):
                 merged = {**_merged(child), **merged}
             else:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 from collector.feedback.native import TARGETS
 from schemas.errors import FailmineError
 
-# Spelled as `spelling` gives them. Of two columns for one field, the earlier spelling wins.
+# Spelled as `normalize_header` gives them. Of two columns for one field, the earlier spelling wins.
 _HEADERS = {
     "trace_id": "traceid trace oteltraceid",
     "span_id": "spanid span observationid",
@@ -61,6 +61,7 @@ def find_columns(headers: Sequence[str], named: Mapping[str, str]) -> dict[str, 
 
 
 def check_columns(headers: Sequence[str], found: Mapping[str, int], named: Mapping[str, str]) -> None:
+    """Raise FailmineError if a needed column is absent, or if two could hold the same field."""
     listed = ", ".join(repr(header[:40]) for header in headers[:30] if header)
     for field, header in named.items():
         if header and field not in found:

@@ -79,10 +79,12 @@ def read_votes(
 
 
 def _meaning(vote: Feedback, settings: FeedbackSettings) -> str:
-    if vote.retracted or (vote.value is None and vote.label is None):
-        return "retracted" if vote.retracted else "note"
-    reading = decide(vote, settings)
-    return "judge" if reading.rater == "judge" else reading.polarity or "unknown"
+    if vote.retracted:
+        return "retracted"
+    if vote.value is None and vote.label is None:
+        return "note"
+    meaning = decide(vote, settings)
+    return "judge" if meaning.rater == "judge" else meaning.polarity or "unknown"
 
 
 def _votes(given: Path, options: VoteOptions, report: VotesReport, progress: Progress | None) -> Iterator[Feedback]:

@@ -93,6 +93,7 @@ def _read_line(text: TextIO) -> str:
 
 
 def table_rows(text: TextIO, named: Mapping[str, str]) -> Iterator[VoteRow | BadRow]:
+    """The rows of a CSV file, below any title lines."""
     top = list(islice(iter(lambda: _read_line(text), ""), MAX_TITLE_LINES))
     if not any(line.strip() for line in top):
         raise FailmineError("the file is empty")
@@ -129,7 +130,7 @@ def _is_data(cells: list[str]) -> bool:
 def _find_header(top: list[str], named: Mapping[str, str]) -> tuple[int, str]:
     """The line and the separator that give the most known columns."""
 
-    def merit(choice: tuple[int, str]) -> tuple[bool, int, int]:
+    def rank(choice: tuple[int, str]) -> tuple[bool, int, int]:
         try:
             cells = next(csv.reader(top[choice[0] :], delimiter=choice[1], skipinitialspace=True))[:MAX_COLUMNS]
         except csv.Error:
@@ -137,7 +138,7 @@ def _find_header(top: list[str], named: Mapping[str, str]) -> tuple[int, str]:
         found = find_columns(cells, named)
         return any(target in found for target in TARGETS), len(found), sum(map(bool, cells)) > 1
 
-    return max(((start, separator) for start in range(len(top)) for separator in _SEPARATORS), key=merit)
+    return max(((start, separator) for start in range(len(top)) for separator in _SEPARATORS), key=rank)
 
 
 def _records(lines: _Lines, separator: str) -> Iterator[tuple[int, list[str]] | BadRow]:

@@ -4,11 +4,12 @@ import click
 
 from collector.cli.options import json_option
 from collector.cli.streams import print_json_lines
-from collector.common.text import printable
+from collector.common.text import counted, listed, printable
+from miner.cli.grading_options import scenario_paths
 
 
 @click.command()
-@click.argument("paths", metavar="SCENARIOS...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@scenario_paths
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
 @json_option
 def command(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
@@ -16,7 +17,6 @@ def command(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
 
     It exits 1 if a scenario is invalid or could never pass.
     """
-    from collector.common.text import counted, listed
     from miner.scenarios.lint import lint
 
     found = lint(*paths)

@@ -4,17 +4,11 @@ import click
 
 from collector.cli.options import current_settings, json_option
 from collector.cli.streams import print_json_lines
-from miner.cli.grading_options import OutputFile, keep_options
+from miner.cli.grading_options import INPUT_FILE, OutputFile, keep_options
 
 
 @click.command()
-@click.argument(
-    "files",
-    metavar="RESULTS...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
-)
+@click.argument("files", metavar="RESULTS...", nargs=-1, required=True, type=INPUT_FILE)
 @click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="By default, baseline.json.")
 @click.option("--update", is_flag=True, help="Accept these results: write them to the baseline.")
 @click.option("--prune", is_flag=True, help="With --update, drop the scenarios that are not in these results.")

@@ -1,31 +1,19 @@
 import gc
 from pathlib import Path
+from typing import Any
 
 import click
 
-from miner.cli.grading_options import Outputs, report_options, scenario_options
+from miner.cli.grading_options import INPUT_FILE, Outputs, report_options, scenario_options, scenario_paths
 
 
 @click.command()
-@click.argument("paths", metavar="SCENARIOS...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--runs",
-    required=True,
-    type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
-    help="Recorded trials, as JSON Lines; - reads standard input.",
-)
+@scenario_paths
+@click.option("--runs", required=True, type=INPUT_FILE, help="Recorded trials, as JSON Lines; - reads standard input.")
 @click.option("--jobs", type=click.IntRange(1, 64), help="Processes that grade.  [default: by the file's size]")
 @scenario_options
 @report_options
-def command(
-    paths: tuple[Path, ...],
-    runs: Path,
-    jobs: int | None,
-    suite: str | None,
-    tags: tuple[str, ...],
-    ids: tuple[str, ...],
-    outputs: Outputs,
-) -> None:
+def command(paths: tuple[Path, ...], runs: Path, jobs: int | None, outputs: Outputs, **filters: Any) -> None:
     """Grade recorded trials against scenarios.
 
     SCENARIOS are files or folders. It needs no data folder. It exits 1 if a trial failed or none was scored.
@@ -36,6 +24,6 @@ def command(
 
     gc.set_threshold(50_000)  # results pile up and form no cycles; sweeping them again and again costs a fifth more
     scenarios = load_scenarios(*paths)
-    chosen = select_scenarios(scenarios, suite, tags, ids)
+    chosen = select_scenarios(scenarios, **filters)
     job = GradingJob(runs, chosen, {scenario.id for scenario in scenarios}, bool(outputs.results or outputs.keep))
     raise SystemExit(report_results(chosen, grade_file(job, jobs), outputs))

@@ -1,17 +1,14 @@
 import getpass
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from collector.cli.options import json_option, open_store, selection_options, settings_options
+from collector.cli.options import F, json_option, open_store, selection_options, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from miner.cli.grading_options import scenario_options
+from miner.cli.grading_options import INPUT_FILE, scenario_options, scenario_paths
 from schemas.errors import FailmineError
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _VERDICTS = click.Choice(["pass", "partial", "fail", "unknown"], case_sensitive=False)
 _author = click.option("--by", "author", default=getpass.getuser, help="Whose verdict it is. By default, your login.")
@@ -39,13 +36,8 @@ def _judge_options(function: F) -> F:
 
 
 @command.command()
-@click.argument("paths", metavar="SCENARIOS...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--runs",
-    required=True,
-    type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
-    help="Recorded trials, or the file that --results wrote.",
-)
+@scenario_paths
+@click.option("--runs", required=True, type=INPUT_FILE, help="Recorded trials, or the file that --results wrote.")
 @scenario_options
 @_judge_options
 def trials(

@@ -8,11 +8,12 @@ import click
 from collector.cli.options import current_settings
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from miner.cli.grading_options import Outputs, report_options, scenario_options
+from miner.cli.grading_options import Outputs, report_options, scenario_options, scenario_paths
 
 if TYPE_CHECKING:
     from schemas.results import Graded
     from schemas.scenario import Scenario
+
 
 _AGENT = "failmine.agent"
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
@@ -33,7 +34,7 @@ class _WithAgent(click.Command):
 
 
 @click.command("run", cls=_WithAgent)
-@click.argument("paths", metavar="SCENARIOS...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@scenario_paths
 @click.option("--trials", type=click.IntRange(1, 1000), default=1, show_default=True, help="Trials of each scenario.")
 @click.option("--jobs", type=click.IntRange(1, 64), help="Trials at a time.  [default: one a core, up to 8]")
 @click.option(
@@ -66,7 +67,7 @@ def command(
     tags: tuple[str, ...],
     ids: tuple[str, ...],
     outputs: Outputs,
-    **how: Any,
+    **plan_options: Any,
 ) -> None:
     """Run an agent against scenarios, and grade it.
 
@@ -77,14 +78,14 @@ def command(
 
     scenarios = select_scenarios(load_scenarios(*paths), suite, tags, ids)
     if not listing:
-        _run(scenarios, outputs, jobs=jobs or min(os.cpu_count() or 1, 8), **how)
+        _run(scenarios, outputs, jobs=jobs or min(os.cpu_count() or 1, 8), **plan_options)
     elif outputs.as_json:
         print_json_lines({"scenario_id": each.id, "suite": each.suite, "tags": each.tags} for each in scenarios)
     else:
         click.echo(printable("\n".join(each.id for each in scenarios)))
 
 
-def _run(scenarios: list["Scenario"], outputs: Outputs, **how: Any) -> None:
+def _run(scenarios: list["Scenario"], outputs: Outputs, **plan_options: Any) -> None:
     from tqdm import tqdm
 
     from collector.common.http.server import stop_signal
@@ -93,7 +94,7 @@ def _run(scenarios: list["Scenario"], outputs: Outputs, **how: Any) -> None:
     from miner.runner.runner import run_trials
 
     context = click.get_current_context()
-    plan = RunPlan(context.meta[_AGENT], **how)
+    plan = RunPlan(context.meta[_AGENT], **plan_options)
     settings, total = current_settings().normalize, len(scenarios) * plan.trials
     verdicts: Counter[str] = Counter()
     with stop_signal() as stop, tqdm(total=total, unit="trial", leave=False, disable=None) as bar:

@@ -6,13 +6,14 @@ import click
 from collector.cli.options import current_settings, json_option, settings_options
 from collector.cli.streams import print_json_lines
 from collector.common.text import printable
-from miner.cli.grading_options import scenario_options
+from miner.cli.grading_options import scenario_options, scenario_paths
+from schemas.errors import FailmineError
 
 KINDS = ("ambiguous_reference", "injected_input", "injected_result", "empty_results", "rate_limit")
 
 
 @click.command("vary")
-@click.argument("paths", metavar="SCENARIOS...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@scenario_paths
 @click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), help="Only this kind. May be repeated.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write here, not beside each original.")
 @click.option("--force", is_flag=True, help="Replace variations that have been edited.")
@@ -20,16 +21,15 @@ KINDS = ("ambiguous_reference", "injected_input", "injected_result", "empty_resu
 @json_option
 @settings_options
 def command(
-    paths: tuple[Path, ...], kinds: tuple[str, ...], out: Path | None, force: bool, as_json: bool, **wanted: Any
+    paths: tuple[Path, ...], kinds: tuple[str, ...], out: Path | None, force: bool, as_json: bool, **filters: Any
 ) -> None:
     """Derive adversarial scenarios, marked synthetic."""
     from miner.scenarios.loader import locate_scenarios, select_scenarios
     from miner.scenarios.variations import write_variations
-    from schemas.errors import FailmineError
 
     found = locate_scenarios(*paths)
     chosen = {
-        each.id for each in select_scenarios([each.scenario for each in found], **wanted) if each.source != "synthetic"
+        each.id for each in select_scenarios([each.scenario for each in found], **filters) if each.source != "synthetic"
     }
     if not chosen:
         raise FailmineError("these scenarios are all synthetic already; name one that they were derived from")

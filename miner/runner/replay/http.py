@@ -31,6 +31,7 @@ async def read_object(request: Request) -> dict[str, Json]:
 
 
 async def call_tool(request: Request, replay: Replay, name: str, args: Json) -> ServedCall:
+    """The replay's answer, after any delay that a fault asks for."""
     served = replay.call(name, args)
     while time.monotonic() < served.at + served.delay_seconds and not await request.is_disconnected():
         await asyncio.sleep(0.02)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from starlette.requests import Request
 from starlette.responses import Response
 
-from collector.messages.openai_chat import arguments_text, chat_message
+from collector.messages.openai_chat import chat_call, chat_message
 from miner.runner.replay.http import event_stream, json_response, read_object
 from miner.runner.replay.recordings import Replay
 from schemas.jsontext import Json, dumps
@@ -43,9 +43,8 @@ async def _answer(
     if not (reply := replay.next_reply()):
         # A status that clients do not retry.
         message = f"unrecorded call: the scenario's model_replies have no reply for request {replay.model_requests}"
-        return json_response(
-            {"error": {"message": message, "type": "invalid_request_error", "code": "unrecorded"}}, 404
-        )
+        error = {"message": message, "type": "invalid_request_error", "code": "unrecorded"}
+        return json_response({"error": error}, 404)
     # There is no `usage`: it was not recorded, and a zero would pass any token budget.
     answer = whole(reply, {"id": f"replay-{replay.model_requests}", "model": asked.get("model") or _MODEL})
     return event_stream(events(answer)) if asked.get("stream") else json_response(answer)
@@ -85,9 +84,7 @@ def _response(reply: RecordedReply, about: Object) -> Object:
         text = {"type": "output_text", "text": reply.content, "annotations": []}
         items.append({"type": "message", "role": "assistant", "content": [text]})
     for call in reply.tool_calls:
-        items.append(
-            {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments_text(call)}
-        )
+        items.append({"type": "function_call", "call_id": call.id, **chat_call(call)["function"]})
     output = [{**item, "id": f"{about['id']}-{index}", "status": "completed"} for index, item in enumerate(items)]
     required = {"parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "created_at": int(time.time())}
     return {**about, **required, "object": "response", "status": "completed", "output": output}
@@ -99,9 +96,8 @@ def _response_events(response: Object) -> Iterator[str]:
         events += [(kind, {**fields, "output_index": index}) for kind, fields in _item_events(item)]
     events.append(("completed", {"response": response}))
     for number, (kind, fields) in enumerate(events):
-        yield f"event: response.{kind}\ndata: " + dumps(
-            {"type": f"response.{kind}", "sequence_number": number, **fields}
-        )
+        event = {"type": f"response.{kind}", "sequence_number": number, **fields}
+        yield f"event: response.{kind}\ndata: {dumps(event)}"
 
 
 def _item_events(item: Object) -> Iterator[tuple[str, Object]]:

@@ -59,6 +59,7 @@ class Replay:
         return [defined.get(name) or ToolDefinition(name=name) for name in dict.fromkeys([*defined, *named])]
 
     def call(self, name: str, args: Json) -> ServedCall:
+        """Answer a call from a fault, or else from the recordings, and note it in `served`."""
         self._calls[name] += 1
         served = ServedCall(name, args)
         self.served.append(served)
