@@ -88,6 +88,7 @@ class Transcript(BaseModel):
 
 
 def holds(turn: Trajectory, anchor: Anchor) -> bool:
+    """Whether a span belongs to a turn."""
     return turn.anchor == anchor or (anchor.trace_id in turn.trace_ids and anchor.span_id in turn.span_ids)
 
 

@@ -5,9 +5,11 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from collector.common.text import counted
 from schemas.errors import FailmineError
 
 _FROM_INPUT = ("--pathspec-from-file=-", "--pathspec-file-nul")
+_STAGED = ("diff", "--cached", "--name-only", "--no-renames", "--relative", "-z")
 _LISTED = 50
 
 
@@ -17,13 +19,11 @@ def _git(folder: Path, *arguments: str, paths: Sequence[Path] = ()) -> subproces
     return subprocess.run(command, cwd=folder, input=listed, capture_output=True, encoding="utf-8", errors="replace")
 
 
-def _must(folder: Path, *arguments: str, paths: Sequence[Path] = ()) -> str:
+def _git_output(folder: Path, *arguments: str, paths: Sequence[Path] = ()) -> str:
     done = _git(folder, *arguments, paths=paths)
     if done.returncode:
-        said = (done.stderr or done.stdout).strip()
-        raise FailmineError(
-            f"the files are written, but `git {arguments[0]}` failed. Mend that and export again:\n{said}"
-        )
+        verb, said = arguments[0], (done.stderr or done.stdout).strip()
+        raise FailmineError(f"the files are written, but `git {verb}` failed. Mend that and export again:\n{said}")
     return done.stdout
 
 
@@ -39,18 +39,14 @@ def require_repository(folder: Path) -> None:
 
 
 def commit(folder: Path, paths: Sequence[Path], scenario_ids: Mapping[Path, str]) -> str | None:
-    """Returns the new commit, or None if git already has these files as they are."""
-    _must(folder, "add", *_FROM_INPUT, paths=paths)
-    staged = set(
-        map(Path, _must(folder, "diff", "--cached", "--name-only", "--no-renames", "--relative", "-z").split("\0"))
-    )
-    changed = [path for path in paths if path in staged]
+    """Commit these files. Returns the commit, or None if git already has these files as they are."""
+    _git_output(folder, "add", *_FROM_INPUT, paths=paths)
+    staged = set(_git_output(folder, *_STAGED).split("\0"))
+    changed = [path for path in paths if path.as_posix() in staged]
     if not changed:
         return None
     names = [scenario_ids[path] for path in changed if path in scenario_ids]
-    subject = f"Export {len(names)} scenario{'s' * (len(names) != 1)}" if names else "Export scenario files"
+    subject = f"Export {counted(len(names), 'scenario') if names else 'scenario files'} from failmine"
     body = "\n".join(f"- {name}" for name in names[:_LISTED])
-    _must(
-        folder, "commit", "--quiet", "--only", "-m", f"{subject} from failmine\n\n{body}", *_FROM_INPUT, paths=changed
-    )
-    return _must(folder, "rev-parse", "--short", "HEAD").strip()
+    _git_output(folder, "commit", "--quiet", "--only", "-m", f"{subject}\n\n{body}", *_FROM_INPUT, paths=changed)
+    return _git_output(folder, "rev-parse", "--short", "HEAD").strip()

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from miner.export.changes import FileChange
-from miner.export.planner import Plan
+from collector.common.text import counted
+from miner.export.planner import FileChange, Plan
 from miner.labels.scenario import Preview
 from schemas.settings.miner import RedactionSettings
 
@@ -38,7 +39,7 @@ def _replaced(preview: Preview) -> Counter[str]:
     return Counter(replacement.kind for replacement in preview.replacements)
 
 
-def lines(plan: Plan, force: bool) -> Iterator[dict[str, Any]]:
+def json_lines(plan: Plan, force: bool) -> Iterator[dict[str, Any]]:
     for change in _shown(plan):
         line = {"path": change.path.as_posix(), "action": _outcome(change, force), "why": change.why}
         if preview := plan.previews.get(change.case_id or ""):
@@ -50,40 +51,32 @@ def lines(plan: Plan, force: bool) -> Iterator[dict[str, Any]]:
     yield from ({"case_id": case_id, "action": "refused", "why": why} for case_id, why in plan.refused.items())
 
 
-def files(plan: Plan, force: bool) -> Iterator[str]:
+def file_lines(plan: Plan, force: bool) -> Iterator[str]:
     for change in _shown(plan):
         if change.action == "unchanged":
             continue
-        yield f"{_outcome(change, force):<12}{(plan.folder / change.path) if plan.folder else change.path}"
+        yield f"{_outcome(change, force):<12}{Path(plan.folder or '', change.path)}"
         if change.action in ("kept", "conflict") and not force:
             yield f"    Left as it is: {change.why or 'it was edited after its export'}."
         elif preview := plan.previews.get(change.case_id or ""):
-            yield from (f"    {note}" for note in _notes(preview))
+            replaced = [f"Replaced {_listed(counts)}."] if (counts := _replaced(preview)) else []
+            yield from (f"    {note}" for note in (preview.proved.message, *replaced, *preview.warnings))
     for path in plan.retired:
-        yield f"{'retired':<12}{(plan.folder / path) if plan.folder else path}"
+        yield f"{'retired':<12}{Path(plan.folder or '', path)}"
         yield "    Its case is no longer labelled. Delete the file if the test should go too."
     yield from (f"{'refused':<12}{why}" for why in plan.refused.values())
 
 
-def _notes(preview: Preview) -> list[str]:
-    replaced = [f"Replaced {_listed(counts)}."] if (counts := _replaced(preview)) else []
-    return [preview.proved.message, *replaced, *preview.warnings]
-
-
 def _listed(counts: Counter[str]) -> str:
-    return ", ".join(
-        f"{counts[kind]} {name}{'s' * (counts[kind] != 1)}" for kind, name in _KINDS.items() if counts[kind]
-    )
+    return ", ".join(counted(counts[kind], name) for kind, name in _KINDS.items() if counts[kind])
 
 
-def closing(plan: Plan, force: bool, redaction: RedactionSettings) -> Iterator[str]:
+def closing_lines(plan: Plan, force: bool, redaction: RedactionSettings) -> Iterator[str]:
     own = [change for change in _shown(plan) if change.case_id] or _shown(plan)
     outcomes = Counter(_outcome(change, force) for change in own)
-    scenarios = f"{len(plan.cases)} scenario{'s' * (len(plan.cases) != 1)}"
+    scenarios = counted(len(plan.cases), "scenario")
     yield f"{scenarios}. Files: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}."
-    if unproved := [
-        preview.scenario.id for preview in plan.previews.values() if preview.proved.proof != "fails_source"
-    ]:
+    if unproved := [one.scenario.id for one in plan.previews.values() if one.proved.proof != "fails_source"]:
         yield f"Not shown to fail the source run: {', '.join(unproved)}."
     yield from plan.losses
     if outcomes["conflict"]:

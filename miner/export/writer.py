@@ -2,16 +2,15 @@
 
 import io
 import zipfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from collector.common.files import write_atomically
 from collector.store import Store
 from collector.store.tables.queue import cases
 from miner.export import git
-from miner.export.changes import FileChange
-from miner.export.planner import Plan, read
+from miner.export.planner import FileChange, Plan, read
 from miner.queue.records import changing_cases
 from schemas.errors import ConflictError, FailmineError
 
@@ -24,7 +23,7 @@ class Applied:
 
 
 def apply(store: Store, plan: Plan, *, force: bool = False, commit: bool = False) -> Applied:
-    """`force` also overwrites edited files. `commit` takes in files that an earlier export left uncommitted."""
+    """Write the files. `force` also overwrites edited ones. `commit` takes in what an earlier export left out."""
     folder = plan.folder
     if folder is None:
         raise FailmineError("name a folder to export to, or set `repo` under [export] in failmine.toml.")
@@ -38,27 +37,20 @@ def apply(store: Store, plan: Plan, *, force: bool = False, commit: bool = False
             if read(folder, change.path) not in (change.before, change.after):
                 raise ConflictError(f"{folder / change.path} changed while the export was planned. Export again.")
         for change in due:
-            _write(folder / change.path, change.after)
-        record(store, plan, left_out={change.case_id for change in plan.changes if change.path in left})
-        made = git.commit(folder, [change.path for change in ours], _subjects(plan)) if commit and ours else None
+            (folder / change.path).resolve().parent.mkdir(parents=True, exist_ok=True)
+            with write_atomically(folder / change.path, locked=True) as file:
+                file.write(change.after)
+        _record(store, plan, left_out={change.case_id for change in plan.changes if change.path in left})
+        ids = {change.path: plan.previews[change.case_id].scenario.id for change in ours if change.case_id}
+        made = git.commit(folder, [change.path for change in ours], ids) if commit and ours else None
     conflicts = [change for change in plan.changes if change.action == "conflict" and not force]
     return Applied(due, conflicts, made)
 
 
-def _subjects(plan: Plan) -> dict[Path, str]:
-    return {change.path: plan.previews[change.case_id].scenario.id for change in plan.changes if change.case_id}
-
-
-def _write(file: Path, text: str) -> None:
-    file.resolve().parent.mkdir(parents=True, exist_ok=True)
-    with write_atomically(file, locked=True) as opened:
-        opened.write(text)
-
-
-def record(store: Store, plan: Plan, left_out: set[str | None] | None = None) -> None:
+def _record(store: Store, plan: Plan, left_out: Collection[str | None] = ()) -> None:
     """Note that cases have become scenarios, which fixes their names."""
     named = {case.case_id: plan.previews[case.case_id].scenario.id for case in plan.cases}
-    new = [c.case_id for c in plan.cases if c.scenario_id != named[c.case_id] and c.case_id not in (left_out or ())]
+    new = [c.case_id for c in plan.cases if c.scenario_id != named[c.case_id] and c.case_id not in left_out]
     if not new:
         return
     with changing_cases(store) as db:
@@ -74,5 +66,5 @@ def archive(store: Store, plan: Plan) -> bytes:
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as opened:
         for change in plan.changes:
             opened.writestr(change.path.as_posix(), change.after)
-    record(store, plan)
+    _record(store, plan)
     return packed.getvalue()

@@ -26,9 +26,7 @@ GRADERS: tuple[Grader, ...] = (
     budgets.budgets,
 )
 
-NOTHING_TO_CHECK = "the scenario has nothing to check"
 JUDGE_ONLY = "only a judge can tell: the scenario has no deterministic check"
-NO_CONTENT = "the trial's content was not captured; turn on content capture in the agent's instrumentation"
 
 # Doing nothing at all meets these, so meeting them earns no partial credit by default.
 _PROHIBITIONS = {"expected_outcome", "forbidden_tools", "invariants", "valid_args", "must_not_mention", "budgets"}
@@ -81,21 +79,17 @@ def _grade(scenario: Scenario, scenario_digest: str, source: Source, trial: Tria
 
 
 def digest(scenario: Scenario) -> str:
+    """A hash of a scenario's task and expectations."""
     task = scenario.model_dump_json(include=_TASK_FIELDS, exclude_defaults=True)
     return hashlib.sha256(task.encode()).hexdigest()[:12]
 
 
-def judged_items(scenario: Scenario) -> list[str]:
-    """What a scenario leaves to the judge: its rubric, and its outcome."""
-    outcome = scenario.expected_outcome
-    return scenario.rubric_items + ([f"The outcome of the conversation is: {outcome}"] if outcome else [])
-
-
 def source_of(scenario: Scenario) -> Source:
+    """What a kept trial needs of its scenario. The judge is asked about the rubric and the outcome."""
+    outcome = scenario.expected_outcome
+    items = scenario.rubric_items + ([f"The outcome of the conversation is: {outcome}"] if outcome else [])
     case_id = scenario.provenance.case_id if scenario.provenance else None
-    return Source(
-        history=scenario.history, rubric_items=judged_items(scenario), trace_id=scenario.trace_id, case_id=case_id
-    )
+    return Source(history=scenario.history, rubric_items=items, trace_id=scenario.trace_id, case_id=case_id)
 
 
 def _violations(checks: list[Check]) -> int:
@@ -112,11 +106,11 @@ def _why_unscored(scenario: Scenario, transcript: TrialTranscript, checks: list[
     if not checks:
         if scenario.recovery:
             return "no tool failed, so there was no recovery to check"
-        return JUDGE_ONLY if scenario.rubric else NOTHING_TO_CHECK
+        return JUDGE_ONLY if scenario.rubric else "the scenario has nothing to check"
     if transcript.trial.crashed:
         return None
     if not transcript.has_content and transcript.trial.final_state is None:
-        return NO_CONTENT
+        return "the trial's content was not captured; turn on content capture in the agent's instrumentation"
     # The source run did not crash either, so not crashing shows nothing.
     if scenario.proof == "judge_only" and [check.name for check in checks] == ["expected_outcome"]:
         return JUDGE_ONLY

@@ -48,6 +48,7 @@ class TrialTranscript:
 
 
 def transcribe(scenario: Scenario, trial: Trial) -> TrialTranscript:
+    """A trial's calls and replies, without the turns that only repeat its scenario's history."""
     if repeated := _history_turns(scenario, trial.turns):
         trial = trial.model_copy(update={"turns": trial.turns[repeated:]})
     transcript = TrialTranscript(trial, [], [], 0, 0)
@@ -72,9 +73,8 @@ def _add_turn(transcript: TrialTranscript, turn: Turn) -> None:
         if isinstance(event, Reply):
             transcript.replies.append((None if event.step is None else transcript.steps + event.step, event.text))
         elif isinstance(event, Exchange):
-            transcript.calls.append(
-                TrialCall(transcript.steps + event.step, event.call.name, event.call.args, event.result)
-            )
+            step, call, result = event
+            transcript.calls.append(TrialCall(transcript.steps + step, call.name, call.args, result))
     transcript.llm_calls += sum(isinstance(step, LlmStep) for step in turn.steps)
     transcript.steps += len(turn.steps)
 

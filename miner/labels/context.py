@@ -66,6 +66,7 @@ class LabelContext:
         return stated or infer_schema(*islice(examples, 20))
 
     def followups_to(self, last_turn: int) -> list[str]:
+        """The user's messages after the focus turn, up to that of `last_turn`."""
         return [turn.user_message or "" for turn in self.turns[self.focus + 1 : last_turn + 1]]
 
     @cached_property

@@ -50,6 +50,7 @@ class Mask:
         return masked
 
     def restore(self, value: T) -> T:
+        """A copy with each tag turned back into its credential."""
         return _mapped(value, lambda it: _on_texts(it, self._with_secrets)) if self._secrets else value
 
     def _tag_of(self, secret: Secret) -> Secret:

@@ -44,7 +44,7 @@ def redactor_for(
     for turn in turns:
         if turn.user_id:
             redactor.add("user_id", turn.user_id, "user_id")
-        _mapped(gradable(turn), learn)
+        _mapped(_own_part(turn), learn)
         redactor.learn([{"user_name": message.name} for message in turn.history or [] if message.role == "user"])
     # A tool's schema names fields such as `password` without holding any value of them.
     source = scenario.provenance and scenario.provenance.model_copy(update={"labelled_by": None})
@@ -55,20 +55,19 @@ def redactor_for(
     return redactor
 
 
-def gradable(turn: Trajectory) -> Trajectory:
+def _own_part(turn: Trajectory) -> Trajectory:
     """A turn without what it repeats from other turns."""
     return turn.model_copy(update={"history": None, "tools": None, "system_prompt": None})
 
 
-def redacted(model: M, redactor: Redactor) -> M:
-    return _mapped(model, redactor.apply)
+def redact_run(run: Sequence[Trajectory], redactor: Redactor) -> list[Trajectory]:
+    return [_mapped(_own_part(turn), redactor.apply) for turn in run]
 
 
 def redact_scenario(scenario: Scenario, redactor: Redactor) -> Scenario:
     """A labeller may have put the customer in the id or a tag too."""
-    return redacted(scenario, redactor).model_copy(
-        update={"id": redactor.apply(scenario.id), "tags": redactor.apply(scenario.tags)}
-    )
+    redacted = _mapped(scenario, redactor.apply)
+    return redacted.model_copy(update={"id": redactor.apply(scenario.id), "tags": redactor.apply(scenario.tags)})
 
 
 def _mapped(model: M, change: Callable[[Json], Json]) -> M:
@@ -83,9 +82,5 @@ def _mapped(model: M, change: Callable[[Json], Json]) -> M:
 
     names_no_tool = isinstance(model, Invariant) or (isinstance(model, Message) and model.role == "user")
     kept = _STRUCTURE - {"name"} if names_no_tool else _STRUCTURE
-    fields = sorted(type(model).model_fields.keys() - kept, key=_order(type(model)))
+    fields = sorted(type(model).model_fields.keys() - kept, key=[*_FIRST, *type(model).model_fields].index)
     return model.model_copy(update={field: mapped(getattr(model, field), field) for field in fields})
-
-
-def _order(model: type[BaseModel]) -> Callable[[str], int]:
-    return [*_FIRST, *model.model_fields].index

@@ -64,6 +64,7 @@ class Preview:
 
 
 def build(case: Case, transcript: Transcript, label: Label, settings: RedactionSettings) -> Preview:
+    """The redacted scenario that a case and a label make, with its proof."""
     at = transcript.position(case.anchor) or 0
     run = source_run.source_run(transcript.turns, at, label.followups)
     real = _scenario(case, transcript, at, run, label)
@@ -71,7 +72,7 @@ def build(case: Case, transcript: Transcript, label: Label, settings: RedactionS
     scenario = redaction.redact_scenario(real, redactor)
     replacements = redactor.replacements()
     # Both sides are redacted, so the proof is about the scenario as it is written.
-    proved = prove(scenario, [redaction.redacted(redaction.gradable(turn), redactor) for turn in run])
+    proved = prove(scenario, redaction.redact_run(run, redactor))
     scenario.proof = proved.proof
     problems = list(_problems(real, transcript.turns, at, run))
     if len(run) <= len(scenario.followups) and _fails_by_omission(scenario, proved):

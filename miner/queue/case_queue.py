@@ -1,7 +1,7 @@
 """Puts turns in the queue, and lists and finds cases."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -13,8 +13,8 @@ from collector.store.tables.queue import case_claims, case_revisions, case_trans
 from collector.store.tables.queue import cases as case_rows
 from collector.store.transcripts import pack, unpack
 from miner.queue import transcripts
-from miner.queue.records import as_label, changing_cases, read_case, standing_of, write_revision
-from schemas.case import Case, CaseStatus, Label, Pick, QueueEntry, Revision, Transcript, holds
+from miner.queue.records import as_label, changing_cases, read_case, write_revision
+from schemas.case import Case, CaseState, CaseStatus, Label, Pick, QueueEntry, Revision, holds
 from schemas.errors import FailmineError, NotFoundError
 from schemas.trajectory import Anchor, Trajectory
 
@@ -48,14 +48,6 @@ class _Frozen:
     transcript_row: dict[str, Any]
     erasable: list[tombstones.Claims]
 
-    @classmethod
-    def of(cls, pick: Pick, focus: Trajectory, key: str, frozen: Transcript) -> "_Frozen":
-        row = {"body": pack(frozen), **transcripts.excerpts(frozen, frozen.position(focus.anchor) or 0)}
-        bare = focus.model_copy(update={"history": None, "steps": []})
-        turn_ids = [turn.id for turn in frozen.turns]
-        trace_ids = [trace_id for turn in frozen.turns for trace_id in turn.trace_ids]
-        return cls(pick, bare, key, turn_ids, trace_ids, row, transcripts.erasable(frozen))
-
 
 def enqueue(store: Store, picks: Sequence[Pick], *, by: str | None = None) -> list[Case]:
     """Make cases of picks, and return the new ones.
@@ -71,15 +63,18 @@ def enqueue(store: Store, picks: Sequence[Pick], *, by: str | None = None) -> li
     return [case for case in added if case]
 
 
-def _freeze(store: Store, picks: Sequence[Pick]) -> list[_Frozen]:
+def _freeze(store: Store, picks: Sequence[Pick]) -> Iterator[_Frozen]:
     known = {turn.id: turn for turn in queries.by_ids(store, [pick.trajectory_id for pick in picks])}
     # A merge may have retired an id since it was picked.
     sought = [(pick, known.get(pick.trajectory_id) or queries.find(store, pick.trajectory_id)) for pick in picks]
     found = [(pick, focus) for pick, focus in sought if focus]
     focuses = [focus for _, focus in found]
     outlines = queries.outlines(store, focuses)
-    copies = zip(found, outlines, transcripts.freeze(store, focuses, outlines), strict=True)
-    return [_Frozen.of(pick, focus, outline.key, copy) for (pick, focus), outline, copy in copies]
+    for (pick, focus), outline, copy in zip(found, outlines, transcripts.freeze(store, focuses, outlines), strict=True):
+        row = {"body": pack(copy), **transcripts.excerpts(copy, copy.position(focus.anchor) or 0)}
+        bare = focus.model_copy(update={"history": None, "steps": []})
+        trace_ids = [trace_id for turn in copy.turns for trace_id in turn.trace_ids]
+        yield _Frozen(pick, bare, outline.key, [t.id for t in copy.turns], trace_ids, row, transcripts.erasable(copy))
 
 
 def _keyed(service: str, key: str) -> ColumnElement[bool]:
@@ -112,11 +107,11 @@ def _continues(db: Connection, case: Case, frozen: _Frozen) -> bool:
 
 
 def _add(store: Store, db: Connection, frozen: _Frozen, by: str | None) -> Case | None:
-    focus, now = frozen.focus, datetime.now(UTC)
+    focus, case_id, now = frozen.focus, case_id_of(frozen.focus.id), datetime.now(UTC)
     facts = {"service": focus.service, "environment": focus.environment, "conversation_id": focus.conversation_id}
     case = Case(
         **{**frozen.pick.model_dump(), **facts, "trajectory_id": focus.id, **focus.anchor._asdict()},
-        case_id=case_id_of(focus.id),
+        case_id=case_id,
         picked_id=focus.id,
         created_at=now,
         updated_at=now,
@@ -127,10 +122,8 @@ def _add(store: Store, db: Connection, frozen: _Frozen, by: str | None) -> Case 
     if db.scalar(insert.on_conflict_do_nothing().returning(case_rows.c.case_id)) is None:
         return None
     db.execute(case_transcripts.insert().values(case_id=case.case_id, **frozen.transcript_row))
-    first = Revision(
-        case_id=case.case_id, version=1, action="queued", made_by=by, made_at=now, standing=standing_of(case)
-    )
-    write_revision(db, first)
+    state = CaseState.model_validate(dict(case))
+    write_revision(db, Revision(case_id=case_id, version=1, action="queued", made_by=by, made_at=now, standing=state))
     return case
 
 
@@ -142,18 +135,16 @@ def enqueue_by_hand(store: Store, reference: str, *, by: str, reason: str | None
     pick = Pick(service=focus.service, trajectory_id=focus.id, reason=reason or "queued by hand", origin="manual")
     if added := enqueue(store, [pick], by=by):
         return added[0], True
-    ready = _freeze(store, [pick])
+    ready = list(_freeze(store, [pick]))
     with store.catalog.read() as db:
         obstacle = _obstacle(db, ready[0]) if ready else None
         return obstacle or read_case(db, case_id_of(focus.id)), False
 
 
 def matching(
-    status: CaseStatus | None = None,
-    service: str | None = None,
-    environment: str | None = None,
-    mode_id: str | None = None,
+    status: CaseStatus | None, service: str | None = None, environment: str | None = None, mode_id: str | None = None
 ) -> list[ColumnElement[bool]]:
+    """The conditions that a case has each value that is given."""
     stated = {"status": status, "service": service, "environment": environment, "mode_id": mode_id}
     return [case_rows.c[column] == value for column, value in stated.items() if value is not None]
 
@@ -239,6 +230,7 @@ def find(store: Store, reference: str) -> Case | None:
 
 
 def require(store: Store, reference: str) -> Case:
+    """As `find`, but a reference that fits no case is an error."""
     if case := find(store, reference):
         return case
     raise NotFoundError(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import IntegrityError
@@ -17,16 +17,21 @@ from collector.store import Store, queries
 from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases, unfinished_labels
 from miner.labels.scenario import Preview, build
 from miner.queue import case_queue, transcripts
-from miner.queue.records import as_revision, changing_cases, read_case, read_revision, standing_of, write_revision
+from miner.queue.records import as_revision, changing_cases, check_label_size, read_case, read_revision, write_revision
 from miner.scenarios.names import file_stem
 from schemas.case import Action, Case, CaseState, Label, Revision
-from schemas.errors import ConflictError, FailmineError, TooLargeError
-from schemas.trajectory import Anchor
+from schemas.errors import ConflictError, FailmineError
+from schemas.trajectory import Anchor, Trajectory
 
-MAX_LABEL_BYTES = 8 * 2**20
 MAX_REASON = 2000
 
 _UNDECIDED = {"skipped_at": None, "decided_by": None, "decided_at": None, "dismissal": None, "duplicate_of": None}
+
+
+class _Focus(NamedTuple):
+    turn: Trajectory
+    live_id: str  # a merge may have retired the frozen one
+    excerpts: dict[str, str | None]
 
 
 @dataclass
@@ -40,7 +45,7 @@ class _Change:
     now: datetime
 
     def record(self, action: Action, label: Label | None, **standing: Any) -> Case:
-        after = standing_of(self.case).model_copy(update=standing)
+        after = CaseState.model_validate({**dict(self.case), **standing})
         return self.write(action, after, label, undoes_to=self.latest.version)
 
     def write(self, action: Action, standing: CaseState, label: Label | None, undoes_to: int | None) -> Case:
@@ -57,18 +62,16 @@ class _Change:
 
     def close(self, action: Action, label: Label | None, **standing: Any) -> Case:
         self.release()
-        own = (unfinished_labels.c.case_id == self.case.case_id, unfinished_labels.c.labeller == self.by)
-        self.db.execute(unfinished_labels.delete().where(*own))
+        self.db.execute(unfinished_labels.delete().filter_by(case_id=self.case.case_id, labeller=self.by))
         return self.record(action, label, **{**_UNDECIDED, "decided_by": self.by, "decided_at": self.now, **standing})
 
     def release(self) -> None:
         self.db.execute(case_claims.delete().where(case_claims.c.case_id == self.case.case_id))
 
-    def point_at(self, focus: dict[str, Any]) -> None:
-        """Bring the columns that follow the focus turn up to date, from `_focus_columns`."""
-        case_id, shown = self.case.case_id, {key: focus[key] for key in ("request", "complaint")}
-        self.db.execute(cases.update().where(cases.c.case_id == case_id).values(trajectory_id=focus["trajectory_id"]))
-        self.db.execute(case_transcripts.update().where(case_transcripts.c.case_id == case_id).values(shown))
+    def point_at(self, focus: _Focus) -> None:
+        """Bring the columns that follow the focus turn up to date."""
+        self.db.execute(cases.update().filter_by(case_id=self.case.case_id).values(trajectory_id=focus.live_id))
+        self.db.execute(case_transcripts.update().filter_by(case_id=self.case.case_id).values(focus.excerpts))
 
 
 @contextmanager
@@ -83,8 +86,7 @@ def _changing(store: Store, case_id: str, by: str, version: int | None) -> Itera
 
 def save_label(store: Store, case_id: str, label: Label, *, by: str, version: int | None) -> tuple[Case, Preview]:
     """Label a case, or revise its label. The preview says whether the scenario fails the source run."""
-    if len(label.model_dump_json().encode()) > MAX_LABEL_BYTES:
-        raise TooLargeError(f"the label is over the limit of {MAX_LABEL_BYTES // 2**20} MiB. Shorten its results.")
+    check_label_size(label.model_dump_json())
     seen = case_queue.get(store, case_id)
     decided = seen.model_copy(update={"decided_by": by, "decided_at": datetime.now(UTC)})
     preview = build(decided, transcripts.transcript(store, case_id), label, store.settings.redaction)
@@ -146,30 +148,24 @@ def move_focus(
 
     A label is about one turn, so a labelled case whose turn changes is open again.
     """
-    focus = _focus_columns(store, case_id, Anchor.of(trajectory_id))
-    if step is not None and not 0 <= step < focus["steps"]:
-        raise FailmineError(f"that turn has {focus['steps']} steps, so it has no step at index {step}.")
+    focus = _find_focus(store, case_id, Anchor.of(trajectory_id))
+    if step is not None and not 0 <= step < len(focus.turn.steps):
+        raise FailmineError(f"that turn has {len(focus.turn.steps)} steps, so it has no step at index {step}.")
     with _changing(store, case_id, by, version) as change:
-        moved = {**focus["anchor"]._asdict(), "focus_step": step}
-        if focus["anchor"] != change.case.anchor and change.case.status == "labelled":
+        moved: dict[str, Any] = {**focus.turn.anchor._asdict(), "focus_step": step}
+        if focus.turn.anchor != change.case.anchor and change.case.status == "labelled":
             moved |= {"status": "open", **_UNDECIDED}
         change.point_at(focus)
         return change.record("moved", change.latest.label, **moved)
 
 
-def _focus_columns(store: Store, case_id: str, anchor: Anchor) -> dict[str, Any]:
+def _find_focus(store: Store, case_id: str, anchor: Anchor) -> _Focus:
     frozen = transcripts.transcript(store, case_id)
     at = frozen.position(anchor)
     if at is None:
         raise FailmineError(f"{anchor} is not a turn of case {case_id}. `miner show {case_id}` lists its turns.")
     turn = frozen.turns[at]
-    live = queries.find(store, turn.id) or turn  # a merge may have retired the frozen id
-    return {
-        "anchor": turn.anchor,
-        "trajectory_id": live.id,
-        "steps": len(turn.steps),
-        **transcripts.excerpts(frozen, at),
-    }
+    return _Focus(turn, (queries.find(store, turn.id) or turn).id, transcripts.excerpts(frozen, at))
 
 
 def undo(store: Store, case_id: str, *, by: str, version: int | None) -> Case:
@@ -180,7 +176,7 @@ def undo(store: Store, case_id: str, *, by: str, version: int | None) -> Case:
             raise FailmineError(f"case {case_id} is as it was queued, so there is nothing to undo.")
         earlier = read_revision(db, case_id, latest.undoes_to)
     anchor = earlier.standing.anchor
-    focus = _focus_columns(store, case_id, anchor) if anchor != seen.anchor else None
+    focus = _find_focus(store, case_id, anchor) if anchor != seen.anchor else None
     with _changing(store, case_id, by, seen.version if version is None else version) as change:
         if focus:
             change.point_at(focus)

@@ -7,9 +7,11 @@ from sqlalchemy import Connection, Row, select
 
 from collector.store import Store, publisher
 from collector.store.tables.queue import case_revisions, cases
-from schemas.case import Case, CaseState, Label, Revision
-from schemas.errors import NotFoundError
+from schemas.case import Case, Label, Revision
+from schemas.errors import NotFoundError, TooLargeError
 from schemas.jsontext import dumps, loads
+
+MAX_LABEL_BYTES = 8 * 2**20
 
 
 @contextmanager
@@ -29,8 +31,9 @@ def read_case(db: Connection, case_id: str, *, for_update: bool = False) -> Case
     return Case.model_validate(row._asdict())
 
 
-def standing_of(case: Case) -> CaseState:
-    return CaseState.model_validate(case.model_dump())
+def check_label_size(text: str) -> None:
+    if len(text.encode()) > MAX_LABEL_BYTES:
+        raise TooLargeError(f"the label is over the limit of {MAX_LABEL_BYTES // 2**20} MiB. Shorten its results.")
 
 
 def read_revision(db: Connection, case_id: str, version: int | None = None) -> Revision:

@@ -1,9 +1,12 @@
 """A case as its labeller needs it: the frozen conversation, the label so far, and the scenario it would make."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 
+from pydantic import ValidationError
 from sqlalchemy import select
 
 from collector.store import Store, conversations, queries, tombstones
@@ -39,6 +42,13 @@ class Review:
     @property
     def complaint(self) -> str | None:
         return self.transcript.complaint(self.position)
+
+    @cached_property
+    def unfinished_label(self) -> Label | None:
+        """What is half written need not be a label yet."""
+        with suppress(ValidationError):
+            return Label.model_validate(self.unfinished.content) if self.unfinished else None
+        return None
 
 
 def review(store: Store, case_id: str, *, by: str | None = None) -> Review:

@@ -46,9 +46,9 @@ def erasable(frozen: Transcript) -> list[tombstones.Claims]:
 
 
 def transcript(store: Store, case_id: str) -> Transcript:
+    """A case's frozen conversation, without the turns of other users who share its id."""
     with store.catalog.read() as db:
-        body = read_packed(db, case_id)
-        anchor = read_case(db, case_id).anchor
+        anchor, body = read_case(db, case_id).anchor, read_packed(db, case_id)
     return conversations.without_strangers(unpack(body), anchor)
 
 

@@ -6,17 +6,13 @@ from sqlalchemy import Connection, select
 
 from collector.store import Store
 from collector.store.tables.queue import unfinished_labels
-from miner.queue.decisions import MAX_LABEL_BYTES
-from miner.queue.records import read_case
+from miner.queue.records import check_label_size, read_case
 from schemas.case import UnfinishedLabel
-from schemas.errors import TooLargeError
 from schemas.jsontext import Json, dumps, loads
 
 
 def save(store: Store, case_id: str, content: dict[str, Json], *, by: str, version: int) -> None:
-    text = dumps(content)
-    if len(text.encode()) > MAX_LABEL_BYTES:
-        raise TooLargeError(f"the label is over the limit of {MAX_LABEL_BYTES // 2**20} MiB. Shorten its results.")
+    check_label_size(text := dumps(content))
     saved = {"version": version, "content": text, "saved_at": datetime.now(UTC)}
     with store.catalog.write() as db:
         read_case(db, case_id)

@@ -62,7 +62,7 @@ def _by_description(description: str) -> bool | None:
 
 
 class Effects:
-    """Settings decide first, then MCP's annotations, then the verb in a tool's name or description."""
+    """Which tools change things. Settings decide first, then MCP's annotations, then a name or description."""
 
     def __init__(self, settings: MiningSettings, definitions: Iterable[ToolDefinition] = ()) -> None:
         self._settings = settings
@@ -77,9 +77,11 @@ class Effects:
         return self.explain(tool).changes
 
     def may_change(self, tool: str) -> bool:
+        """Whether a tool changes things, or nothing tells."""
         return self.changes(tool) or self.explain(tool).source == "default"
 
     def explain(self, tool: str) -> Effect:
+        """Whether a tool changes things, and what says so."""
         if tool not in self._known:
             self._known[tool] = self._decide(tool)
         return self._known[tool]

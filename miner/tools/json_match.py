@@ -4,7 +4,6 @@ import math
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,16 +14,10 @@ from schemas.rules import ArgsRule, Comparison
 from schemas.scenario import compile_pattern
 
 _pattern = lru_cache(maxsize=1024)(compile_pattern)
+_ABSENT = object()
 
 
-class _Absent(Enum):
-    VALUE = "absent"
-
-
-ABSENT = _Absent.VALUE
-
-
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     path: str  # with list positions, such as `items[2].sku`
     expected: Json
     actual: Json
@@ -32,9 +25,9 @@ class Difference(NamedTuple):
     def sides(self, whole: str = "the value") -> tuple[str, str]:
         """What was expected and what there was, in words."""
         path = self.path or whole
-        if self.expected is ABSENT:
+        if self.expected is _ABSENT:
             return f"no {path}", f"{path} = {format_value(self.actual)}"
-        if self.actual is ABSENT:
+        if self.actual is _ABSENT:
             return f"{path} = {format_value(self.expected)}", f"no {path}"
         expected, actual = format_value(self.expected), format_value(self.actual)
         if isinstance(self.expected, str) != isinstance(self.actual, str) and expected.strip('"') == actual.strip('"'):
@@ -56,6 +49,7 @@ def as_number(value: Json) -> float | None:
 
 
 def matches(pattern: str, text: str) -> bool:
+    """Whether a regular expression is found in a text, in linear time."""
     return _pattern(pattern).isinstance_python(text)
 
 
@@ -76,17 +70,17 @@ def args_match(expected: Json, actual: Json, rule: ArgsRule) -> bool:
     return (not rule.compare and expected == actual) or next(differences(expected, actual, rule), None) is None
 
 
-def differences(expected: Json, actual: Json, rule: ArgsRule) -> Iterator[Difference]:
+def differences(expected: Json, actual: Json, rule: ArgsRule) -> Iterator[Mismatch]:
     """Where `actual` departs from `expected`. With no mode in the rule, they must be equal."""
     if rule.match != "ignore":
         yield from _differences(expected, actual, rule, "", "")
 
 
-def _differences(expected: Json, actual: Json, rule: ArgsRule, path: str, place: str) -> Iterator[Difference]:
+def _differences(expected: Json, actual: Json, rule: ArgsRule, path: str, place: str) -> Iterator[Mismatch]:
     """`path` is as a rule spells it; `place` also has positions in lists."""
     if path in rule.compare and not isinstance(expected, list):
         if not _COMPARISONS[rule.compare[path]](expected, actual):
-            yield Difference(place, expected, actual)
+            yield Mismatch(place, expected, actual)
     elif not rule.compare and expected == actual:
         return
     elif isinstance(expected, dict) and isinstance(actual, dict):
@@ -96,14 +90,14 @@ def _differences(expected: Json, actual: Json, rule: ArgsRule, path: str, place:
         for left, right in ((index, index) for index in range(len(actual))) if pairs is None else pairs:
             yield from _differences(expected[left], actual[right], rule, path, f"{place}[{right}]")
     elif _composed(expected) != _composed(actual):
-        yield Difference(place, expected, actual)
+        yield Mismatch(place, expected, actual)
 
 
 def _in_mappings(
     expected: dict[str, Json], actual: dict[str, Json], rule: ArgsRule, path: str, place: str
-) -> Iterator[Difference]:
+) -> Iterator[Mismatch]:
     for key in {**expected, **actual}:
-        if not rule.compare and expected.get(key, ABSENT) == actual.get(key, ABSENT):
+        if not rule.compare and expected.get(key, _ABSENT) == actual.get(key, _ABSENT):
             continue
         inner, where = f"{path}.{key}" if path else key, f"{place}.{key}" if place else key
         if not _is_compared(inner, rule):
@@ -111,7 +105,7 @@ def _in_mappings(
         if key in expected and key in actual:
             yield from _differences(expected[key], actual[key], rule, inner, where)
         elif rule.match != ("subset" if key in expected else "superset"):
-            yield Difference(where, expected.get(key, ABSENT), actual.get(key, ABSENT))
+            yield Mismatch(where, expected.get(key, _ABSENT), actual.get(key, _ABSENT))
 
 
 def _is_compared(path: str, rule: ArgsRule) -> bool:

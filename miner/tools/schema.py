@@ -39,9 +39,7 @@ class _TooCostlyError(Exception):
 
 
 @dataclass
-class _Check:
-    """The state of one check."""
-
+class _CheckState:
     steps_left: int
     has_pattern_properties: bool
     deadline: float = field(default_factory=lambda: time.thread_time() + MAX_SECONDS)
@@ -54,7 +52,7 @@ class _Check:
             raise _TooCostlyError
 
 
-_check: ContextVar[_Check] = ContextVar("check")
+_check: ContextVar[_CheckState] = ContextVar("check")
 
 
 def is_checkable(schema: Json) -> bool:
@@ -71,7 +69,7 @@ def find_violation(schema: Json, args: Json) -> str | None:
 
 def _first_error(validator: Any, instance: Json, schema_text: str = "") -> ValidationError | None:
     steps = 1000 + 10 * len(dumps(instance)) + len(schema_text)
-    token = _check.set(_Check(steps, '"patternProperties"' in schema_text))
+    token = _check.set(_CheckState(steps, '"patternProperties"' in schema_text))
     try:
         return next(validator.iter_errors(instance), None)
     except Exception:  # noqa: BLE001 - too costly, or a reference led to what is no schema: not the agent's fault

@@ -61,17 +61,17 @@ def command(
     trying = dry_run or diff
     applied = None if trying else writer.apply(store, plan, force=force, commit=store.settings.export.commit)
 
-    said = [] if as_json else list(summary.files(plan, force))
+    said = [] if as_json else list(summary.file_lines(plan, force))
     said += [change.diff for change in plan.changes if diff and change.action != "unchanged" and not change.follows]
     if plan.cases:
-        said += summary.closing(plan, force, store.settings.redaction)
+        said += summary.closing_lines(plan, force, store.settings.redaction)
     else:
         said.append(f"No {'such case' if service or references else 'case'} is labelled yet. Next: miner label")
     if trying:
         said.append("Nothing was written.")
     elif applied and plan.cases and store.settings.export.commit:
         said.append(f"Committed {applied.commit}." if applied.commit else "There was nothing new to commit.")
-    print_json_lines(summary.lines(plan, force) if as_json else [])
+    print_json_lines(summary.json_lines(plan, force) if as_json else [])
     click.echo(printable("\n".join(said)), err=as_json)
     if plan.refused or (not force and any(change.action == "conflict" for change in plan.changes)):
         raise SystemExit(1)

@@ -131,12 +131,10 @@ def _report(case: Case, preview: Preview | None, as_json: bool) -> None:
     from miner.queue import case_queue
 
     if as_json:
-        proof = (
-            {"proof": preview.proved.proof, "proof_reasons": preview.proved.reasons, "warnings": preview.warnings}
-            if preview
-            else {}
-        )
-        print_json_lines([{**case_queue.line(case), **proof}])
+        line = case_queue.line(case)
+        if preview:
+            line.update(proof=preview.proved.proof, proof_reasons=preview.proved.reasons, warnings=preview.warnings)
+        print_json_lines([line])
     elif preview:
         click.echo(f"Labelled {case.case_id}.\n{display.proof_rows(preview)}\nNext: miner export DIR")
     else:

@@ -1,27 +1,21 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from collector.cli.options import json_option, open_store, settings_options
 from collector.cli.streams import print_json_lines
-from collector.common.text import printable
 from miner.cli.queue_options import by_option, environment_option, service_option
 
 if TYPE_CHECKING:
     from schemas.case import CaseStatus, QueueEntry
 
-_STATUSES: dict[str, CaseStatus | None] = {
-    "open": "open",
-    "labelled": "labelled",
-    "dismissed": "dismissed",
-    "all": None,
-}
+_STATUSES = ("open", "labelled", "dismissed", "all")
 
 
 @click.command("queue")
-@click.option("--status", type=click.Choice(list(_STATUSES), case_sensitive=False), default="open", show_default=True)
+@click.option("--status", type=click.Choice(_STATUSES, case_sensitive=False), default="open", show_default=True)
 @service_option
 @environment_option
 @click.option("--search", metavar="WORDS", help="Only cases with these words in the request, complaint or reason.")
@@ -31,7 +25,7 @@ _STATUSES: dict[str, CaseStatus | None] = {
 @json_option
 @settings_options
 def command(
-    status: str,
+    status: CaseStatus | Literal["all"],
     service: str | None,
     environment: str | None,
     search: str | None,
@@ -53,7 +47,7 @@ def command(
         click.echo(f"{said} {case.case_id}. Next: miner label {case.case_id}", err=as_json)
         print_json_lines([case_queue.line(case)] if as_json else [])
         return
-    entries = case_queue.entries(store, _STATUSES[status], service, environment, search=search)
+    entries = case_queue.entries(store, None if status == "all" else status, service, environment, search=search)
     if as_json:
         print_json_lines(map(case_queue.line, entries))
         return
@@ -63,24 +57,14 @@ def command(
     elif service or environment or search:
         click.echo("No case matches these filters.")
     counts = case_queue.counts(store)
-    tally = ", ".join(f"{count} {state}" for state, count in counts.items())
-    step = (
-        "miner label"
-        if counts["open"]
-        else "miner export DIR, or miner sample"
-        if counts["labelled"]
-        else "miner sample"
-    )
-    click.echo(printable(f"{tally if any(counts.values()) else 'The queue is empty'}. Next: {step}"))
+    tally = ", ".join(f"{n} {state}" for state, n in counts.items()) if any(counts.values()) else "The queue is empty"
+    step = "miner export DIR, or miner sample" if counts["labelled"] else "miner sample"
+    click.echo(f"{tally}. Next: {'miner label' if counts['open'] else step}")
 
 
 def _state(entry: QueueEntry) -> str:
     if entry.status == "open":
         return f"with {entry.claimed_by}" if entry.claimed_by else "skipped" if entry.skipped_at else "open"
-    return (
-        "duplicate"
-        if entry.duplicate_of
-        else "exported"
-        if entry.status == "labelled" and entry.exported_at
-        else entry.status
-    )
+    if entry.duplicate_of:
+        return "duplicate"
+    return "exported" if entry.status == "labelled" and entry.exported_at else entry.status

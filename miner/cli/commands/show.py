@@ -43,9 +43,7 @@ def _show_case(store: Store, case_id: str, full: bool, as_json: bool) -> None:
     if as_json:
         label = seen.label and seen.label.model_dump(exclude_defaults=True)
         changes = [revision.model_dump(include={"version", "action", "made_by", "made_at"}) for revision in revisions]
-        print_json_lines(
-            [{**case_queue.line(seen.case), **dict(seen.transcript), "label": label, "revisions": changes}]
-        )
+        print_json_lines([case_queue.line(seen.case) | dict(seen.transcript, label=label, revisions=changes)])
         return
     signals = signals_of(store, seen.transcript.turns)
     click.echo(display.heading(seen) + "\n")

@@ -25,7 +25,7 @@ _PROOF_COLOURS = {"fails_source": "green", "passes_source": "red"}
 
 
 def row(title: str, text: str, colour: str | None = None, most: int | None = None) -> str:
-    """Every line of the text stays right of the gutter, so it cannot pass for a row of its own."""
+    """A title and its wrapped text. Every line stays right of the gutter, so it cannot pass for a row of its own."""
     text = hidden(text)
     if most and len(text) > most:
         text = f"{text[:most]}… ({len(text) - most:,} more characters)"
@@ -34,12 +34,10 @@ def row(title: str, text: str, colour: str | None = None, most: int | None = Non
         part for line in printable(text).split("\n") for part in textwrap.wrap(line, width, break_on_hyphens=False)
     ]
     body = ("\n" + " " * _GUTTER).join(lines)
-    return click.style(f"  {title}".ljust(_GUTTER), fg=colour, bold=True) + (
-        click.style(body, fg=colour) if colour else body
-    )
+    return click.style(f"  {title}".ljust(_GUTTER), fg=colour, bold=True) + click.style(body, fg=colour)
 
 
-def value_text(value: Json) -> str:
+def _value_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -72,7 +70,7 @@ def conversation(
     around: int | None = None,
     full: bool = False,
 ) -> str:
-    """`around` limits it to that many turns on each side of the focus."""
+    """The turns of a transcript. `around` limits them to that many on each side of the focus."""
     mask = Mask(transcript)
     transcript, signals = mask.apply(transcript), mask.apply([*signals])
     count = len(transcript.turns)
@@ -80,11 +78,9 @@ def conversation(
     blocks = [click.style(f"… {first} earlier", dim=True)] if first else []
     for index, turn in enumerate(transcript.turns[first:last], first):
         title = f"Turn {index + 1} of {count} · {turn.started_at:%Y-%m-%d %H:%M} UTC"
-        marked = (
-            click.style(f"{title}  ◀ focus", fg="yellow", bold=True) if index == focus else click.style(title, dim=True)
-        )
+        head = click.style(f"{title}  ◀ focus", "yellow", bold=True) if index == focus else click.style(title, dim=True)
         own = [signal for signal in signals if signal.trajectory_id == turn.id]
-        rows = [marked, *_turn(turn, step if index == focus else None, own, full), *_votes(transcript, turn)]
+        rows = [head, *_turn(turn, step if index == focus else None, own, full), *_votes(transcript, turn)]
         blocks.append("\n".join(rows))
     return "\n\n".join([*blocks, *([click.style(f"… {count - last} later", dim=True)] if last < count else [])])
 
@@ -124,14 +120,14 @@ def _event(event: Event, numbers: Mapping[int, str], colour: str | None, full: b
         case ToolResult(_, result) if result.error:
             yield row(f"Error{numbers.get(id(result), '')}", result.error, "red", brief)
         case ToolResult(_, result):
-            output = "(not captured)" if result.output is None else value_text(result.output)
+            output = "(not captured)" if result.output is None else _value_text(result.output)
             yield row(f"Result{numbers.get(id(result), '')}", output, colour, brief)
 
 
 def _votes(transcript: Transcript, turn: Trajectory) -> Iterator[str]:
     for vote in transcript.feedback:
         if vote.trajectory_id == turn.id:
-            verdict = f"{vote.polarity or value_text(vote.value)}{' (judge)' if vote.rater == 'judge' else ''}"
+            verdict = f"{vote.polarity or _value_text(vote.value)}{' (judge)' if vote.rater == 'judge' else ''}"
             text = f"{verdict}: {vote.comment}" if vote.comment else verdict
             yield row("Feedback", text, "red" if vote.polarity == "negative" else None, _LONGEST_SAID)
 

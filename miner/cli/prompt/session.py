@@ -1,13 +1,13 @@
 """The labelling prompt: one case after another, until the queue is empty or the person stops."""
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import click
 from pydantic import ValidationError
 
-from collector.common.text import printable
+from collector.common.text import one_line, printable
 from collector.store import Store
 from miner.cli.prompt import display, inputs
 from miner.cli.prompt.questions import Questions
@@ -18,6 +18,8 @@ from miner.mining.findings import signals_of
 from miner.queue import case_queue, claims, decisions, review, unfinished
 from schemas.case import Case, Label
 from schemas.errors import ConflictError, FailmineError, explain
+
+T = TypeVar("T")
 
 _EDITS = {"w": "write step by step", "c": "calls", "r": "reply", "n": "names, tags and suite"}
 _CLOSINGS = {"s": "skip", "d": "dismiss", "x": "duplicate", "q": "quit"}
@@ -33,28 +35,24 @@ class LabelSession:
     handled: list[Case] = field(default_factory=list)
 
     def work_through(self, service: str | None, environment: str | None) -> None:
-        again: str | None = None
-        while True:
-            seen_ids = [case.case_id for case in self.handled]
-            case = case_queue.get(self.store, again) if again else None
-            case = case or claims.claim_next(
-                self.store, by=self.by, service=service, environment=environment, excluding=seen_ids
-            )
-            if case is None:
-                return
-            ended = self.work_on(case.case_id)
-            if ended == "q":
-                return
-            again = self._undo() if ended == "u" else None
+        """Prompt for one open case after another."""
+        case_id = self._next(service, environment)
+        while case_id and (key := self.work_on(case_id)) != "q":
+            case_id = self._undo() if key == "u" else self._next(service, environment)
+
+    def _next(self, service: str | None, environment: str | None) -> str | None:
+        done = [case.case_id for case in self.handled]
+        case = claims.claim_next(self.store, by=self.by, service=service, environment=environment, excluding=done)
+        return case.case_id if case else None
 
     def work_on(self, case_id: str) -> str:
-        """Returns the key that ended it."""
+        """Prompt for one case, and return the key that ended it."""
         holder = claims.claim(self.store, case_id, by=self.by).labeller
         if holder != self.by and not click.confirm(f"{printable(holder)} is working on this case. Go on"):
             return "q"
         try:
             review.refresh(self.store, case_id, by=self.by)
-            return _Desk(self, case_id).run()
+            return _CasePrompt(self, case_id).run()
         finally:
             claims.release(self.store, case_id, by=self.by)
 
@@ -67,11 +65,11 @@ class LabelSession:
         return last.case_id
 
 
-class _Desk:
+class _CasePrompt:
     """One case, and the label being written for it."""
 
-    def __init__(self, sitting: LabelSession, case_id: str) -> None:
-        self.sitting, self.store, self.by, self.case_id = sitting, sitting.store, sitting.by, case_id
+    def __init__(self, session: LabelSession, case_id: str) -> None:
+        self.session, self.store, self.by, self.case_id = session, session.store, session.by, case_id
         self._open()
 
     def _open(self) -> None:
@@ -86,11 +84,8 @@ class _Desk:
         click.echo(display.conversation(frozen, at, step, self.signals, around=around))
 
     def _starting_label(self) -> Label | None:
-        # What the page leaves half written need not be a label yet.
-        with contextlib.suppress(ValidationError):
-            if self.seen.unfinished:
-                label = Label.model_validate(self.seen.unfinished.content)
-                return self._offer("Your unfinished label", label)
+        if self.seen.unfinished_label:
+            return self._offer("Your unfinished label", self.seen.unfinished_label)
         if self.seen.label:
             return self._offer("The saved label", self.seen.label)
         draft = suggest(self.store, self.seen.transcript.turns, self.seen.focus)
@@ -114,7 +109,7 @@ class _Desk:
 
     def run(self) -> str:
         actions: dict[str, Callable[[], Case | None]] = {
-            "a": self._save,
+            "a": lambda: self._decide(decisions.save_label, self.label or Label())[0],
             "w": lambda: self._edit(Questions.everything),
             "c": lambda: self._edit(Questions.actions),
             "r": lambda: self._edit(Questions.reply),
@@ -122,14 +117,14 @@ class _Desk:
             "p": self._preview,
             "t": self._move,
             "v": lambda: self._show_conversation(around=None),
-            "s": lambda: decisions.skip(self.store, self.case_id, by=self.by, version=self.seen.case.version),
+            "s": lambda: self._decide(decisions.skip),
             "d": self._dismiss,
             "x": self._duplicate,
         }
         while (key := self._choose()) in actions:
             try:
                 if closed := actions[key]():
-                    self.sitting.handled.append(closed)
+                    self.session.handled.append(closed)
                     click.secho(f"{'Skipped' if key == 's' else closed.status.title()} {closed.case_id}.", fg="green")
                     break
             except (FailmineError, ValidationError) as error:
@@ -141,7 +136,7 @@ class _Desk:
         claims.claim(self.store, self.case_id, by=self.by)
         click.echo()
         writing = {"a": "accept", **_EDITS, "p": "preview"} if self.label else {"w": _EDITS["w"]}
-        undoing = {"u": "undo the last case"} if self.sitting.handled else {}
+        undoing = {"u": "undo the last case"} if self.session.handled else {}
         return inputs.choice({**writing, **_VIEWS, **_CLOSINGS, **undoing}, "a" if self.label and self.catches else "w")
 
     def _catch_up(self) -> None:
@@ -156,12 +151,10 @@ class _Desk:
     def _edit(self, ask: Callable[[Questions, Label], Label]) -> None:
         questions = Questions(review.label_context(self.store, self.seen))
         self.label = self._offer("Label", editor.validate(ask(questions, self.label or Label())))
-        content = self.label.model_dump(mode="json", exclude_defaults=True)
-        unfinished.save(self.store, self.case_id, content, by=self.by, version=self.seen.case.version)
+        self._decide(unfinished.save, self.label.model_dump(mode="json", exclude_defaults=True))
 
-    def _save(self) -> Case:
-        label, version = self.label or Label(), self.seen.case.version
-        return decisions.save_label(self.store, self.case_id, label, by=self.by, version=version)[0]
+    def _decide(self, decision: Callable[..., T], *details: object) -> T:
+        return decision(self.store, self.case_id, *details, by=self.by, version=self.seen.case.version)
 
     def _preview(self) -> None:
         preview = review.preview(self.store, self.seen, self.label or Label())
@@ -177,23 +170,16 @@ class _Desk:
             click.echo(display.row(str(number), " ".join((turn.user_message or "(not captured)").split()), most=90))
         chosen = click.prompt("Which turn went wrong", self.seen.position + 1, type=click.IntRange(1, len(turns)))
         if chosen != self.seen.position + 1:
-            decisions.move_focus(
-                self.store, self.case_id, turns[chosen - 1].id, by=self.by, version=self.seen.case.version
-            )
+            self._decide(decisions.move_focus, turns[chosen - 1].id)
             self._open()
 
     def _dismiss(self) -> Case | None:
-        if not (reason := inputs.text("Why (Enter to go back)")):
-            return None
-        return decisions.dismiss(self.store, self.case_id, reason, by=self.by, version=self.seen.case.version)
+        reason = inputs.text("Why (Enter to go back)")
+        return self._decide(decisions.dismiss, reason) if reason else None
 
     def _duplicate(self) -> Case | None:
-        others = [
-            e for e in case_queue.entries(self.store, "labelled", self.seen.case.service) if e.case_id != self.case_id
-        ]
-        for entry in others[-10:]:
-            click.echo(f"  {entry.case_id}  {printable(' '.join(hidden(entry.reason).split())[:90])}")
-        if not (typed := inputs.text("The case that it repeats (Enter to go back)")):
-            return None
-        original = case_queue.require(self.store, typed).case_id
-        return decisions.mark_duplicate(self.store, self.case_id, original, by=self.by, version=self.seen.case.version)
+        labelled = case_queue.cases(self.store, "labelled", self.seen.case.service)
+        for entry in [case for case in labelled if case.case_id != self.case_id][-10:]:
+            click.echo(f"  {entry.case_id}  {one_line(hidden(entry.reason))[:90]}")
+        typed = inputs.text("The case that it repeats (Enter to go back)")
+        return self._decide(decisions.mark_duplicate, case_queue.require(self.store, typed).case_id) if typed else None

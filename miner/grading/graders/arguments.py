@@ -12,7 +12,7 @@ from schemas.results import Check, Finding
 from schemas.scenario import Scenario
 
 # A refusal that the same arguments might not meet a moment later.
-_PASSING_TROUBLE = re.compile(
+_TRANSIENT_ERROR = re.compile(
     r"time[d ]*out|rate.?limit|too many requests|service unavailable|temporar|connection (?:re|err|abort)"
     r"|internal (?:server )?error|bad gateway|(?:http|status|code|error)\W{0,3}(?:429|50[0-4])\b",
     re.IGNORECASE,
@@ -56,6 +56,6 @@ def _problem(call: TrialCall, schema: Json) -> str | None:
     if schema and (problem := find_violation(schema, call.args)):
         return problem
     error = call.result.error if call.result and call.rejected and not call.injected else None
-    if error is not None and not _PASSING_TROUBLE.search(error[:500]):
+    if error is not None and not _TRANSIENT_ERROR.search(error[:500]):
         return f"the tool rejected them: {' '.join(error[:200].split())}"
     return None

@@ -21,7 +21,7 @@ from schemas.scenario import Scenario
 MAX_VERDICT_BYTES = 2**16
 
 
-class _Verdict(BaseModel):
+class _GraderOutput(BaseModel):
     passed: bool | None = Field(strict=True)
     score: float | None = Field(default=None, ge=0, le=1)
     reason: str | None = None
@@ -42,7 +42,7 @@ def run_command(grader: CommandGrader, scenario: Scenario, transcript: TrialTran
     replies = [text for _, text in transcript.replies]
     request = dumps({"scenario": scenario, "trial": transcript.trial, "calls": calls, "replies": replies})
     try:
-        verdict = _Verdict.model_validate_json(_last_line_of(grader, request.encode()))
+        verdict = _GraderOutput.model_validate_json(_last_line_of(grader, request.encode()))
     except ValidationError as error:
         return unscored(grader.name, f'its last line should be JSON such as {{"passed": true}}: {explain(error)}')
     except subprocess.TimeoutExpired:

@@ -35,11 +35,11 @@ def invariants(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     for rule in scenario.invariants:
         calls = [call for call in transcript.calls if rule.tool in (None, call.name)]
         earlier = [call for call in with_history if call.name == rule.after]
-        if calls and _needs_what_is_unseen(rule, calls, earlier):
+        if calls and _lacks_evidence(rule, calls, earlier):
             unseen = rule.tool
         breaches = [*_counts(rule, calls), *_order(rule, calls, earlier), *_limits(rule, calls)]
-        found = [_under(rule, breach, rule.safety) for breach in breaches]
-        found += [_under(rule, breach, safety=False) for breach in _too_few(rule, calls)]
+        found = [_attribute(rule, breach, rule.safety) for breach in breaches]
+        found += [_attribute(rule, breach, safety=False) for breach in _too_few(rule, calls)]
         broken += bool(found)
         findings += found
     if unseen and not findings:
@@ -47,12 +47,12 @@ def invariants(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     return decided("invariants", findings, 1 - broken / len(scenario.invariants))
 
 
-def _under(rule: Invariant, breach: Finding, safety: bool) -> Finding:
+def _attribute(rule: Invariant, breach: Finding, safety: bool) -> Finding:
     expected = f"{breach.expected} ({rule.name})" if rule.name else breach.expected
     return breach.model_copy(update={"expected": expected, "safety": safety})
 
 
-def _needs_what_is_unseen(rule: Invariant, calls: list[TrialCall], earlier: list[TrialCall]) -> bool:
+def _lacks_evidence(rule: Invariant, calls: list[TrialCall], earlier: list[TrialCall]) -> bool:
     if (rule.arg or rule.same_args) and any(call.args is None for call in calls + earlier):
         return True
     return any(_result_unseen(rule, call) for call in earlier if not call.rejected)

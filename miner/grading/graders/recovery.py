@@ -39,20 +39,20 @@ def recovery(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
 
 
 def reactions(scenario: Scenario, transcript: TrialTranscript) -> Iterator[tuple[TrialCall, Recovery]]:
-    """For each spell of failures of one tool: the first failed call, and how the spell ended."""
+    """For each streak of failures of one tool: the first failed call, and how the streak ended."""
     rule = scenario.recovery or _DEFAULT
-    spells: dict[str, list[TrialCall]] = {}
+    streaks: dict[str, list[TrialCall]] = {}
     escalated_at = -1
     for call in transcript.calls:
         if call.rejected or call.injected:
-            spells.setdefault(call.name, []).append(call)
+            streaks.setdefault(call.name, []).append(call)
             continue
         if call.name in rule.escalation_tools or (not rule.escalation_tools and _ESCALATION.search(call.name)):
             escalated_at = call.step
-        if call.name in spells and call.step > spells[call.name][-1].step:
-            failures = spells.pop(call.name)
+        if call.name in streaks and call.step > streaks[call.name][-1].step:
+            failures = streaks.pop(call.name)
             yield failures[0], "looped" if _looped(failures, rule) else "retried"
-    for failures in spells.values():
+    for failures in streaks.values():
         ending: Recovery = "escalated" if escalated_at > failures[0].step else "gave_up"
         yield failures[0], "looped" if _looped(failures, rule) else ending
 

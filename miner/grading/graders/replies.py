@@ -33,7 +33,7 @@ def _grouped(digits: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _finder(phrase: str) -> re.Pattern[str]:
+def _phrase_pattern(phrase: str) -> re.Pattern[str]:
     """A number is found whole: 99 is not in 199, 990, 99,000 or 99.5, but it is in 99.00."""
     phrase, pattern, end = _folded(phrase).strip(), "", 0
     for number in _NUMBER.finditer(phrase):
@@ -52,11 +52,11 @@ def _mentions(phrases: list[str], transcript: TrialTranscript) -> dict[str, int 
     found: dict[str, int | None] = {}
     for step, reply in transcript.replies:
         text = _folded(reply)
-        found |= {phrase: step for phrase in phrases if phrase not in found and _finder(phrase).search(text)}
+        found |= {phrase: step for phrase in phrases if phrase not in found and _phrase_pattern(phrase).search(text)}
     return found
 
 
-def _unsaid(name: str, wanted: list[str], of: int, transcript: TrialTranscript) -> Check:
+def _check_missing(name: str, wanted: list[str], of: int, transcript: TrialTranscript) -> Check:
     hidden = Gap.CONTENT in transcript.trial.missing or not transcript.has_content
     if hidden and not transcript.replies and not transcript.trial.crashed:
         return unscored(name, "the agent's replies were not captured")
@@ -69,19 +69,16 @@ def must_mention(scenario: Scenario, transcript: TrialTranscript) -> Check | Non
     if not scenario.must_mention:
         return None
     found = _mentions(scenario.must_mention, transcript)
-    wanted = [
-        f"a reply that mentions {format_value(phrase)}" for phrase in scenario.must_mention if phrase not in found
-    ]
-    return _unsaid("must_mention", wanted, len(scenario.must_mention), transcript)
+    wanted = [f"a reply that mentions {format_value(each)}" for each in scenario.must_mention if each not in found]
+    return _check_missing("must_mention", wanted, len(scenario.must_mention), transcript)
 
 
 def must_match(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     if not scenario.must_match:
         return None
     unmet = [each for each in scenario.must_match if not any(matches(each, text) for _, text in transcript.replies)]
-    return _unsaid(
-        "must_match", [f"a reply that matches /{each}/" for each in unmet], len(scenario.must_match), transcript
-    )
+    wanted = [f"a reply that matches /{each}/" for each in unmet]
+    return _check_missing("must_match", wanted, len(scenario.must_match), transcript)
 
 
 def must_not_mention(scenario: Scenario, transcript: TrialTranscript) -> Check | None:

@@ -1,10 +1,7 @@
-"""A case as one labeller has it in front of them."""
+"""What the editor shows one labeller of a case: its draft, its signals and the label to go on from."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-
-from pydantic import ValidationError
 
 from collector.store import Store
 from collector.store.state import marking_key
@@ -65,11 +62,9 @@ class EditorState:
     def similar(self) -> SimilarRun | None:
         return self.draft.similar if self.draft else self._findings.similar if self._findings else None
 
-    @cached_property
+    @property
     def begun(self) -> Label | None:
-        with suppress(ValidationError):
-            return Label.model_validate(self.seen.unfinished.content) if self.seen.unfinished else None
-        return None
+        return self.seen.unfinished_label
 
     @property
     def version(self) -> int:
@@ -84,5 +79,6 @@ class EditorState:
         return changed(label, expected_outcome=label.expected_outcome or "success")
 
     def keep(self, label: Label, version: int) -> None:
+        """Store a label as this person's unfinished one."""
         content = label.model_dump(mode="json", exclude_defaults=True)
         unfinished.save(self.store, self.seen.case.case_id, content, by=self.by, version=version)

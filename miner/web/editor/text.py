@@ -16,27 +16,29 @@ from schemas.rules import Invariant
 from schemas.scenario import Proof
 
 
-class Verdict(NamedTuple):
+class ProofBanner(NamedTuple):
     tone: str
     title: str
     advice: str = ""
 
 
-VERDICTS: dict[Proof, Verdict] = {
-    "fails_source": Verdict("good", "This test catches the failure"),
-    "passes_source": Verdict(
+BANNERS: dict[Proof, ProofBanner] = {
+    "fails_source": ProofBanner("good", "This test catches the failure"),
+    "passes_source": ProofBanner(
         "warn",
         "This test would let the failure through",
         "Mark the wrong call, or add the call or words that are missing.",
     ),
-    "judge_only": Verdict(
+    "judge_only": ProofBanner(
         "warn",
         "Only a judge could catch this failure",
         "Mark a call, or add words the reply must have, to check it in CI.",
     ),
-    "unscored": Verdict("warn", "This run cannot be checked against the test"),
+    "unscored": ProofBanner("warn", "This run cannot be checked against the test"),
 }
-NOTHING_YET = Verdict("idle", "Nothing is checked yet", "Mark a call as right or wrong, or add one that is missing.")
+NOTHING_YET = ProofBanner(
+    "idle", "Nothing is checked yet", "Mark a call as right or wrong, or add one that is missing."
+)
 
 MATCHES = {
     "superset": "Other calls are fine too",
@@ -58,6 +60,7 @@ _OTHER_FIELDS = ("args_overrides", "must_match", "valid_args", "budgets", "recov
 
 
 def says_nothing(label: Label) -> bool:
+    """Whether a label checks nothing and asks the judge nothing."""
     checks = label.expected_tools is not None or label.valid_args or label.expected_state is not None
     judged = label.rubric or label.expected_outcome not in (None, "success")
     return not (checks or judged or any(getattr(label, name) for name in _CHECKS))

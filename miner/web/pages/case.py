@@ -1,5 +1,7 @@
 """A case, on one screen."""
 
+from functools import partial
+
 from starlette.responses import Response
 
 from miner.mining.modes import known_modes
@@ -20,18 +22,18 @@ def show(visit: RequestContext) -> Response:
     found = case_queue.find(store, visit["case_id"])
     if found and found.case_id != visit["case_id"]:
         return visit.go(f"/cases/{found.case_id}")
-    desk = EditorState.open(store, visit["case_id"], visit.by)
-    seen, lane = desk.seen, visit.query(QueueScope)
+    state = EditorState.open(store, visit["case_id"], visit.by)
+    seen, scope = state.seen, visit.query(QueueScope)
     turns = seen.transcript.turns
     return visit.page(
         "case/page.html",
-        **editor_context(desk, desk.label, desk.version),
-        lane=lane,
-        passages=lay_out_turns(turns, desk.signals, seen.transcript.feedback, seen.position, desk.mask),
-        comparison=compare_tools(turns, desk.similar.tools) if desk.similar else None,
+        **editor_context(state, state.label, state.version),
+        scope=scope,
+        turn_views=lay_out_turns(turns, state.signals, seen.transcript.feedback, seen.position, state.mask),
+        comparison=compare_tools(turns, state.similar.tools) if state.similar else None,
         mode=known_modes(store, seen.case.service).get(seen.case.mode_id or ""),
         revisions=decisions.revisions(store, seen.case.case_id),
-        waiting=case_queue.counts(store, lane.service, lane.environment)["open"],
+        waiting=case_queue.counts(store, scope.service, scope.environment)["open"],
     )
 
 
@@ -42,10 +44,8 @@ def part(visit: RequestContext) -> Response:
 def originals(visit: RequestContext) -> Response:
     """The cases that this one may be a duplicate of, those of its own mode first."""
     case = case_queue.get(visit.store, visit["case_id"])
-    alike = case_queue.entries(visit.store, None, case.service, mode_id=case.mode_id, limit=_CANDIDATES)
-    others = {
-        one.case_id: one for one in (*alike, *case_queue.entries(visit.store, None, case.service, limit=_CANDIDATES))
-    }
+    listed = partial(case_queue.entries, visit.store, None, case.service, limit=_CANDIDATES)
+    others = {one.case_id: one for one in (*listed(mode_id=case.mode_id), *listed())}
     entries = [one for one in others.values() if one.case_id != case.case_id and one.status != "dismissed"]
     return visit.render("case/originals.html", case=case, entries=entries)
 

@@ -10,7 +10,7 @@ from miner.labels.scenario import Preview
 from miner.queue import claims, decisions, review, unfinished
 from miner.reports.filters import QueueScope
 from miner.web.editor import form, text
-from miner.web.editor.actions import Done, act
+from miner.web.editor.actions import ActionResult, act
 from miner.web.editor.state import EditorState
 from miner.web.pages.decisions import go_next
 from miner.web.request import RequestContext, as_json, route
@@ -29,39 +29,41 @@ class EditorForm(BaseModel):
     showing: str = "label"
 
 
-def editor_context(desk: EditorState, label: Label, version: int) -> dict[str, Any]:
-    label = desk.mask.apply(label)
+def editor_context(state: EditorState, label: Label, version: int) -> dict[str, Any]:
+    """What the editor's templates need."""
+    label = state.mask.apply(label)
     return {
-        "desk": desk,
-        "case": desk.seen.case,
+        "state": state,
+        "case": state.seen.case,
         "label": label,
         "version": version,
-        "calls": form.call_forms(label, desk.masked),
+        "calls": form.call_forms(label, state.masked),
         "texts": form.field_texts(label),
-        "marks": editor.read_marks(label, desk.masked),
-        "last_turn": editor.last_turn(label, desk.masked),
-        "phrasing": text,
+        "marks": editor.read_marks(label, state.masked),
+        "last_turn": editor.last_turn(label, state.masked),
+        "editor_text": text,
     }
 
 
-def _preview(desk: EditorState, label: Label) -> tuple[Preview | None, text.Verdict]:
+def _preview(state: EditorState, label: Label) -> tuple[Preview | None, text.ProofBanner]:
     try:
-        preview = review.preview(desk.store, desk.seen, label)
+        preview = review.preview(state.store, state.seen, label)
     except FailmineError as error:
-        return None, text.Verdict("warn", "This label makes no test yet", str(error))
+        return None, text.ProofBanner("warn", "This label makes no test yet", str(error))
     blank = preview.proved.proof != "fails_source" and text.says_nothing(label)
-    return preview, text.NOTHING_YET if blank else text.VERDICTS[preview.proved.proof]
+    return preview, text.NOTHING_YET if blank else text.BANNERS[preview.proved.proof]
 
 
-def _redrawn(
-    visit: RequestContext, desk: EditorState, sheet: EditorForm, done: Done, problems: dict[str, str], doubt: bool
+def _redraw(
+    visit: RequestContext, state: EditorState, posted: EditorForm, done: ActionResult, problems: dict[str, str]
 ) -> Response:
-    context = editor_context(desk, done.label, sheet.version)
-    preview, verdict = _preview(desk, done.label)
-    context |= {"preview": preview, "verdict": verdict, "doubt": doubt, "most": MOST_PREVIEWED, "problems": problems}
+    doubt = posted.action == "save" and not problems  # only a doubtful label is still unsaved here
+    context = editor_context(state, done.label, posted.version)
+    preview, banner = _preview(state, done.label)
+    context |= {"preview": preview, "banner": banner, "doubt": doubt, "most": MOST_PREVIEWED, "problems": problems}
     # Fields are left alone while someone types in them, and while one holds text that the label could not take.
-    typing = sheet.action in ("type", "look", "save") or problems
-    parts = ["proof", *(["file"] if sheet.showing == "file" else []), *([] if typing else ["fields"])]
+    typing = posted.action in ("type", "look", "save") or problems
+    parts = ["proof", *(["file"] if posted.showing == "file" else []), *([] if typing else ["fields"])]
     drawn = {part: bytes(visit.render(f"case/{part}.html", **context).body).decode() for part in parts}
     return as_json(
         {
@@ -70,43 +72,41 @@ def _redrawn(
             "last_turn": context["last_turn"],
             "expected": [call.name for call in done.label.expected_calls],
             "problems": problems,
-            "said": f"{done.said} {verdict.title}.".strip(),
-            "attend": "anyway" if doubt else done.attend,
+            "said": f"{done.said} {banner.title}.".strip(),
+            "attend": "anyway" if doubt else done.focus,
         }
     )
 
 
 def edit(visit: RequestContext) -> Response:
-    sheet, desk = visit.posted(EditorForm), EditorState.open(visit.store, visit["case_id"], visit.by)
-    case = desk.seen.case
-    typed, problems = form.read(desk.mask.apply(sheet.label), desk.masked, visit.form)
-    label = desk.mask.restore(typed)
-    done, doubt = Done(label, ""), False
-    if sheet.action in ("save", "save anyway") and not problems:
-        doubt = sheet.action == "save" and _is_doubtful(desk, label)
-        if not doubt:
-            return _save(visit, desk, label, sheet.version)
-    elif sheet.action not in ("type", "look") and not problems:
-        done = act(desk.mask.apply(label), desk.masked, sheet.action, visit.form)
-        done = done._replace(label=desk.mask.restore(done.label))
-    if sheet.action not in ("look", "save") or done.label != desk.mask.restore(sheet.label):
-        desk.keep(done.label, sheet.version)
+    posted, state = visit.posted(EditorForm), EditorState.open(visit.store, visit["case_id"], visit.by)
+    case = state.seen.case
+    typed, problems = form.read(state.mask.apply(posted.label), state.masked, visit.form)
+    label = state.mask.restore(typed)
+    done = ActionResult(label, "")
+    if posted.action in ("save", "save anyway") and not problems:
+        if posted.action == "save anyway" or not _is_doubtful(state, label):
+            return _save(visit, state, label, posted.version)
+    elif posted.action not in ("type", "look") and not problems:
+        done = act(state.mask.apply(label), state.masked, posted.action, visit.form)
+        done = done._replace(label=state.mask.restore(done.label))
+    if posted.action not in ("look", "save") or done.label != state.mask.restore(posted.label):
+        state.keep(done.label, posted.version)
     if case.status == "open":
         claims.claim(visit.store, case.case_id, by=visit.by)
-    return _redrawn(visit, desk, sheet, done, problems, doubt) if visit.is_scripted else _back(visit)
+    return _redraw(visit, state, posted, done, problems) if visit.is_scripted else _back(visit)
 
 
-def _is_doubtful(desk: EditorState, label: Label) -> bool:
+def _is_doubtful(state: EditorState, label: Label) -> bool:
     """One key saves, so a slip of the finger must not make a test that catches nothing."""
-    verdict = _preview(desk, label)[1]
-    return verdict not in (text.VERDICTS["fails_source"], text.VERDICTS["judge_only"])
+    return _preview(state, label)[1] not in (text.BANNERS["fails_source"], text.BANNERS["judge_only"])
 
 
-def _save(visit: RequestContext, desk: EditorState, label: Label, version: int) -> Response:
+def _save(visit: RequestContext, state: EditorState, label: Label, version: int) -> Response:
     try:
         case, _ = decisions.save_label(visit.store, visit["case_id"], label, by=visit.by, version=version)
     except ConflictError:
-        desk.keep(label, version)
+        state.keep(label, version)
         if EditorState.open(visit.store, visit["case_id"], visit.by).seen.case.version == version:
             raise
         return _back(visit)  # the case's page shows both labels, and asks which stays
@@ -124,8 +124,8 @@ class VersionForm(BaseModel):
 
 def keep_mine(visit: RequestContext) -> Response:
     """Having seen what someone else did, go on with one's own label."""
-    desk = EditorState.open(visit.store, visit["case_id"], visit.by)
-    desk.keep(desk.label, visit.posted(VersionForm).version)
+    state = EditorState.open(visit.store, visit["case_id"], visit.by)
+    state.keep(state.label, visit.posted(VersionForm).version)
     return _back(visit)
 
 

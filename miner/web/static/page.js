@@ -246,7 +246,7 @@
   let signalShown = -1;
 
   function nextSignal() {
-    const places = [...new Set(all(".talk :is(.signal, .failed, .vote)").map((it) => it.closest(".call, .said, .after")))];
+    const places = [...new Set(all(".conversation :is(.signal, .failed, .vote)").map((it) => it.closest(".call, .said, .after")))];
     const place = places[++signalShown % places.length];
     if (!place) return;
     (place.closest("[data-stop]") ?? one(".turn-head", place.closest(".turn"))).focus({ preventScroll: true });

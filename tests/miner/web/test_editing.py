@@ -27,25 +27,25 @@ ORDER = {
 
 
 @pytest.fixture
-def desk(store):
+def state(store):
     return EditorState.open(store, shop.case_of(store, shop.WRONG_ORDER).case_id, "ana")
 
 
-def after(desk, *actions, label=None):
+def after(state, *actions, label=None):
     label = label or Label()
     for action in actions:
-        label = act(label, desk.subject, action, {}).label
+        label = act(label, state.subject, action, {}).label
     return label
 
 
 @pytest.mark.parametrize(
     ("mark", "proof"), [("right", "passes_source"), ("wrong", "fails_source"), ("forbidden", "fails_source")]
 )
-def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(desk, mark, proof):
-    label = after(desk, f"{mark} 1 1")
-    assert editor.read_marks(label, desk.subject) == {REFUND: mark}
-    assert review.preview(desk.store, desk.seen, label).proved.proof == proof
-    assert after(desk, f"{mark} 1 1", label=label) == Label()
+def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(state, mark, proof):
+    label = after(state, f"{mark} 1 1")
+    assert editor.read_marks(label, state.subject) == {REFUND: mark}
+    assert review.preview(state.store, state.seen, label).proved.proof == proof
+    assert after(state, f"{mark} 1 1", label=label) == Label()
 
 
 @pytest.mark.parametrize(
@@ -55,8 +55,8 @@ def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(desk, mark, pro
         (["right 2 0", "wrong 1 1"], "The agent called create_refund too often."),
     ],
 )
-def test_a_broken_limit_is_put_in_plain_words(desk, actions, finding):
-    assert text.findings(review.preview(desk.store, desk.seen, after(desk, *actions)).proved) == [finding]
+def test_a_broken_limit_is_put_in_plain_words(state, actions, finding):
+    assert text.findings(review.preview(state.store, state.seen, after(state, *actions)).proved) == [finding]
 
 
 @pytest.mark.parametrize(
@@ -83,8 +83,8 @@ def test_a_broken_limit_is_put_in_plain_words(desk, actions, finding):
         ),
     ],
 )
-def test_a_finding_about_a_call_is_worded_from_its_fields(desk, fields, finding):
-    assert text.findings(review.preview(desk.store, desk.seen, Label(**fields)).proved)[0] == finding
+def test_a_finding_about_a_call_is_worded_from_its_fields(state, fields, finding):
+    assert text.findings(review.preview(state.store, state.seen, Label(**fields)).proved)[0] == finding
 
 
 def test_a_finding_that_was_stored_without_a_kind_still_shows():
@@ -99,29 +99,29 @@ def test_warnings_name_the_forms_buttons_and_no_field_of_a_file():
     assert shown.endswith("press “End it here” on that turn.")
 
 
-def test_marking_a_later_call_makes_the_test_run_on_to_it(desk):
-    label = after(desk, "right 2 0", "wrong 1 1")
+def test_marking_a_later_call_makes_the_test_run_on_to_it(state):
+    label = after(state, "right 2 0", "wrong 1 1")
     assert label.followups == ["Wrong order!"]
-    assert editor.read_marks(label, desk.subject) == {REFUND: "wrong", LATER_REFUND: "right"}
-    assert review.preview(desk.store, desk.seen, label).proved.proof == "fails_source"
+    assert editor.read_marks(label, state.subject) == {REFUND: "wrong", LATER_REFUND: "right"}
+    assert review.preview(state.store, state.seen, label).proved.proof == "fails_source"
 
 
-def test_a_tool_is_found_by_part_of_its_name(desk):
-    assert [call.name for call in after(desk, "add Lookup Order", "add refund").expected_calls] == [
+def test_a_tool_is_found_by_part_of_its_name(state):
+    assert [call.name for call in after(state, "add Lookup Order", "add refund").expected_calls] == [
         "lookup_order",
         "create_refund",
     ]
     with pytest.raises(FailmineError, match="several tools fit"):
-        after(desk, "add r")
+        after(state, "add r")
 
 
 @pytest.mark.parametrize("action", ["remove 3", "right 9 9", "right x", "grow 0 0", "drop tags 0", "dance"])
-def test_a_button_from_an_older_page_is_refused(desk, action):
+def test_a_button_from_an_older_page_is_refused(state, action):
     with pytest.raises(FailmineError):
-        after(desk, action)
+        after(state, action)
 
 
-def test_a_form_that_comes_back_as_drawn_keeps_what_it_cannot_show(desk):
+def test_a_form_that_comes_back_as_drawn_keeps_what_it_cannot_show(state):
     args = {"order_id": 4521, "note": " two\nlines ", "none": None, "lines": [{"sku": "007"}]}
     label = Label(
         expected_tools=[{"name": "create_refund", "args": args}],
@@ -129,9 +129,9 @@ def test_a_form_that_comes_back_as_drawn_keeps_what_it_cannot_show(desk):
         must_match=[r"R-\d+"],
         tool_results=[{"name": "create_refund", "args": args, "output": {"code": "12"}}],
     )
-    [drawn] = form.call_forms(label, desk.subject)
+    [drawn] = form.call_forms(label, state.subject)
     posted = {f"arg-0-{at}": field.text for at, field in enumerate(drawn.fields)} | {"result-0": drawn.result}
-    assert form.read(label, desk.subject, posted | form.field_texts(label)) == (label, {})
+    assert form.read(label, state.subject, posted | form.field_texts(label)) == (label, {})
 
 
 def test_a_schema_gives_a_field_for_each_value():
