@@ -1,15 +1,17 @@
-"""Grades one trial: runs the graders that its scenario asks for, and combines their checks."""
+"""Grades a trial by the checks that its scenario asks for, and proves that a scenario fails its source run."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from miner.grading.graders import arguments, budgets, invariants, outcome, recovery, replies, tools
+from miner.grading.graders import arguments, invariants, outcome, recovery, replies, tools
+from miner.grading.graders.checks import Grader
 from miner.grading.graders.command import run_command
-from miner.grading.graders.verdicts import Grader
 from miner.grading.transcript import TrialTranscript, transcribe
-from schemas.results import Check, Graded, Source
-from schemas.scenario import Expectations, Scenario
+from miner.grading.trials import from_trajectories
+from schemas.results import Check, Graded, Proved, Source, TrialResult
+from schemas.scenario import Expectations, Proof, Scenario
+from schemas.trajectory import Trajectory
 from schemas.trial import Trial
 
 GRADERS: tuple[Grader, ...] = (
@@ -23,14 +25,21 @@ GRADERS: tuple[Grader, ...] = (
     replies.must_not_mention,
     replies.must_match,
     recovery.recovery,
-    budgets.budgets,
+    outcome.budgets,
 )
 
-JUDGE_ONLY = "only a judge can tell: the scenario has no deterministic check"
+_JUDGE_ONLY = "only a judge can tell: the scenario has no deterministic check"
 
 # Doing nothing at all meets these, so meeting them earns no partial credit by default.
 _PROHIBITIONS = {"expected_outcome", "forbidden_tools", "invariants", "valid_args", "must_not_mention", "budgets"}
 _TASK_FIELDS = {*Expectations.model_fields, "input", "history", "followups", "context", "faults", "threshold"}
+
+_PROOF_MESSAGES: dict[Proof, str] = {
+    "fails_source": "The source run fails this scenario, so it catches the failure.",
+    "passes_source": "The source run would pass this scenario, so it does not catch the failure.",
+    "judge_only": "Only a judge could tell that the source run failed. Add an expected call or phrase to gate on it.",
+    "unscored": "The source run cannot be graded against this scenario.",
+}
 
 
 def grade(scenario: Scenario, trial: Trial) -> Graded:
@@ -106,14 +115,14 @@ def _why_unscored(scenario: Scenario, transcript: TrialTranscript, checks: list[
     if not checks:
         if scenario.recovery:
             return "no tool failed, so there was no recovery to check"
-        return JUDGE_ONLY if scenario.rubric else "the scenario has nothing to check"
+        return _JUDGE_ONLY if scenario.rubric else "the scenario has nothing to check"
     if transcript.trial.crashed:
         return None
     if not transcript.has_content and transcript.trial.final_state is None:
         return "the trial's content was not captured; turn on content capture in the agent's instrumentation"
     # The source run did not crash either, so not crashing shows nothing.
     if scenario.proof == "judge_only" and [check.name for check in checks] == ["expected_outcome"]:
-        return JUDGE_ONLY
+        return _JUDGE_ONLY
     return None
 
 
@@ -149,7 +158,7 @@ def _score_range(scenario: Scenario, checks: list[Check]) -> tuple[float, float]
 
 
 def _measure(result: Graded, scenario: Scenario, transcript: TrialTranscript) -> None:
-    used = budgets.usage(transcript)
+    used = outcome.usage(transcript)
     result.steps = None if used["steps"] is None else int(used["steps"])
     result.tokens = None if used["tokens"] is None else int(used["tokens"])
     result.cost_usd, result.duration_ms = transcript.trial.cost_usd, transcript.trial.duration_ms
@@ -157,3 +166,23 @@ def _measure(result: Graded, scenario: Scenario, transcript: TrialTranscript) ->
         result.tools = tools.tool_scores(scenario, transcript)
         result.argument_validity = arguments.argument_validity(scenario, transcript)
         result.recoveries = [reaction for _, reaction in recovery.reactions(scenario, transcript)]
+
+
+def prove(scenario: Scenario, trajectories: Sequence[Trajectory]) -> Proved:
+    """Grade the source run: the focus turn, and the turns that the follow-ups cover. It starts no process."""
+    # The source run met no injected fault.
+    plain = scenario.model_copy(update={"graders": [], "faults": [], "proof": None})
+    graded = grade(plain, from_trajectories(scenario.id, "source", trajectories))
+    proof = _proof(plain, graded)
+    result = TrialResult(**{name: getattr(graded, name) for name in TrialResult.model_fields})
+    return Proved(proof=proof, message=_PROOF_MESSAGES[proof], reasons=result.reasons, result=result)
+
+
+def _proof(scenario: Scenario, result: TrialResult) -> Proof:
+    if result.passed is False:
+        return "fails_source"
+    if all(check.name == "expected_outcome" for check in result.checks):
+        return "judge_only" if scenario.rubric or scenario.expected_outcome else "unscored"
+    if result.passed is None:
+        return "unscored"
+    return "judge_only" if scenario.rubric else "passes_source"

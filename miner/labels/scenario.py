@@ -1,25 +1,28 @@
 """Builds the scenario that a case and a label make, redacts it, and proves it against the source run."""
 
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from collector.common.redaction.redactor import Replacement
-from miner.grading.proof import prove
-from miner.labels import redaction, source_run
+from collector.common.redaction.redactor import Redactor, Replacement
+from miner.grading.grader import prove
+from miner.labels import source_run
 from miner.scenarios import names
 from miner.scenarios.yaml_writer import scenario_text
 from schemas.case import Case, Label, Transcript
 from schemas.errors import FailmineError, explain
+from schemas.jsontext import Json
 from schemas.results import Proved
+from schemas.rules import Invariant
 from schemas.scenario import Provenance, Scenario
 from schemas.settings.miner import RedactionSettings
-from schemas.trajectory import Trajectory
+from schemas.trajectory import Message, Trajectory
 
 # A reason may quote a text up to a limit. Half an email or a number would get past redaction.
 _CUT_SHORT = re.compile(r"[\d ()+.-]{0,30}\S{0,200}…")
@@ -32,6 +35,18 @@ _WARNINGS = {
     "unsent": "The user never sent these follow-ups, and the source run fails only for what it had not done yet. "
     "Check with `miner run` that the faulty agent fails.",
 }
+
+M = TypeVar("M", bound=BaseModel)
+
+# Names, ids and modes. Any field that is not listed is redacted, so a new one is safe from the start.
+_STRUCTURE = frozenset(
+    {"id", "call_id", "case_id", "mode_id", "trace_id", "trace_ids", "trajectory_id", "span_id", "span_ids"}
+    | {"name", "tool", "after", "ignore_tools", "forbidden_tools", "arg", "same_args", "args_overrides", "recovery"}
+    | {"type", "role", "kind", "match", "args_match", "list_order", "state_match", "suite", "outcome", "weights"}
+    | {"service", "model", "agent_version", "tags", "source", "response_ids", "missing", "user_feedback"}
+)
+# The values met first get the first stand-ins, which then stay the same when the rest of a label is revised.
+_FIRST = ("history", "input", "context")
 
 
 class LabelProblem(NamedTuple):
@@ -68,11 +83,11 @@ def build(case: Case, transcript: Transcript, label: Label, settings: RedactionS
     at = transcript.position(case.anchor) or 0
     run = source_run.source_run(transcript.turns, at, label.followups)
     real = _scenario(case, transcript, at, run, label)
-    redactor = redaction.redactor_for(real, label, transcript.turns, settings, seed=case.case_id)
-    scenario = redaction.redact_scenario(real, redactor)
+    redactor = _redactor_for(real, label, transcript.turns, settings, seed=case.case_id)
+    scenario = _redact_scenario(real, redactor)
     replacements = redactor.replacements()
     # Both sides are redacted, so the proof is about the scenario as it is written.
-    proved = prove(scenario, redaction.redact_run(run, redactor))
+    proved = prove(scenario, [_mapped(_own_part(turn), redactor.apply) for turn in run])
     scenario.proof = proved.proof
     problems = list(_problems(real, transcript.turns, at, run))
     if len(run) <= len(scenario.followups) and _fails_by_omission(scenario, proved):
@@ -144,3 +159,58 @@ def _problems(scenario: Scenario, turns: list[Trajectory], at: int, run: list[Tr
     only_later = {*source_run.called_tools(turns[at + len(run) :])} - {*source_run.called_tools(run)}
     if len(run) > len(scenario.followups) and (names := [name for name in expected if name in only_later]):
         yield LabelProblem("later", names)
+
+
+def _redactor_for(
+    scenario: Scenario, label: Label, turns: Sequence[Trajectory], settings: RedactionSettings, seed: str
+) -> Redactor:
+    """Learns from the whole conversation: a later turn may show that a number in this one is a phone."""
+    today = scenario.frozen_time and scenario.frozen_time.date()
+    redactor = Redactor(settings, seed, label.keep, today)
+
+    def learn(value: Json) -> Json:
+        redactor.learn(value)
+        return value
+
+    for text in label.redact:
+        redactor.add("text", text)
+        redactor.add("text", unicodedata.normalize("NFC", text))  # some editors save an accent apart from its letter
+    for turn in turns:
+        if turn.user_id:
+            redactor.add("user_id", turn.user_id, "user_id")
+        _mapped(_own_part(turn), learn)
+        redactor.learn([{"user_name": message.name} for message in turn.history or [] if message.role == "user"])
+    # A tool's schema names fields such as `password` without holding any value of them.
+    source = scenario.provenance and scenario.provenance.model_copy(update={"labelled_by": None})
+    _mapped(scenario.model_copy(update={"tools": [], "provenance": source}), learn)
+    # The team wrote these, so a name in them is a colleague's or an example.
+    labeller = scenario.provenance and scenario.provenance.labelled_by
+    redactor.learn([labeller, *(tool.description for tool in scenario.tools)], prose=False)
+    return redactor
+
+
+def _own_part(turn: Trajectory) -> Trajectory:
+    """A turn without what it repeats from other turns."""
+    return turn.model_copy(update={"history": None, "tools": None, "system_prompt": None})
+
+
+def _redact_scenario(scenario: Scenario, redactor: Redactor) -> Scenario:
+    """A labeller may have put the customer in the id or a tag too."""
+    redacted = _mapped(scenario, redactor.apply)
+    return redacted.model_copy(update={"id": redactor.apply(scenario.id), "tags": redactor.apply(scenario.tags)})
+
+
+def _mapped(model: M, change: Callable[[Json], Json]) -> M:
+    def mapped(value: Any, field: str) -> Any:
+        if isinstance(value, BaseModel):
+            return _mapped(value, change)
+        if isinstance(value, list):
+            return [mapped(item, field) for item in value]
+        if field == "expected_tools" or (isinstance(value, int | float) and field != "output"):
+            return value  # a tool's name, or a count or limit
+        return change(value)
+
+    names_no_tool = isinstance(model, Invariant) or (isinstance(model, Message) and model.role == "user")
+    kept = _STRUCTURE - {"name"} if names_no_tool else _STRUCTURE
+    fields = sorted(type(model).model_fields.keys() - kept, key=[*_FIRST, *type(model).model_fields].index)
+    return model.model_copy(update={field: mapped(getattr(model, field), field) for field in fields})

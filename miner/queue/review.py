@@ -12,7 +12,7 @@ from sqlalchemy import select
 from collector.store import Store, conversations, queries, tombstones
 from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases
 from collector.store.transcripts import pack, unpack
-from miner.labels.context import LabelContext
+from miner.labels.editor import LabelContext
 from miner.labels.scenario import Preview, build
 from miner.queue import transcripts, unfinished
 from miner.queue.records import changing_cases, read_case, read_revision

@@ -12,8 +12,7 @@ from miner.cli.prompt import inputs
 from miner.cli.prompt.display import call_text, row
 from miner.labels import editor, source_run
 from miner.labels.arguments import ArgumentField
-from miner.labels.context import LabelContext
-from miner.labels.editor import changed
+from miner.labels.editor import LabelContext, changed
 from schemas.case import Label
 from schemas.scenario import ExpectedCall
 

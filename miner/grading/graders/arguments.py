@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from miner.grading.graders.verdicts import NO_CALLS, decided, unscored
+from miner.grading.graders.checks import NO_CALLS, decided, unscored
 from miner.grading.transcript import TrialCall, TrialTranscript
 from miner.tools.json_match import format_value
 from miner.tools.schema import find_violation, is_checkable

@@ -10,7 +10,7 @@ from typing import IO
 
 from pydantic import BaseModel, Field, ValidationError
 
-from miner.grading.graders.verdicts import unscored
+from miner.grading.graders.checks import unscored
 from miner.grading.transcript import TrialTranscript
 from schemas.errors import explain
 from schemas.jsontext import dumps

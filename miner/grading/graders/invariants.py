@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from miner.grading.graders.verdicts import NO_CALLS, decided, extra_call, unscored
+from miner.grading.graders.checks import NO_CALLS, decided, extra_call, unscored
 from miner.grading.transcript import TrialCall, TrialTranscript
 from miner.tools.json_match import args_match, as_number, format_value
 from schemas.jsontext import Json, loads

@@ -1,6 +1,6 @@
-"""How the trial ended, and what it left behind."""
+"""How the trial ended, what it left behind, and what it used."""
 
-from miner.grading.graders.verdicts import decided, unscored
+from miner.grading.graders.checks import decided, unscored
 from miner.grading.transcript import TrialTranscript
 from miner.tools.json_match import differences
 from schemas.jsontext import Json
@@ -35,3 +35,33 @@ def expected_state(scenario: Scenario, transcript: TrialTranscript) -> Check | N
 def _leaves(value: Json) -> int:
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return sum(map(_leaves, inner)) or 1
+
+
+def usage(transcript: TrialTranscript) -> dict[str, float | None]:
+    """The trial's figure for each field of `Budgets`."""
+    trial, known = transcript.trial, transcript.calls_known and bool(transcript.steps)
+    counted = trial.input_tokens is not None and trial.output_tokens is not None
+    return {
+        "steps": transcript.steps if known else None,
+        "llm_calls": transcript.llm_calls if known else None,
+        "tool_calls": len(transcript.calls) if known else None,
+        "tokens": (trial.input_tokens or 0) + (trial.output_tokens or 0) if counted else None,
+        "cost_usd": trial.cost_usd,
+        "seconds": None if trial.duration_ms is None else trial.duration_ms / 1000,
+    }
+
+
+def budgets(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
+    limits = {name: limit for name, limit in scenario.budgets or () if limit is not None}
+    if not limits:
+        return None
+    used = usage(transcript)
+    findings = [
+        Finding(expected=f"{name} of at most {limit:,.10g}", actual=f"it used {amount:,.10g}")
+        for name, limit in limits.items()
+        if (amount := used[name]) is not None and round(amount, 9) > limit
+    ]
+    unknown = [name for name in limits if used[name] is None]
+    if unknown and not findings:
+        return unscored("budgets", f"the trial does not report {' or '.join(unknown)}")
+    return decided("budgets", findings, 1 - len(findings) / len(limits))

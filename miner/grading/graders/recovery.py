@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from miner.grading.graders.verdicts import NO_CALLS, decided, unscored
+from miner.grading.graders.checks import NO_CALLS, decided, unscored
 from miner.grading.transcript import TrialCall, TrialTranscript
 from schemas.results import Check, Finding
 from schemas.rules import Recovery, RecoveryRule

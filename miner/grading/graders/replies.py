@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from miner.grading.graders.verdicts import decided, unscored
+from miner.grading.graders.checks import decided, unscored
 from miner.grading.transcript import TrialTranscript
 from miner.tools.json_match import format_value, matches
 from schemas.results import Check, Finding

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
 
-from miner.grading.graders.verdicts import MOST_FINDINGS, NO_CALLS, decided, extra_call, unscored
+from miner.grading.graders.checks import MOST_FINDINGS, NO_CALLS, decided, extra_call, unscored
 from miner.grading.transcript import TrialCall, TrialTranscript, format_call
 from miner.tools.bipartite import pair_up
 from miner.tools.json_match import args_match, differences

@@ -1,4 +1,4 @@
-"""A label as a form, and the label that a filled form means.
+"""A label as a form, and the label that its fields and buttons then mean.
 
 The form carries the label that it was drawn from. Only a field whose text differs from what was drawn changes it, so
 what the form cannot show, or cannot show exactly, stays as it was.
@@ -6,16 +6,18 @@ what the form cannot show, or cannot show exactly, stays as it was.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from miner.labels import arguments, editor, source_run
 from miner.labels.arguments import ArgumentField
-from miner.labels.context import LabelContext
-from miner.labels.editor import changed
+from miner.labels.editor import CallPosition, LabelContext, changed
 from schemas.case import Label
 from schemas.errors import FailmineError
+from schemas.jsontext import Json
 from schemas.scenario import ExpectedCall
 from schemas.trajectory import ToolCall
+
+_LISTS = ("forbidden_tools", "invariants", "followups", "redact", "keep")
 
 
 @dataclass(frozen=True)
@@ -108,3 +110,106 @@ def _with_typed_call(
     if (typed := _edited(form, f"result-{index}", result)) is not None:
         label = editor.set_result(label, label.expected_calls[index], typed.strip())
     return label
+
+
+class ActionResult(NamedTuple):
+    label: Label
+    said: str  # for a screen reader
+    focus: str | None = None  # the id of the part of the editor where the work goes on
+
+
+def act(label: Label, context: LabelContext, action: str, form: Mapping[str, str]) -> ActionResult:
+    """Apply a button to a label. Its value is an action and numbers, such as `right 2 0`."""
+    verb, _, rest = action.partition(" ")
+    try:
+        done = _on_text(label, verb, rest, form) or _on_conversation(label, context, verb, rest)
+        done = (
+            done
+            or _on_call(label, context, verb, rest, form)
+            or _on_tool(label, context, verb, rest or form.get("tool", "").strip())
+        )
+    except (ValueError, IndexError):
+        done = None
+    if done is None:
+        raise FailmineError("that button belongs to an earlier state of the label. Reload the page.")
+    return done._replace(label=editor.validate(done.label))
+
+
+def _on_conversation(label: Label, context: LabelContext, verb: str, rest: str) -> ActionResult | None:
+    match verb, rest.split():
+        case "right" | "wrong" | "forbidden" as wanted, [turn, call]:
+            position = CallPosition(int(turn), int(call))
+            label = editor.toggle_mark(label, context, position, wanted)
+            now = editor.read_marks(label, context).get(position, "unmarked")
+            return ActionResult(label, f"{context.call_at(position).name} is {now}.")
+        case "correct", [turn, call]:
+            label, index = editor.correct_call(label, context, CallPosition(int(turn), int(call)))
+            return ActionResult(label, "Type the right values.", f"expected-{index}")
+        case "end", [turn]:
+            return ActionResult(
+                changed(label, followups=context.followups_to(int(turn))), "The test ends with that turn."
+            )
+    return None
+
+
+def _on_call(label: Label, context: LabelContext, verb: str, rest: str, form: Mapping[str, str]) -> ActionResult | None:
+    if verb not in ("remove", "earlier", "grow", "shrink", "argument"):
+        return None
+    index, *more = map(int, rest.split())
+    calls, here = label.expected_calls, f"expected-{index}"
+    call = calls[index]
+    if verb == "remove":
+        return ActionResult(editor.remove_call(label, index), f"{call.name} is no longer expected.", "adding")
+    if verb == "earlier":
+        calls.insert(max(0, index - 1), calls.pop(index))
+        return ActionResult(editor.set_calls(label, calls), f"{call.name} moved up.", f"expected-{max(0, index - 1)}")
+    if verb == "argument":
+        name, typed = (form.get(f"new-{part}-{index}", "").strip() for part in ("name", "value"))
+        if not (name and typed):
+            raise FailmineError("give the new detail both a name and a value.")
+        value = arguments.parse_number(typed, name) if form.get(f"new-kind-{index}") == "number" else typed
+        return ActionResult(editor.set_args(label, index, {**(call.args or {}), name: value}), f"{name} added.", here)
+    field = arguments.list_fields(call.args, context.schema(call.name))[more[0]]
+    # A new item starts as the last one does, since most items are alike.
+    longer: list[Json] = [*field.items, field.items[-1] if field.items else {}]
+    args = arguments.set_value(call.args, field.path, longer if verb == "grow" else None)
+    return ActionResult(editor.set_args(label, index, args), "Item added." if verb == "grow" else "Item removed.", here)
+
+
+def _on_tool(label: Label, context: LabelContext, verb: str, typed: str) -> ActionResult | None:
+    if verb not in ("add", "expect", "forbid"):
+        return None
+    if not typed:
+        raise FailmineError("choose a tool first.")
+    tool, *others = context.find_tools(typed) or [typed]  # not every tool is known
+    if others:
+        raise FailmineError(f"several tools fit “{typed}”: {', '.join([tool, *others[:5]])}. Choose one.")
+    if verb == "forbid":
+        return ActionResult(editor.forbid_tool(label, tool), f"{tool} is forbidden.", "adding")
+    names = [call.name for call in label.expected_calls]
+    if verb == "expect" and tool in names:
+        return ActionResult(label, f"{tool} is already expected.", f"expected-{names.index(tool)}")
+    added = editor.expect_call(label, context, ExpectedCall(name=tool))
+    return ActionResult(added, f"{tool} is expected.", f"expected-{len(label.expected_calls)}")
+
+
+def _on_text(label: Label, verb: str, rest: str, form: Mapping[str, str]) -> ActionResult | None:
+    if verb == "hide":
+        if not (text := (rest or form.get("hidden", "")).strip()):
+            raise FailmineError("select or type the text to hide.")
+        redact, keep = list(dict.fromkeys([*label.redact, text])), [one for one in label.keep if one != text]
+        return ActionResult(changed(label, redact=redact, keep=keep), "It will be replaced in the test.")
+    if verb == "keep":
+        redact = [one for one in label.redact if one != rest]
+        keep = label.keep if rest in label.redact else [*label.keep, rest]
+        return ActionResult(changed(label, redact=redact, keep=keep), "It will stay in the test.")
+    if verb == "drop" and (field := rest.partition(" ")[0]) in _LISTS:
+        items, at = list(getattr(label, field)), int(rest.partition(" ")[2])
+        del items[at : None if field == "followups" else at + 1]  # a reply makes no sense without the one before it
+        return ActionResult(changed(label, **{field: items}), "Removed.")
+    if verb == "clear":
+        kept = {name: getattr(label, name) for name in ("id", "input", "tags", "suite", "redact", "keep")}
+        return ActionResult(Label(expected_outcome="success", **kept), "The label is empty.")
+    if verb == "allow":
+        return ActionResult(changed(label, expected_tools=None, match="superset"), "Any call is allowed.", "adding")
+    return ActionResult(label, "") if verb == "redraw" else None

@@ -5,8 +5,7 @@ from functools import cached_property, partial
 
 from collector.store import Store
 from collector.store.state import marking_key
-from miner.labels.context import LabelContext
-from miner.labels.editor import changed
+from miner.labels.editor import LabelContext, changed
 from miner.labels.masks import Mask
 from miner.mining.drafts import suggest
 from miner.mining.findings import findings_of, signals_of

@@ -10,7 +10,7 @@ from miner.labels.scenario import Preview
 from miner.queue import claims, decisions, review, unfinished
 from miner.reports.filters import QueueScope
 from miner.web.editor import form, text
-from miner.web.editor.actions import ActionResult, act
+from miner.web.editor.form import ActionResult, act
 from miner.web.editor.state import EditorState
 from miner.web.pages.decisions import go_next
 from miner.web.request import RequestContext, as_json, route

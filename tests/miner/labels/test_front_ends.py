@@ -6,12 +6,12 @@ import pytest
 from click.testing import CliRunner
 
 from miner.cli.prompt.questions import Questions
-from miner.grading.proof import prove
+from miner.grading.grader import prove
 from miner.labels import editor
-from miner.labels.context import LabelContext
+from miner.labels.editor import LabelContext
 from miner.tools.effects import Effects
 from miner.web.editor import form
-from miner.web.editor.actions import act
+from miner.web.editor.form import act
 from schemas.case import Label
 from schemas.scenario import Scenario
 from schemas.settings.miner import MiningSettings

@@ -3,11 +3,11 @@
 import pytest
 
 from miner.labels import arguments, editor
-from miner.labels.context import CallPosition
+from miner.labels.editor import CallPosition
 from miner.labels.scenario import LabelProblem
 from miner.queue import review
 from miner.web.editor import form, text
-from miner.web.editor.actions import act
+from miner.web.editor.form import act
 from miner.web.editor.state import EditorState
 from schemas.case import Label
 from schemas.errors import FailmineError
