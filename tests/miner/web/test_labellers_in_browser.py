@@ -7,7 +7,7 @@ from miner.queue import decisions
 from tests.miner.web import shop
 from tests.miner.web.hands import click_to_leave, note, open_case, press_to_leave, ready
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # a browser crawls on a busy machine
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 TOKEN = "a-token-for-reading-and-labelling"
 

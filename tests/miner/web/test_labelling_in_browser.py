@@ -23,7 +23,7 @@ from tests.miner.web.hands import (
 from tests.support.commands import miner
 from tests.support.trials import call, record, write_lines
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # a browser crawls on a busy machine
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 def exported(repo):

@@ -1,0 +1,103 @@
+"""What `miner show` and the flags of `miner label` do, which needs no question."""
+
+from pathlib import Path
+
+import click
+
+from collector.cli.streams import print_json_lines
+from collector.common.text import printable
+from collector.store import Store, queries
+from miner.cli.prompt import display
+from miner.labels import files
+from miner.labels.scenario import Preview
+from miner.mining.findings import signals_of
+from miner.queue import case_queue, decisions, review, transcripts
+from miner.scenarios.yaml_reader import read_document
+from schemas.case import Case
+from schemas.errors import FailmineError, NotFoundError
+
+
+def show_case(store: Store, case_id: str, full: bool, as_json: bool) -> None:
+    review.refresh(store, case_id)
+    seen, revisions = review.review(store, case_id), decisions.revisions(store, case_id)
+    if as_json:
+        label = seen.label and seen.label.model_dump(exclude_defaults=True)
+        changes = [revision.model_dump(include={"version", "action", "made_by", "made_at"}) for revision in revisions]
+        print_json_lines([case_queue.line(seen.case) | dict(seen.transcript, label=label, revisions=changes)])
+        return
+    signals = signals_of(store, seen.transcript.turns)
+    click.echo(display.heading(seen) + "\n")
+    click.echo(display.conversation(seen.transcript, seen.position, seen.case.focus_step, signals, full=full))
+    if seen.label and seen.case.status == "labelled":
+        click.secho("\nLabel", bold=True)
+        click.echo(f"{display.label_rows(seen.label)}\n{display.proof_rows(review.preview(store, seen, seen.label))}")
+    if len(revisions) > 1:
+        click.secho("\nChanges", bold=True)
+        for change in revisions[1:]:
+            click.echo(printable(f"  {change.made_at:%Y-%m-%d %H:%M} UTC  {change.action} by {change.made_by}"))
+
+
+def show_trajectory(store: Store, reference: str, full: bool, as_json: bool) -> None:
+    focus = queries.find(store, reference)
+    if focus is None:
+        raise NotFoundError(
+            f"no case or trajectory has the id {reference!r}. `miner queue` and `miner dump` list them."
+        )
+    if as_json:
+        print_json_lines([focus])
+        return
+    [frozen] = transcripts.freeze(store, [focus])
+    click.echo(click.style(f"Trajectory {focus.id}", bold=True) + printable(f" · {focus.service} · {focus.outcome}\n"))
+    at, signals = frozen.position(focus.anchor) or 0, signals_of(store, frozen.turns)
+    click.echo(display.conversation(frozen, at, None, signals, full=full))
+
+
+def move_focus(store: Store, case: Case, turn: int | None, by: str) -> Case:
+    if turn is None:
+        return case
+    seen = review.review(store, case.case_id)
+    turns = seen.transcript.turns
+    if turn > len(turns):
+        raise click.BadParameter(f"the last turn of case {case.case_id} is {len(turns)}.", param_hint="--turn")
+    if turn - 1 == seen.position:
+        return case
+    return decisions.move_focus(store, case.case_id, turns[turn - 1].id, by=by, version=case.version)
+
+
+def label_from_file(store: Store, case: Case | None, file: Path, turn: int | None, by: str) -> tuple[Case, Preview]:
+    label, exported_from = files.parse_label(read_document(file))
+    if case is None:
+        candidates = [case_queue.require(store, exported_from)] if exported_from else case_queue.cases(store, "open")
+        if len(candidates) != 1:
+            raise click.UsageError(f"name the CASE that this label is for: {len(candidates)} are open.")
+        case = candidates[0]
+    seen = review.review(store, case.case_id)
+    if exported_from == case.case_id and seen.label:
+        label = files.from_exported(label, seen.label, review.preview(store, seen, seen.label))
+    case = move_focus(store, case, turn, by)
+    return decisions.save_label(store, case.case_id, label, by=by, version=case.version)
+
+
+def decide(store: Store, case: Case | None, action: str, value: str, by: str) -> Case:
+    case_id = case.case_id if case else decisions.last_changed_by(store, by)
+    if case_id is None:
+        raise FailmineError(f"{by} has no change left to undo. Name the CASE.")
+    if action == "dismiss":
+        return decisions.dismiss(store, case_id, value, by=by, version=None)
+    if action == "duplicate_of":
+        return decisions.mark_duplicate(store, case_id, case_queue.require(store, value).case_id, by=by, version=None)
+    decision = {"skip": decisions.skip, "reopen": decisions.reopen, "undo": decisions.undo}[action]
+    return decision(store, case_id, by=by, version=None)
+
+
+def report(case: Case, preview: Preview | None, as_json: bool) -> None:
+    if as_json:
+        line = case_queue.line(case)
+        if preview:
+            line.update(proof=preview.proved.proof, proof_reasons=preview.proved.reasons, warnings=preview.warnings)
+        print_json_lines([line])
+    elif preview:
+        click.echo(f"Labelled {case.case_id}.\n{display.proof_rows(preview)}\nNext: miner export DIR")
+    else:
+        state = "at the back of the queue" if case.status == "open" and case.skipped_at else case.status
+        click.echo(printable(f"Case {case.case_id} is {state}{f': {case.dismissal}' if case.dismissal else ''}."))
