@@ -57,11 +57,11 @@ def command(
     store = open_store()
     case = None if reference is None else case_queue.require(store, reference)
     if file:
-        actions.report(*actions.label_from_file(store, case, file, turn, by), as_json)
+        actions.print_outcome(*actions.label_from_file(store, case, file, turn, by), as_json)
     elif chosen:
         [(action, value)] = chosen.items()
         case = case and actions.move_focus(store, case, turn, by)
-        actions.report(actions.decide(store, case, action, str(value), by), None, as_json)
+        actions.print_outcome(actions.decide(store, case, action, str(value), by), None, as_json)
     elif case:
         LabelSession(store, by).work_on(actions.move_focus(store, case, turn, by).case_id)
     else:

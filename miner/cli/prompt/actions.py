@@ -53,6 +53,7 @@ def show_trajectory(store: Store, reference: str, full: bool, as_json: bool) -> 
 
 
 def move_focus(store: Store, case: Case, turn: int | None, by: str) -> Case:
+    """Move the focus to a turn, numbered from one, if one is given."""
     if turn is None:
         return case
     seen = review.review(store, case.case_id)
@@ -79,6 +80,7 @@ def label_from_file(store: Store, case: Case | None, file: Path, turn: int | Non
 
 
 def decide(store: Store, case: Case | None, action: str, value: str, by: str) -> Case:
+    """Carry out the flag named `action`. With no case, it is about this person's last change."""
     case_id = case.case_id if case else decisions.last_changed_by(store, by)
     if case_id is None:
         raise FailmineError(f"{by} has no change left to undo. Name the CASE.")
@@ -90,7 +92,7 @@ def decide(store: Store, case: Case | None, action: str, value: str, by: str) ->
     return decision(store, case_id, by=by, version=None)
 
 
-def report(case: Case, preview: Preview | None, as_json: bool) -> None:
+def print_outcome(case: Case, preview: Preview | None, as_json: bool) -> None:
     if as_json:
         line = case_queue.line(case)
         if preview:
