@@ -56,13 +56,11 @@ def rebuild(store: Store, restart: bool = False, task_map: TaskMap | None = None
     yield _progress(store, last, began)
     redone = task_map(store, _redo, stretches) if task_map else (_hand_over(store, each) for each in stretches)
     for last in redone:
-        with store.catalog.write() as db:
-            state.write(db, PLACE, f"{last} {began}")
+        state.save(store.catalog, PLACE, f"{last} {began}")
         yield _progress(store, last, began)
     flush(store)
     routine.run(store)
-    with store.catalog.write() as db:
-        state.write(db, PLACE, "")
+    state.save(store.catalog, PLACE, "")
 
 
 def _progress(store: Store, last: int, began: int) -> Progress:

@@ -19,8 +19,8 @@ from collector.store import Store, files, integrity, state, tombstones
 from collector.store.catalog import Catalog, FolderCatalog
 from collector.store.database import Database
 from collector.store.inbox import FolderInbox
-from collector.store.publisher import PLACE
 from collector.store.sqlite import DamagedError, Sqlite
+from collector.store.state import PLACE
 from collector.store.tables.upkeep import outside_copies
 from collector.store.tables.web import sessions
 from collector.worker.deaths import Deaths
@@ -121,8 +121,7 @@ def _move_reports(source: Path, folder: Path) -> None:
 
 def _move(incoming: Store, folder: Path) -> None:
     """Files first, under names that nothing lists yet. The catalog's replacement is the moment of the change."""
-    with incoming.catalog.write() as db:
-        state.write(db, PLACE, "")
+    state.save(incoming.catalog, PLACE, "")
     Deaths(folder).forget()
     added = [folder / name for name in incoming.files.listing() if not (folder / name).exists()]
     try:

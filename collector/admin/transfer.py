@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, Table, delete, insert, select
 from collector.store import Store, files, integrity, state
 from collector.store.catalog import Catalog, LockedError
 from collector.store.files import checksum
-from collector.store.publisher import PLACE
+from collector.store.state import PLACE
 from collector.store.tables import all_tables
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import cases

@@ -7,8 +7,7 @@ from sqlalchemy import ColumnElement, delete, false, select, update
 
 from collector.maintenance.retention import forget_empty
 from collector.maintenance.rewrite import forget_batches
-from collector.store import Store, files, integrity
-from collector.store.publisher import touch
+from collector.store import Store, files, integrity, state
 from collector.store.redo import mark_dirty, match_again
 from collector.store.tables import store as tables
 from collector.store.tables.store import batches, quarantine, traces
@@ -28,7 +27,7 @@ def discard(store: Store, names: Collection[str], expired: bool = False) -> None
         if lost:
             match_again(db)
             mark_dirty(db, () if expired else lost)  # what is left of their raw spans is now better than nothing
-        touch(db, "trajectories")
+        state.mark_changed(db, "trajectories")
 
 
 def expire(store: Store) -> None:

@@ -7,9 +7,8 @@ from sqlalchemy import Connection, delete, select, update
 
 from collector.maintenance.erasure import expired_owners
 from collector.maintenance.rewrite import AGE, KINDS, Kind, LiveFile, list_files, rewrite
-from collector.store import Store, duckdb_engine, files, integrity, owners
+from collector.store import Store, duckdb_engine, files, integrity, owners, state
 from collector.store.database import chunks
-from collector.store.publisher import touch
 from collector.store.tables.feedback import feedback
 from collector.store.tables.store import links, traces
 
@@ -97,7 +96,7 @@ def _expire(db: Connection, dropped: Sequence[tuple[str, int, str]], staying: Co
         gone = {row[0] for row in current if row[:2] not in staying}
         db.execute(update(traces).where(traces.c.trace_id.in_(gone)).values(batch=None, state="expired"))
         if db.execute(delete(feedback).where(feedback.c.trajectory_id.in_({row[2] for row in current}))).rowcount:
-            touch(db, "feedback")
+            state.mark_changed(db, "feedback")
 
 
 def forget_empty(db: Connection, trace_ids: Collection[str]) -> None:
@@ -118,4 +117,4 @@ def _drop_unmatched(store: Store, cutoff: datetime) -> None:
     unmatched = (feedback.c.trajectory_id.is_(None), feedback.c.stale == 0, feedback.c.received_at < cutoff)
     with store.catalog.write() as db:
         if db.execute(delete(feedback).where(*unmatched)).rowcount:
-            touch(db, "feedback")
+            state.mark_changed(db, "feedback")

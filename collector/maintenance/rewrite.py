@@ -9,9 +9,8 @@ from arro3.core import Array, DataType, RecordBatch
 from duckdb import DuckDBPyConnection
 from sqlalchemy import Connection, delete, select, tuple_, update
 
-from collector.store import Store, duckdb_engine, files, integrity, parquet, raw, rows
+from collector.store import Store, duckdb_engine, files, integrity, parquet, raw, rows, state
 from collector.store.database import chunks
-from collector.store.publisher import touch
 from collector.store.tables import store as tables
 
 Kind: TypeAlias = Literal["raw", "trajectories"]
@@ -102,7 +101,7 @@ def rewrite(
             if also:
                 also(db)
             if kind == "trajectories":
-                touch(db, "trajectories")
+                state.mark_changed(db, "trajectories")
 
 
 def forget_batches(db: Connection, numbers: Collection[int]) -> None:

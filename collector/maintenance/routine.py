@@ -9,8 +9,7 @@ from collector.store import Store, state, tombstones
 
 def step(store: Store) -> bool:
     """Do the next thing that is due. False if nothing was left. The caller holds the `upkeep` lock."""
-    with store.catalog.read() as db:
-        erasing = state.read(db, tombstones.PENDING)
+    erasing = state.load(store.catalog, tombstones.PENDING)
     if erasing:
         from collector.maintenance.erasure.purge import purge
 

@@ -14,13 +14,12 @@ from starlette.responses import Response
 from collector.common.http.errors import CAUSES, Refusal
 from collector.receiver.receiver import Receiver
 from collector.store import Store, integrity, quarantine, state
+from collector.store.state import LAST_SAMPLE
 from collector.store.tables.store import traces
 from collector.worker.flush import FAULT
 from collector.worker.progress import stuck_since
 from collector.worker.supervisor import Supervisor
 from schemas.errors import FailmineError
-
-LAST_SAMPLE = "sample:last"  # a mark that the miner writes, as an ISO time
 
 
 class Health(BaseModel):

@@ -32,9 +32,8 @@ class Store:
         self.catalog, self.inbox, self.files = _parts(settings, self.folder)
         self.catalog.migrate()
         self.inbox.create()
-        with self.catalog.read() as db:
-            marked = state.read_all(db)
-        if marked.get(publisher.PLACE) != self.place:
+        marked = state.load_all(self.catalog)
+        if marked.get(state.PLACE) != self.place:
             if self.shared:
                 cluster.check_pairing(self)
             publisher.publish(self)

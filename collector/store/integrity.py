@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 
 from sqlalchemy import Connection, func, select, update
 
-from collector.store import publisher
+from collector.store import redo, state
 from collector.store.database import chunks
 from collector.store.files import FileKind, Seen, checksum
 from collector.store.tables.store import files
@@ -213,8 +213,6 @@ def _parses(file: _File, path: Path) -> bool:
 
 
 def _record(store: Store, verdicts: Sequence[tuple[_File, _Verdict]]) -> dict[str, Damage]:
-    from collector.store import redo
-
     now, memory = datetime.now(UTC), store.memory
     for file, verdict in verdicts:
         if not verdict.damage and (file.damage or file.name in memory.left_out):
@@ -245,5 +243,5 @@ def _save(db: Connection, file: _File, verdict: _Verdict, now: datetime) -> bool
     if verdict.damage and not file.damage:
         log.error("%s", describe({file.name: verdict.damage}))
     if file.kind != "raw" and verdict.damage != file.damage:
-        publisher.touch(db, file.kind)
+        state.mark_changed(db, file.kind)
     return True

@@ -9,12 +9,13 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Literal
 
 from sqlalchemy import Connection
 
 from collector.common.files import replace_atomically
 from collector.store import files, integrity, state
+from collector.store.state import PLACE, Topic, unpublished
 from schemas.errors import FailmineError, UnavailableError
 
 if TYPE_CHECKING:
@@ -23,23 +24,12 @@ if TYPE_CHECKING:
     from collector.store import Store
 
 
-Topic: TypeAlias = Literal["trajectories", "feedback", "cases"]
-
-PLACE = "place"  # where the files were when they were last published
 MENDED = "mended"  # when a damaged copy or views file was last written again, and its name
 
 _VIEWS_SHA256 = "views:sha256"
 
 log = logging.getLogger(__name__)
-
-
-def touch(db: Connection, topic: Topic) -> None:
-    """Note a change in the transaction that makes it, so that a crash cannot leave it unpublished for good."""
-    state.advance(db, f"changed:{topic}")
-
-
-def unpublished(marked: Mapping[str, str]) -> list[Topic]:
-    return [topic for topic in get_args(Topic) if marked.get(f"changed:{topic}") != marked.get(f"published:{topic}")]
+touch = state.mark_changed
 
 
 def is_in_place(store: Store, marked: Mapping[str, str]) -> bool:
@@ -56,8 +46,7 @@ def publish(store: Store) -> None:
     with store.catalog.lock("publish"), store.files.drafting(store.catalog):
         if not store.shared:
             integrity.check(store, kinds=integrity.VIEWED)
-        with store.catalog.read() as db:
-            marked = state.read_all(db)
+        marked = state.load_all(store.catalog)
         changed = unpublished(marked)
         if not changed and is_in_place(store, marked):
             return

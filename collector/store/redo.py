@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select, update
 
-from collector.store import Store, tombstones
+from collector.store import tombstones
 from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
 from collector.store.tables.store import traces

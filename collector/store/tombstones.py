@@ -57,7 +57,7 @@ def digest(kind: Kind, value: str, within: str | None = None) -> str:
 def add(db: Connection, stones: Stones) -> None:
     if stones:
         note(db, stones)
-        state.advance(db, PENDING)
+        state.increment(db, PENDING)
 
 
 def adopt(db: Connection, stones: Stones, search_from: int = 0) -> None:
@@ -80,7 +80,7 @@ def note(db: Connection, stones: Stones) -> None:
 def recheck(db: Connection) -> None:
     """Have the next flush or upkeep hold the store to its tombstones again."""
     if db.scalar(select(tombstones.c.digest).limit(1)):
-        state.advance(db, PENDING)
+        state.increment(db, PENDING)
 
 
 def count_refused(db: Connection, traces: int = 0, votes: int = 0) -> None:

@@ -16,7 +16,6 @@ from collector.feedback.fields import derived_id
 from collector.feedback.polarity import decide
 from collector.store import conversations, parquet, state
 from collector.store.database import chunks
-from collector.store.publisher import touch
 from collector.store.tables.feedback import feedback
 from collector.store.vote_matcher import MatchedTurn, VoteMatcher
 from schemas.feedback import Feedback
@@ -54,7 +53,7 @@ def save(db: Connection, votes: Sequence[Feedback], settings: FeedbackSettings) 
         if changed:
             db.execute(delete(feedback).where(feedback.c.id.in_(changed)))
             db.execute(insert(feedback), list(changed.values()))
-            touch(db, "feedback")
+            state.mark_changed(db, "feedback")
 
 
 def told_apart(vote: Feedback, holder: Feedback | None) -> Feedback:
@@ -118,9 +117,8 @@ def apply_rules(store: Store) -> None:
             readings = {id_: decide(vote, settings) for id_, vote in _stored(db, chunk).items()}
             if changes := [{"key": id_, "polarity": r.polarity, "rater": r.rater} for id_, r in readings.items()]:
                 db.execute(update(feedback).where(feedback.c.id == bindparam("key")), changes)
-                touch(db, "feedback")
-    with store.catalog.write() as db:
-        state.write(db, "feedback_rules", rules)
+                state.mark_changed(db, "feedback")
+    state.save(store.catalog, "feedback_rules", rules)
 
 
 def mark_stale(db: Connection, trace_ids: Collection[str], runs: Sequence[Trajectory]) -> None:
@@ -161,7 +159,7 @@ def match_stale(store: Store) -> None:
             changes = [turn | {"text": row.vote} for turn, row in zip(found, stale, strict=True)]
             db.execute(update(feedback).where(same, feedback.c.stale == bindparam("seen")), changes)
             if [(t["trajectory_id"], t["matched_service"]) for t in found] != [tuple(row[2:4]) for row in stale]:
-                touch(db, "feedback")
+                state.mark_changed(db, "feedback")
 
 
 def _found(vote_id: str, seen: int, turn: MatchedTurn | None) -> dict[str, Any]:

@@ -15,8 +15,7 @@ ASKED, DONE, FAILED, FAULT = "flush:asked", "flush:done", "flush:failed", "worke
 
 def flush(store: Store) -> None:
     _drain(store)
-    with store.catalog.read() as db:
-        erasing = state.read(db, tombstones.PENDING)
+    erasing = state.load(store.catalog, tombstones.PENDING)
     if erasing:
         from collector.maintenance.erasure.purge import purge
 
@@ -35,10 +34,9 @@ def _drain(store: Store) -> None:
         # The server's worker does it, with the server's settings.
         if ticket is None:
             with store.catalog.write() as db:
-                ticket = state.advance(db, ASKED)
+                ticket = state.increment(db, ASKED)
         time.sleep(min(1, 0.05 + (time.monotonic() - began) / 50))
-        with store.catalog.read() as db:
-            marked = state.read_all(db)
+        marked = state.load_all(store.catalog)
         if int(marked.get(DONE, 0)) >= ticket:
             return
         if int(marked.get(FAILED, 0)) >= ticket:
@@ -51,8 +49,7 @@ def _drain_here(store: Store) -> bool:
         from collector.worker.pipeline import Pipeline
 
         Pipeline(store).drain()
-        with store.catalog.read() as db:
-            failed = state.read(db, FAULT)
+        failed = state.load(store.catalog, FAULT)
         if failed:  # it was a server's, which has stopped
             with store.catalog.write() as db:
                 clear_fault(db)

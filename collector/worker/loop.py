@@ -12,7 +12,7 @@ from collector.maintenance import routine
 from collector.store import Store, integrity, state, votes
 from collector.store.catalog import LockedError
 from collector.store.inbox import Waiting
-from collector.store.publisher import is_in_place, publish, unpublished
+from collector.store.publisher import is_in_place, publish
 from collector.worker import flush
 from collector.worker.pipeline import Pipeline
 from collector.worker.progress import FAILING_SINCE
@@ -57,8 +57,7 @@ class Worker:
         self._pipeline.drain()
 
     def _step(self) -> bool:
-        with self._store.catalog.read() as db:
-            marked = state.read_all(db)
+        marked = state.load_all(self._store.catalog)
         self._ticket = int(marked.get(flush.ASKED, 0))
         if self._ticket > int(marked.get(flush.DONE, 0)) or marked.get(flush.FAULT):
             self._pipeline.drain()
@@ -68,7 +67,7 @@ class Worker:
             return True
         with self._store.catalog.lock("pipeline", together=True):
             busy = self._pipeline.seal_if(self._is_due) | self._assemble_if_due()
-            if time.monotonic() >= self._publish_at and unpublished(marked):
+            if time.monotonic() >= self._publish_at and state.unpublished(marked):
                 began = time.monotonic()
                 self._pipeline.publish()
                 self._publish_at = time.monotonic() + min(30, _PUBLISH_REST * (time.monotonic() - began))

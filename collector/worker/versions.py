@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, bindparam, case, literal, select, update
 
 from collector.normalize.normalizer import AssembledRun
-from collector.store import Store, files, votes
+from collector.store import Store, files, state, votes
 from collector.store.database import chunks
-from collector.store.publisher import touch
 from collector.store.redo import mark_dirty
 from collector.store.tables.base import UtcDateTime
 from collector.store.tables.queue import cases
@@ -61,7 +60,7 @@ def commit(store: Store, version: Version, written: files.Written | None) -> Non
             _follow_cases(db, version)
         if written or replaced:
             votes.mark_stale(db, redone, version.runs)
-            touch(db, "trajectories")
+            state.mark_changed(db, "trajectories")
 
 
 def _record(db: Connection, version: Version, redone: Mapping[str, AssembledRun]) -> None:
@@ -109,4 +108,4 @@ def _follow_cases(db: Connection, version: Version) -> None:
             holder = next((run for run in runs if anchor.span_id in run.span_ids), runs[-1])
             if holder.id != anchor.trajectory_id:
                 db.execute(update(cases).where(cases.c.case_id == anchor.case_id).values(trajectory_id=holder.id))
-                touch(db, "cases")
+                state.mark_changed(db, "cases")

@@ -8,8 +8,7 @@ from collector.store import Store, state, tombstones
 
 
 def findings(store: Store) -> Iterator[StatusFinding]:
-    with store.catalog.read() as db:
-        marked = state.read_all(db)
+    marked = state.load_all(store.catalog)
     if last := marked.get(tombstones.REFUSED_AT):
         counts = {name: int(marked.get(mark, 0)) for name, mark in tombstones.REFUSED.items()}
         yield StatusFinding(

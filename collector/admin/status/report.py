@@ -38,8 +38,7 @@ def report_status(store: Store, selection: Selection | None = None) -> Status:
 
 
 def _about_worker(store: Store) -> Iterator[StatusFinding]:
-    with store.catalog.read() as db:
-        fault = state.read(db, FAULT)
+    fault = state.load(store.catalog, FAULT)
     if fault:
         fix = "See the collector's log. What was acknowledged is kept, and the worker tries again."
         yield StatusFinding(code="worker_fault", severity="problem", message=f"The worker is failing: {fault}", fix=fix)

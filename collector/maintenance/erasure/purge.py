@@ -14,7 +14,6 @@ from collector.maintenance.retention import forget_empty
 from collector.maintenance.rewrite import list_files, rewrite
 from collector.store import Store, duckdb_engine, files, integrity, parquet, quarantine, state, tombstones, votes
 from collector.store.database import chunks
-from collector.store.publisher import touch
 from collector.store.tables import all_tables
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import case_revisions, case_transcripts, cases, unfinished_labels
@@ -107,8 +106,8 @@ def _drop_rows(db: Connection, found: ErasureScope) -> None:
     for case_id, transcript in found.trimmed.items():
         _trim(db, case_id, transcript)
     quarantine.remove(db, found.request_ids)
-    touch(db, "feedback")
-    touch(db, "cases")
+    state.mark_changed(db, "feedback")
+    state.mark_changed(db, "cases")
 
 
 def _trim(db: Connection, case_id: str, transcript: Transcript) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select
 
 from collector.store import state
-from collector.store.publisher import PLACE
+from collector.store.state import PLACE
 from collector.store.tables.store import files
 from schemas.errors import FailmineError
 

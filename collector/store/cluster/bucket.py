@@ -11,16 +11,13 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from collector.store.cluster.s3_filesystem import PROTOCOL, Ranges
 from collector.store.files import FileKind, Files, Seen, Stored, checksum
 from schemas.errors import FailmineError, UnavailableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
     from obstore import ObjectMeta
-
-    from collector.store.cluster.s3_filesystem import Ranges
-
-PROTOCOL = "bucket"  # as `s3`, DuckDB would look for its httpfs extension
 
 
 class Bucket(Files):
@@ -43,8 +40,6 @@ class Bucket(Files):
 
     @contextmanager
     def connect(self, threads: int | None = None, reuse: bool = True) -> Iterator["DuckDBPyConnection"]:
-        from collector.store.cluster.s3_filesystem import Ranges
-
         ranges = self._ranges = self._ranges or Ranges(self._objects)
         earlier = ranges.fault
         try:

@@ -9,10 +9,10 @@ from fsspec import AbstractFileSystem
 from fsspec.spec import AbstractBufferedFile
 from obstore.store import S3Store
 
-from collector.store.cluster.bucket import PROTOCOL
-
 if TYPE_CHECKING:
     from obstore import SuffixRange
+
+PROTOCOL = "bucket"  # as `s3`, DuckDB would look for its httpfs extension
 
 _TAIL_BYTES = 64 << 10
 _TAILS_KEPT = 1024
