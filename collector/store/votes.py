@@ -76,6 +76,16 @@ def parsed(text: str) -> Feedback | None:
         return None
 
 
+def from_columns(store: Store, vote_id: str) -> Feedback | None:
+    """Whose a damaged vote is and what it is about, from the other columns of its row. None if the row has gone."""
+    with store.catalog.read() as db:
+        if not (row := db.execute(select(feedback).filter_by(id=vote_id)).mappings().first()):
+            return None
+    ids = {name: row[name] for name in ("id", "user_id", *_TARGETS)}
+    times = {"timestamp": row["given_at"], "received_at": row["received_at"] or row["given_at"]}
+    return Feedback(source="", service=row["matched_service"], **ids, **times)
+
+
 def _stored(db: Connection, ids: Collection[str]) -> dict[str, Feedback]:
     texts = db.scalars(select(feedback.c.vote).where(feedback.c.id.in_(ids)))
     return {vote.id: vote for vote in map(parsed, texts) if vote}
@@ -135,10 +145,6 @@ def mark_stale(db: Connection, trace_ids: Collection[str], runs: Sequence[Trajec
         if db.scalar(select(column).where(column.is_not(None)).limit(1)):
             for chunk in chunks(set(values)):
                 db.execute(update(feedback).where(column.in_(chunk)).values(stale=feedback.c.stale + 1))
-
-
-def any_stale(db: Connection) -> bool:
-    return db.scalar(select(feedback.c.stale).where(feedback.c.stale > 0).limit(1)) is not None
 
 
 def match_stale(store: Store) -> None:

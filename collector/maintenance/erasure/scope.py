@@ -18,6 +18,7 @@ from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import case_revisions, cases, unfinished_labels
 from collector.store.tables.store import traces
 from collector.store.tombstones import Claims, Identity, Stones, digest
+from collector.store.votes import from_columns, parsed
 from schemas.case import Transcript
 from schemas.feedback import Feedback
 from schemas.jsontext import Json, dumps
@@ -202,7 +203,8 @@ class _Finder:
         users = {trace_id: run.user_id for run in self._scope.runs.values() for trace_id in run.trace_ids}
         for page in self._store.catalog.pages(select(feedback.c.id, feedback.c.vote, feedback.c.matched_trace_id)):
             for row in page:
-                vote = Feedback.model_validate_json(row.vote)
+                if not (vote := parsed(row.vote) or from_columns(self._store, row.id)):
+                    continue
                 claims = tombstones.of_vote(vote)
                 if not claims.covered_by(self._stones):
                     if row.matched_trace_id not in self._scope.trace_ids:

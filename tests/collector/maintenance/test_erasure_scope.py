@@ -14,6 +14,7 @@ from collector.maintenance import routine
 from collector.maintenance.erasure import expired_owners
 from collector.receiver.receiver import Receiver
 from collector.store import quarantine, tombstones
+from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import case_transcripts
 from collector.store.tables.upkeep import owners
 from collector.store.transcripts import pack
@@ -72,6 +73,19 @@ def test_what_is_stored_goes_whatever_its_clock_says(store):
     erase(store, erasure)
     assert left(store) == traces("b")
     assert holders(store, SECRET) == []
+
+
+def test_a_damaged_vote_stops_no_erasure_and_goes_if_it_is_the_subject_s(store):
+    ingest(store, turn("a", user="ann"), turn("b", user="bo"))
+    vote(store, id="by ann", trace_id=trace_id("b"), user_id="ann", comment=SECRET)
+    vote(store, id="on ann", trace_id=trace_id("a"), comment=SECRET)
+    vote(store, id="by bo", trace_id=trace_id("b"), user_id="bo", comment=OTHER)
+    with store.catalog.write() as db:
+        db.execute(update(feedback).values(vote=feedback.c.vote + "}"))
+    assert erase_now(store, user="ann").counts["votes"] == 2
+    with store.catalog.read() as db:
+        assert list(db.scalars(select(feedback.c.id))) == ["by bo"]
+    assert (left(store), holders(store, SECRET)) == (traces("b"), [])
 
 
 def send_in_every_place(store):
