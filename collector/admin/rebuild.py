@@ -1,19 +1,19 @@
 """A rebuild: stored traces are assembled again, a stretch of history at a time, by the worker or on Spark."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, select, update
+from sqlalchemy import ColumnElement, func, select
 
 from collector.admin.retry import retry
 from collector.maintenance import routine
 from collector.store import Store, TaskMap, files, integrity, state
 from collector.store.database import chunks
+from collector.store.dirty import mark_dirty
 from collector.store.tables.store import batches, traces
 from collector.worker.flush import flush
 
-PLACE = "rebuild:place"  # the last raw batch redone, and the batch number at which the rebuild began
+_POSITION = "rebuild:place"  # the last raw batch redone, and the batch number at which the rebuild began
 
 _STEP_FILES = 2
 _RAW = batches.c.file.startswith("raw/")
@@ -40,8 +40,7 @@ class Progress(NamedTuple):
 
 
 def interrupted(store: Store) -> bool:
-    with store.catalog.read() as db:
-        return bool(state.read(db, PLACE))
+    return bool(state.load(store.catalog, _POSITION))
 
 
 def rebuild(store: Store, restart: bool = False, task_map: TaskMap | None = None) -> Iterator[Progress]:
@@ -49,18 +48,17 @@ def rebuild(store: Store, restart: bool = False, task_map: TaskMap | None = None
     store.memory.left_out.update(integrity.check(store, thorough=True))  # so that no reader advises a rebuild
     retry(store)
     flush(store)
-    with store.catalog.read() as db:
-        place = None if restart else state.read(db, PLACE)
+    place = None if restart else state.load(store.catalog, _POSITION)
     last, began = map(int, place.split()) if place else (0, files.new_batch())
     stretches = list(_stretches(store, last, began))
     yield _progress(store, last, began)
     redone = task_map(store, _redo, stretches) if task_map else (_hand_over(store, each) for each in stretches)
     for last in redone:
-        state.save(store.catalog, PLACE, f"{last} {began}")
+        state.save(store.catalog, _POSITION, f"{last} {began}")
         yield _progress(store, last, began)
     flush(store)
     routine.run(store)
-    state.save(store.catalog, PLACE, "")
+    state.save(store.catalog, _POSITION, "")
 
 
 def _progress(store: Store, last: int, began: int) -> Progress:
@@ -87,12 +85,8 @@ def _hand_over(store: Store, stretch: _Stretch) -> int:
     """Marks the traces dirty, for a serving worker to redo with its own settings if there is one."""
     with store.catalog.lock("upkeep"):
         trace_ids = _traces_in(store, stretch)
-    dirty = update(traces).where(traces.c.trace_id == bindparam("key"), *stretch.outdated).values(attempts=0)
-    # Times a tick apart have them assembled in the files' order, so that each row group is read once.
-    now = datetime.now(UTC)
-    if ticks := [{"key": id_, "dirty_at": now + i * timedelta.resolution} for i, id_ in enumerate(trace_ids)]:
-        with store.catalog.write() as db:
-            db.execute(dirty, ticks)
+    with store.catalog.write() as db:
+        mark_dirty(db, trace_ids, *stretch.outdated, afresh=True)  # in the files' order, so each row group is read once
     flush(store)
     routine.run(store)
     return stretch.last
@@ -109,7 +103,7 @@ def _redo(store: Store, stretch: _Stretch) -> int:
             rows = {row.trace_id: row for row in db.execute(query.where(traces.c.trace_id.in_(chunk)))}
         # A trace that lies in two stretches is the later one's.
         own = (rows[id_] for id_ in chunk if id_ in rows)
-        pipeline.redo({t.trace_id: t.raw_bytes for t in own if stretch.ends(t.raw_batches)})
+        pipeline.reassemble({t.trace_id: t.raw_bytes for t in own if stretch.ends(t.raw_batches)})
     return stretch.last
 
 

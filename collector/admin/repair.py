@@ -1,12 +1,12 @@
 """Mends damaged files from raw spans, and gives up those that cannot be mended when told to or when they expire."""
 
-from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 
-from collector.maintenance.damaged_files import _held_by, discard
+from collector.maintenance.damaged_files import discard, held_by
 from collector.store import Store, integrity
+from collector.store.dirty import mark_dirty
 from collector.store.integrity import Damage
 from collector.store.tables.store import batches, traces
 from collector.worker.flush import flush
@@ -23,14 +23,14 @@ def mend(store: Store) -> list[Loss]:
     damaged = integrity.check(store)
     if names := [name for name in damaged if name.startswith("trajectories/")]:
         with store.catalog.write() as db:
-            db.execute(update(traces).where(_held_by(names)).values(dirty_at=datetime.now(UTC), attempts=0))
+            mark_dirty(db, db.scalars(select(traces.c.trace_id).where(held_by(names))).all(), afresh=True)
         flush(store)
-    counts = select(batches.c.file, func.count()).join(traces, traces.c.batch == batches.c.batch)
+    counts = (
+        select(batches.c.file, func.count()).join(traces, traces.c.batch == batches.c.batch).group_by(batches.c.file)
+    )
     with store.catalog.lock("upkeep"):
         with store.catalog.read() as db:
-            left = {
-                row[0]: row[1] for row in db.execute(counts.where(batches.c.file.in_(names)).group_by(batches.c.file))
-            }
+            left = dict(db.execute(counts.where(batches.c.file.in_(names))).all())
         discard(store, set(names) - left.keys())
     with store.catalog.read() as db:
         return [Loss(name, damage, left.get(name)) for name, damage in sorted(integrity.recorded(db).items())]

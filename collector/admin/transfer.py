@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, delete, insert, select
 
 from collector.store import Store, files, integrity, state
-from collector.store.catalog import Catalog, LockedError
+from collector.store.catalog import Catalog
 from collector.store.files import checksum
 from collector.store.state import PLACE
 from collector.store.tables import all_tables
@@ -38,13 +38,12 @@ def holds_data(db: Connection) -> bool:
 
 @contextmanager
 def without_workers(catalog: Catalog, job: str) -> Iterator[None]:
-    with ExitStack() as held:
-        try:
-            held.enter_context(catalog.lock("worker", wait=False))
-        except LockedError:
-            raise FailmineError(f"a collector's worker is using the store. Stop it, then {job}.") from None
-        held.enter_context(catalog.lock("upkeep"))
-        yield
+    """Keep workers and upkeep out for the block. `job` completes the message if a worker is running."""
+    with catalog.try_lock("worker") as locked:
+        if not locked:
+            raise FailmineError(f"a collector's worker is using the store. Stop it, then {job}.")
+        with catalog.lock("upkeep"):
+            yield
 
 
 def transfer(

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from collector.feedback import vocabulary
 from collector.feedback.fields import MAX_COMMENT_CHARS, MAX_NAME_CHARS, derived_id, number_in, value_and_label
-from collector.otlp.records import Attributes, Log, Span, decode_attributes
+from collector.otlp.records import Attributes, Log, Span, decode_attributes, is_valid_id
 from schemas.feedback import Feedback, Rater
 from schemas.jsontext import Json, loads
 
@@ -176,8 +176,8 @@ def _linked(span: Span) -> Target | None:
 
 def _ids(trace_id: bytes, span_id: bytes) -> Target:
     return {
-        "trace_id": trace_id.hex() if len(trace_id) == 16 and any(trace_id) else None,
-        "span_id": span_id.hex() if len(span_id) == 8 and any(span_id) else None,
+        "trace_id": trace_id.hex() if is_valid_id(trace_id, 16) else None,
+        "span_id": span_id.hex() if is_valid_id(span_id, 8) else None,
     }
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, delete, false, select, update
 from collector.maintenance.retention import forget_empty
 from collector.maintenance.rewrite import forget_batches
 from collector.store import Store, files, integrity, state
-from collector.store.redo import mark_dirty, match_again
+from collector.store.dirty import mark_dirty, mark_stale
 from collector.store.tables import store as tables
 from collector.store.tables.store import batches, quarantine, traces
 
@@ -19,13 +19,13 @@ def discard(store: Store, names: Collection[str], expired: bool = False) -> None
         return
     with store.catalog.write() as db:
         gone = sorted(integrity.recorded(db).keys() & names)
-        lost = list(db.scalars(select(traces.c.trace_id).where(_held_by(gone))))
-        db.execute(update(traces).where(_held_by(gone)).values(batch=None, state="expired" if expired else "waiting"))
+        lost = list(db.scalars(select(traces.c.trace_id).where(held_by(gone))))
+        db.execute(update(traces).where(held_by(gone)).values(batch=None, state="expired" if expired else "waiting"))
         forget_batches(db, set(db.scalars(select(batches.c.batch).where(batches.c.file.in_(gone)))))
         files.retire(db, gone)
         forget_empty(db, list(db.scalars(select(traces.c.trace_id).where(traces.c.batch.is_(None)))))
         if lost:
-            match_again(db)
+            mark_stale(db)
             mark_dirty(db, () if expired else lost)  # what is left of their raw spans is now better than nothing
         state.mark_changed(db, "trajectories")
 
@@ -52,5 +52,6 @@ def _older(moment: ColumnElement[datetime], days: float | None) -> ColumnElement
     return moment < datetime.now(UTC) - timedelta(days=days) if days else false()
 
 
-def _held_by(names: Collection[str]) -> ColumnElement[bool]:
+def held_by(names: Collection[str]) -> ColumnElement[bool]:
+    """The traces whose trajectories are in these files."""
     return traces.c.batch.in_(select(batches.c.batch).where(batches.c.file.in_(names)))

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, delete, select, tuple_, update
 from collector.store import Store, duckdb_engine, files, integrity, parquet, raw, rows, state
 from collector.store.database import chunks
 from collector.store.tables import store as tables
+from collector.store.tables.store import superseded
 
 Kind: TypeAlias = Literal["raw", "trajectories"]
 
@@ -82,13 +83,11 @@ def rewrite(
     with store.catalog.read() as db:
         inside = select(tables.batches.c.batch).where(tables.batches.c.file.in_(names))
         held = set(db.scalars(inside))
-        replaced = [
-            tuple(row) for row in db.execute(select(tables.superseded).where(tables.superseded.c.batch.in_(inside)))
-        ]
+        replaced = [tuple(row) for row in db.execute(select(superseded).where(superseded.c.batch.in_(inside)))]
     with store.files.drafting(store.catalog):
         with store.files.connect(threads=1) as connection:
             connection.register("replaced", parquet.table({"batch": "BIGINT", "trace_id": "VARCHAR"}, replaced))
-            connection.register("unwanted", parquet.table({"trace_id": "VARCHAR"}, [(id_,) for id_ in without]))
+            connection.register("unwanted", parquet.column("trace_id", without))
             written, remaining = _copy(store, connection, kind, names, keep)
         with store.catalog.write() as db:
             files.retire(db, list(names))
@@ -97,7 +96,7 @@ def rewrite(
                 db.execute(update(tables.batches).where(tables.batches.c.file.in_(names)).values(file=written.name))
             forget_batches(db, held - remaining)
             for dropped in chunks(pair for pair in replaced if pair[0] in remaining):
-                db.execute(delete(tables.superseded).where(tuple_(*tables.superseded.c).in_(dropped)))
+                db.execute(delete(superseded).where(tuple_(*superseded.c).in_(dropped)))
             if also:
                 also(db)
             if kind == "trajectories":
@@ -107,7 +106,7 @@ def rewrite(
 def forget_batches(db: Connection, numbers: Collection[int]) -> None:
     for chunk in chunks(numbers):
         db.execute(delete(tables.batches).where(tables.batches.c.batch.in_(chunk)))
-        db.execute(delete(tables.superseded).where(tables.superseded.c.batch.in_(chunk)))
+        db.execute(delete(superseded).where(superseded.c.batch.in_(chunk)))
 
 
 def _copy(

@@ -9,8 +9,7 @@ from collector.store import Store, state, tombstones
 
 def step(store: Store) -> bool:
     """Do the next thing that is due. False if nothing was left. The caller holds the `upkeep` lock."""
-    erasing = state.load(store.catalog, tombstones.PENDING)
-    if erasing:
+    if state.load(store.catalog, tombstones.PENDING):
         from collector.maintenance.erasure.purge import purge
 
         purge(store)

@@ -23,6 +23,16 @@ Attributes: TypeAlias = dict[str, Json]
 UNKNOWN_SERVICE = "unknown_service"
 
 
+def is_valid_id(id_: bytes, size: int) -> bool:
+    """A trace id has 16 bytes and a span id 8, not all of them zero."""
+    return len(id_) == size and any(id_)
+
+
+def is_one_of(key: str, names: Iterable[str]) -> bool:
+    """Whether an attribute has one of these names, after any prefix: dialects give an application's own names one."""
+    return any(key == name or key.endswith((f".{name}", f":{name}")) for name in names)
+
+
 def decode_value(value: AnyValue) -> Json:
     kind = value.WhichOneof("value")
     if kind == "kvlist_value":

@@ -16,7 +16,7 @@ from collector.common.decode_cost import check_json
 from collector.common.redaction.context import words
 from collector.common.redaction.credentials import is_credential, may_hold, name_at, replace_credentials, role_of
 from collector.otlp.codec import ExportRequest
-from collector.otlp.records import attribute_lists
+from collector.otlp.records import attribute_lists, is_one_of
 from collector.otlp.scanner import Encoded
 from schemas.errors import TooLargeError
 from schemas.jsontext import dumps, loads
@@ -30,23 +30,20 @@ _CONVERSATION = frozenset(
 )
 # The last word of an attribute that describes a request, a connection or a process.
 _CARRIERS = frozenset(
-    {
-        "url",
-        "uri",
-        "full",
-        "original",
-        "path",
-        "query",
-        "fragment",
-        "target",
-        "endpoint",
-        "base",
-        "referer",
-        "location",
-        "dsn",
+    {"url", "uri", "full", "original", "path", "query", "fragment", "target", "endpoint", "base", "referer"}
+    | {"location", "dsn", "string", "headers", "header", "cookies", "parameters", "params", "kwargs", "config"}
+    | {
+        "configuration",
+        "settings",
+        "options",
+        "metadata",
+        "command",
+        "line",
+        "env",
+        "environment",
+        "secrets",
+        "credentials",
     }
-    | {"string", "headers", "header", "cookies", "parameters", "params", "kwargs", "config", "configuration"}
-    | {"settings", "options", "metadata", "command", "line", "env", "environment", "secrets", "credentials"}
 )
 _REST_OF_URL = {"url.query": "://?", "url.fragment": "://#", "url.path": "://", "http.target": "://"}
 _SCRUBBED = re.compile(r"<\w+-[a-p]{12}>")
@@ -81,7 +78,7 @@ class CredentialFilter:
 
     def _treatment_of(self, key: str) -> Literal["named", "carrier", "kept", "other"]:
         named = words(key)
-        if self._is_id(key):
+        if is_one_of(key, self._ids):
             return "kept"
         if role_of(name_at(key.split("."))) or role_of(key):
             return "named"
@@ -90,9 +87,6 @@ class CredentialFilter:
         if _CONVERSATION.intersection(named):
             return "kept"
         return "carrier" if _CARRIERS.intersection(named[-1:]) else "other"
-
-    def _is_id(self, key: str) -> bool:
-        return any(key == name or key.endswith((f".{name}", f":{name}")) for name in self._ids)
 
     def _holds(self, encoded: Encoded) -> bool:
         pair = KeyValue.FromString(bytes(encoded))

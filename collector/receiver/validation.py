@@ -6,7 +6,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from collector.otlp.records import Emitter, Log
+from collector.otlp.records import Emitter, Log, is_valid_id
 
 _HINT = "ids are 16 bytes (trace) and 8 bytes (span), not all zeros, and hex in JSON"
 
@@ -17,14 +17,10 @@ class Receipt(NamedTuple):
     reason: str = ""
 
 
-def _valid(id_: bytes, size: int) -> bool:
-    return len(id_) == size and any(id_)
-
-
 def _problem(span: Span) -> str | None:
-    if not _valid(span.trace_id, 16):
+    if not is_valid_id(span.trace_id, 16):
         return "trace id"
-    if not _valid(span.span_id, 8):
+    if not is_valid_id(span.span_id, 8):
         return "span id"
     return None if len(span.parent_span_id) in (0, 8) else "parent span id"
 
@@ -51,9 +47,9 @@ def screen_logs(request: ExportLogsServiceRequest) -> Receipt:
             kept = [record for record in scoped.log_records if Log(record, emitter).is_genai]
             for record in kept:
                 # The specification has a record with an invalid id belong to no trace.
-                if not _valid(record.trace_id, 16):
+                if not is_valid_id(record.trace_id, 16):
                     record.trace_id = b""
-                if not _valid(record.span_id, 8):
+                if not is_valid_id(record.span_id, 8):
                     record.span_id = b""
             del scoped.log_records[:]
             scoped.log_records.extend(kept)

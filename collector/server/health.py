@@ -16,8 +16,7 @@ from collector.receiver.receiver import Receiver
 from collector.store import Store, integrity, quarantine, state
 from collector.store.state import LAST_SAMPLE
 from collector.store.tables.store import traces
-from collector.worker.flush import FAULT
-from collector.worker.progress import stuck_since
+from collector.worker.progress import FAULT, stuck_since
 from collector.worker.supervisor import Supervisor
 from schemas.errors import FailmineError
 

@@ -3,7 +3,7 @@
 import pkgutil
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -31,6 +31,17 @@ class Catalog(Database):
 
         In a cluster, those that take it `together` exclude only those that do not.
         """
+
+    @contextmanager
+    def try_lock(self, name: str) -> Iterator[bool]:
+        """Hold the lock for the block if it is free, and yield whether it was."""
+        with ExitStack() as held:
+            try:
+                held.enter_context(self.lock(name, wait=False))
+                locked = True
+            except LockedError:
+                locked = False
+            yield locked
 
     @abstractmethod
     def scrub(self) -> None:

@@ -139,6 +139,9 @@ def keyed(source: str, splits: str | None = None) -> str:
         FROM {source} t LEFT JOIN {splits or f"({split(source)})"} s ON s.id = t.id"""
 
 
+KEYS_OF_TURNS = f"SELECT id, conversation_key FROM ({keyed('turns')})"
+
+
 def group(turns: Iterable[Trajectory]) -> dict[str, str]:
     """Each turn's conversation key, by its id, going by these turns alone. A key is unique within a service."""
     given = {turn.id: turn for turn in turns}.values()
@@ -149,12 +152,10 @@ def group(turns: Iterable[Trajectory]) -> dict[str, str]:
     encoder, places = rows.Encoder(0), [list(rows.LAYOUT).index(name) for name in COLUMNS]
     bare = (turn.model_copy(update={"steps": [], "tools": None}) for turn in given)
     values = [[row[place] for place in places] for row in map(encoder.row, bare)]
-    with duckdb.connect(
-        config={"threads": 1, "temp_directory": "", "autoinstall_known_extensions": False}
-    ) as connection:
-        connection.register("given", parquet.table({name: rows.LAYOUT[name] for name in COLUMNS}, values))
-        connection.execute("CREATE TABLE turns AS FROM given")
-        return dict(connection.execute(f"SELECT id, conversation_key FROM ({keyed('turns')})").fetchall())
+    with duckdb.connect(config={"threads": 1, "temp_directory": "", "autoinstall_known_extensions": False}) as duck:
+        duck.register("given", parquet.table({name: rows.LAYOUT[name] for name in COLUMNS}, values))
+        duck.execute("CREATE TABLE turns AS FROM given")
+        return dict(duck.execute(KEYS_OF_TURNS).fetchall())
 
 
 def without_strangers(frozen: Transcript, anchor: Anchor) -> Transcript:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 
 from sqlalchemy import Connection, func, select, update
 
-from collector.store import redo, state
+from collector.store import dirty, state
 from collector.store.database import chunks
 from collector.store.files import FileKind, Seen, checksum
 from collector.store.tables.store import files
@@ -216,7 +216,7 @@ def _record(store: Store, verdicts: Sequence[tuple[_File, _Verdict]]) -> dict[st
     now, memory = datetime.now(UTC), store.memory
     for file, verdict in verdicts:
         if not verdict.damage and (file.damage or file.name in memory.left_out):
-            redo.reinstate(store, file.name, file.checked_at or file.created_at)
+            dirty.reinstate(store, file.name, file.checked_at or file.created_at)
             memory.left_out.discard(file.name)
     found = {file.name: verdict.damage for file, verdict in verdicts if verdict.damage}
     news = [(file, v) for file, v in verdicts if v.sha256 or (v.damage, v.stamp) != (file.damage, file.stamp)]

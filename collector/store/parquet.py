@@ -50,6 +50,11 @@ def table(layout: Layout, rows: Sequence[Sequence[Any]]) -> Table:
         )
 
 
+def column(name: str, values: Iterable[str]) -> Table:
+    """A table of one column of text, for a query to look values up in."""
+    return table({name: "VARCHAR"}, [(value,) for value in values])
+
+
 def read(path: Path, layout: Layout, rows: int) -> Iterator[RecordBatch]:
     """A file, so many rows at a time, with nulls for the columns that it is too old to have."""
     schema = _batch(layout, []).schema

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from arro3.core import Table as ArrowTable
 from sqlalchemy import Table, select
 
 from collector.feedback.polarity import decide
@@ -16,8 +17,6 @@ from schemas.feedback import CLOCK_SKEW
 from schemas.jsontext import dumps
 
 if TYPE_CHECKING:
-    from arro3.core import Table as ArrowTable
-
     from collector.store import Store
 
 Copy: TypeAlias = Literal["feedback", "cases"]
@@ -123,9 +122,7 @@ def _withdrawn(store: Store) -> ArrowTable:
     with store.catalog.read() as db:
         rows = db.execute(select(feedback.c.id, feedback.c.vote).where(feedback.c.retracted)).all()
     given = ((id_, vote.model_copy(update={"retracted": False})) for id_, text in rows if (vote := parsed(text)))
-    return parquet.table(
-        {"id": "VARCHAR"}, [(id_,) for id_, it in given if decide(it, store.settings.feedback).polarity]
-    )
+    return parquet.column("id", (id_ for id_, vote in given if decide(vote, store.settings.feedback).polarity))
 
 
 def _read(store: Store, source: Table, layout: parquet.Layout) -> ArrowTable:

@@ -1,22 +1,18 @@
 """Acknowledged entries that could not be sealed. Being in the catalog, they are in every backup and move."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, select
 
-from collector.store import tombstones
+from collector.common.text import counted
+from collector.store import Store, tombstones
 from collector.store.database import chunks
 from collector.store.inbox import InboxEntry
 from collector.store.tables.store import quarantine
-
-if TYPE_CHECKING:
-    from collector.store import Store
 
 FIX = "They are kept. `collector rebuild` tries them again, as is worth doing after an upgrade."
 
@@ -37,10 +33,9 @@ class Summary(NamedTuple):
     reason: str
 
     def __str__(self) -> str:
-        counted = "1 request is" if self.entries == 1 else f"{self.entries:,} requests are"
         return (
-            f"{counted} set aside, whole or in part. The latest held {self.kind} and came at "
-            f"{self.received_at:%Y-%m-%d %H:%M} UTC: {self.reason}"
+            f"{counted(self.entries, 'request is', 'requests are')} set aside, whole or in part. "
+            f"The latest held {self.kind} and came at {self.received_at:%Y-%m-%d %H:%M} UTC: {self.reason}"
         )
 
 

@@ -1,24 +1,18 @@
 """Trajectories and feedback, read back from the store."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from duckdb import DuckDBPyConnection
 from sqlalchemy import select
 
-from collector.store import conversations, duckdb_engine, rows
+from collector.store import Store, conversations, duckdb_engine, rows
 from collector.store.tables.store import batches, traces
 from schemas.feedback import StoredFeedback
 from schemas.jsontext import loads
 from schemas.selection import Selection
 from schemas.trajectory import Anchor, Trajectory
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-    from collector.store import Store
 
 _ID = re.compile("[0-9a-f]{32}(-[0-9a-f]{16})?")
 

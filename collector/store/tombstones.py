@@ -77,22 +77,26 @@ def note(db: Connection, stones: Stones) -> None:
         db.execute(insert(tombstones), rows)
 
 
+def _any(db: Connection) -> bool:
+    return bool(db.scalar(select(tombstones.c.digest).limit(1)))
+
+
 def recheck(db: Connection) -> None:
     """Have the next flush or upkeep hold the store to its tombstones again."""
-    if db.scalar(select(tombstones.c.digest).limit(1)):
+    if _any(db):
         state.increment(db, PENDING)
 
 
 def count_refused(db: Connection, traces: int = 0, votes: int = 0) -> None:
     for name, count in (("traces", traces), ("votes", votes)):
         if count:
-            state.write(db, REFUSED[name], int(state.read(db, REFUSED[name]) or 0) + count)
+            state.increment(db, REFUSED[name], count)
             state.write(db, REFUSED_AT, datetime.now(UTC).isoformat())
 
 
 def look_up(db: Connection, digests: Iterable[str]) -> dict[str, datetime]:
     """`digests` is not even read while nothing has been erased."""
-    if not db.scalar(select(tombstones.c.digest).limit(1)):
+    if not _any(db):
         return {}
     queries = (select(tombstones).where(tombstones.c.digest.in_(chunk)) for chunk in chunks(digests))
     return {row.digest: row.erased_at for query in queries for row in db.execute(query)}
@@ -190,7 +194,7 @@ def of_vote(vote: Feedback) -> Claims:
 
 def covered(db: Connection, claims: Iterable[Claims]) -> set[int]:
     """The positions of the claims that a tombstone covers."""
-    if not db.scalar(select(tombstones.c.digest).limit(1)):
+    if not _any(db):
         return set()
     listed = list(claims)
     stones = look_up(db, {key for claim in listed for key in claim.digests()})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from duckdb import DuckDBPyConnection
 from sqlalchemy import select
 
 from collector.store import conversations, duckdb_engine, files, integrity, parquet, parquet_mirror, rows
@@ -11,8 +12,6 @@ from collector.store.tables.store import superseded
 from schemas.jsontext import dumps
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
     from collector.store import Store
 
 _STEP = {

@@ -16,6 +16,7 @@ from collector.feedback.fields import derived_id
 from collector.feedback.polarity import decide
 from collector.store import conversations, parquet, state
 from collector.store.database import chunks
+from collector.store.dirty import mark_stale
 from collector.store.tables.feedback import feedback
 from collector.store.vote_matcher import MatchedTurn, VoteMatcher
 from schemas.feedback import Feedback
@@ -131,7 +132,7 @@ def apply_rules(store: Store) -> None:
     state.save(store.catalog, "feedback_rules", rules)
 
 
-def mark_stale(db: Connection, trace_ids: Collection[str], runs: Sequence[Trajectory]) -> None:
+def rematch_for(db: Connection, trace_ids: Collection[str], runs: Sequence[Trajectory]) -> None:
     """Have the votes that these new trajectories could concern matched again."""
     concerned = {
         "trace_id": trace_ids,
@@ -144,7 +145,7 @@ def mark_stale(db: Connection, trace_ids: Collection[str], runs: Sequence[Trajec
         column = feedback.c[name]
         if db.scalar(select(column).where(column.is_not(None)).limit(1)):
             for chunk in chunks(set(values)):
-                db.execute(update(feedback).where(column.in_(chunk)).values(stale=feedback.c.stale + 1))
+                mark_stale(db, column.in_(chunk))
 
 
 def match_stale(store: Store) -> None:
@@ -184,8 +185,8 @@ def _candidates(
     connection: DuckDBPyConnection, field: str, votes: Sequence[Feedback | None]
 ) -> dict[str, list[MatchedTurn]]:
     turns = defaultdict(list)
-    if wanted := {(value,) for vote in votes if vote and (value := getattr(vote, field))}:
-        connection.register("wanted", parquet.table({"key": "VARCHAR"}, list(wanted)))
+    if wanted := {value for vote in votes if vote and (value := getattr(vote, field))}:
+        connection.register("wanted", parquet.column("key", wanted))
         columns = "id, service, conversation_id, user_id, epoch(started_at) AS started"
         runs = f"SELECT {_TARGETS[field]} AS key, {columns}, NULL FROM internal.trajectories"
         if field == "conversation_id":

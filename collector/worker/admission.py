@@ -131,10 +131,10 @@ class Admission:
     def _kept(self, runs: Sequence[Trajectory], texts: Collection[str]) -> defaultdict[_Name, _Kept]:
         """Of their messages, only those among `texts`. Two users are enough to tell that an id is shared."""
         kept: defaultdict[_Name, _Kept] = defaultdict(_Kept)
-        if ids := {(run.conversation_id,) for run in runs if run.conversation_id}:
+        if ids := {run.conversation_id for run in runs if run.conversation_id}:
             with self._store.query(public=False) as connection:
-                connection.register("ids", parquet.table({"id": "VARCHAR"}, list(ids)))
-                connection.register("texts", parquet.table({"text": "VARCHAR"}, [(text,) for text in texts]))
+                connection.register("ids", parquet.column("id", ids))
+                connection.register("texts", parquet.column("text", texts))
                 for service, id_, users, said in connection.execute(_KEPT).fetchall():
                     kept[service, id_] = _Kept(set(filter(None, users)), set(said or ()))
         return kept

@@ -1,31 +1,21 @@
 """Waits until all that was acknowledged is published, and does the work itself if no server does."""
 
 import time
-from contextlib import ExitStack, suppress
-
-from sqlalchemy import Connection
 
 from collector.store import Store, state, tombstones
-from collector.store.catalog import LockedError
-from collector.worker.progress import FAILING_SINCE
+from collector.worker.progress import FAULT, clear_fault
 from schemas.errors import UnavailableError
 
-ASKED, DONE, FAILED, FAULT = "flush:asked", "flush:done", "flush:failed", "worker:fault"
+ASKED, DONE, FAILED = "flush:asked", "flush:done", "flush:failed"  # each the number of the latest such request
 
 
 def flush(store: Store) -> None:
     _drain(store)
-    erasing = state.load(store.catalog, tombstones.PENDING)
-    if erasing:
+    if state.load(store.catalog, tombstones.PENDING):
         from collector.maintenance.erasure.purge import purge
 
         with store.catalog.lock("upkeep"):
             purge(store)
-
-
-def clear_fault(db: Connection) -> None:
-    for name in (FAULT, FAILING_SINCE):
-        state.write(db, name, "")
 
 
 def _drain(store: Store) -> None:
@@ -44,14 +34,13 @@ def _drain(store: Store) -> None:
 
 
 def _drain_here(store: Store) -> bool:
-    with ExitStack() as held, suppress(LockedError):
-        held.enter_context(store.catalog.lock("worker", wait=False))
-        from collector.worker.pipeline import Pipeline
+    """False if a worker is running."""
+    with store.catalog.try_lock("worker") as locked:
+        if locked:
+            from collector.worker.pipeline import Pipeline
 
-        Pipeline(store).drain()
-        failed = state.load(store.catalog, FAULT)
-        if failed:  # it was a server's, which has stopped
-            with store.catalog.write() as db:
-                clear_fault(db)
-        return True
-    return False
+            Pipeline(store).drain()
+            if state.load(store.catalog, FAULT):  # it was a server's, which has stopped
+                with store.catalog.write() as db:
+                    clear_fault(db)
+    return locked

@@ -10,12 +10,11 @@ from datetime import UTC, datetime
 from collector.common.logs import describe_fault
 from collector.maintenance import routine
 from collector.store import Store, integrity, state, votes
-from collector.store.catalog import LockedError
 from collector.store.inbox import Waiting
 from collector.store.publisher import is_in_place, publish
 from collector.worker import flush
 from collector.worker.pipeline import Pipeline
-from collector.worker.progress import FAILING_SINCE
+from collector.worker.progress import FAILING_SINCE, FAULT, clear_fault
 from schemas.errors import UnavailableError
 
 _IDLE_SECONDS = 0.1
@@ -52,18 +51,18 @@ class Worker:
         votes.apply_rules(self._store)
         while not stopping.is_set():
             busy = self._step()
-            busy |= self._keep_up(busy)
+            busy |= self._upkeep_if_due(busy)
             stopping.wait(0 if busy else _IDLE_SECONDS)
         self._pipeline.drain()
 
     def _step(self) -> bool:
         marked = state.load_all(self._store.catalog)
         self._ticket = int(marked.get(flush.ASKED, 0))
-        if self._ticket > int(marked.get(flush.DONE, 0)) or marked.get(flush.FAULT):
+        if self._ticket > int(marked.get(flush.DONE, 0)) or marked.get(FAULT):
             self._pipeline.drain()
             with self._store.catalog.write() as db:
                 state.write(db, flush.DONE, max(self._ticket, int(state.read(db, flush.DONE) or 0)))
-                flush.clear_fault(db)
+                clear_fault(db)
             return True
         with self._store.catalog.lock("pipeline", together=True):
             busy = self._pipeline.seal_if(self._is_due) | self._assemble_if_due()
@@ -96,11 +95,13 @@ class Worker:
         self._assemble_at = time.monotonic() + self._settings.seal_seconds
         return False
 
-    def _keep_up(self, busy: bool) -> bool:
+    def _upkeep_if_due(self, busy: bool) -> bool:
         """Ingest goes first, but not for ever."""
-        if time.monotonic() < self._upkeep_at + busy * self._settings.upkeep_seconds:
+        if time.monotonic() < self._upkeep_at + (self._settings.upkeep_seconds if busy else 0):
             return False
-        with suppress(LockedError), self._store.catalog.lock("upkeep", wait=False):
+        with self._store.catalog.try_lock("upkeep") as locked:
+            if not locked:
+                return False
             # Set first, so that upkeep which keeps failing does not slow ingest.
             due, self._upkeep_at = self._upkeep_at, time.monotonic() + self._settings.upkeep_seconds
             if routine.step(self._store):
@@ -112,6 +113,6 @@ class Worker:
     def _report(self, fault: str) -> None:
         log.error("the worker will try again: %s", fault)
         with suppress(UnavailableError), self._store.catalog.write() as db:
-            state.write(db, flush.FAULT, fault)
+            state.write(db, FAULT, fault)
             state.write(db, flush.FAILED, self._ticket)
             state.write(db, FAILING_SINCE, state.read(db, FAILING_SINCE) or datetime.now(UTC).isoformat())

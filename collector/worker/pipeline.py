@@ -9,15 +9,15 @@ from itertools import accumulate, groupby
 from sqlalchemy import Row, select, update
 
 from collector.common.logs import describe_fault
-from collector.store import Store, integrity, quarantine, state, votes
+from collector.store import Store, integrity, quarantine, votes
+from collector.store.dirty import mark_dirty
 from collector.store.inbox import InboxEntry, Waiting
 from collector.store.publisher import publish
-from collector.store.redo import mark_dirty
 from collector.store.tables.store import traces
 from collector.worker.assembler import Assembler
 from collector.worker.deaths import Deaths
 from collector.worker.isolation import is_outage, sift
-from collector.worker.progress import PROGRESSED
+from collector.worker.progress import note_progress
 from collector.worker.seal import Sealed, seal
 from collector.worker.shards import own_share
 from schemas.errors import ConflictError, UnavailableError
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    """`drain`, `catch_up` and `redo` take the `pipeline` lock. For the single steps, the caller holds it."""
+    """`drain`, `catch_up` and `reassemble` take the `pipeline` lock. For the single steps, the caller holds it."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -88,8 +88,8 @@ class Pipeline:
                 self._attempt(dirty)
         return bool(dirty)
 
-    def redo(self, sizes: Mapping[str, int]) -> None:
-        """Assemble these traces, dirty or not."""
+    def reassemble(self, sizes: Mapping[str, int]) -> None:
+        """Assemble these traces now, dirty or not. Those that another worker changed meanwhile are left dirty."""
         for _, batch in groupby(zip(sizes, accumulate(sizes.values()), strict=True), lambda t: t[1] // BATCH_BYTES):
             trace_ids = [trace_id for trace_id, _ in batch]
             with self.store.catalog.lock("pipeline", together=True):
@@ -183,4 +183,4 @@ class Pipeline:
     def _change(self, trace_ids: list[str], **values: object) -> None:
         with self.store.catalog.write() as db:
             db.execute(update(traces).where(traces.c.trace_id.in_(trace_ids)).values(values))
-            state.write(db, PROGRESSED, datetime.now(UTC).isoformat())
+            note_progress(db)

@@ -3,13 +3,25 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
+from sqlalchemy import Connection
+
+from collector.store import state
 from schemas.settings.collector import WorkerSettings
 
-PROGRESSED = "worker:progressed"  # marks, each an ISO time
-FAILING_SINCE = "worker:failing_since"
+PROGRESSED, FAILING_SINCE = "worker:progressed", "worker:failing_since"  # each an ISO time
+FAULT = "worker:fault"
 
 _FAILING = timedelta(seconds=5)
 _SILENT = timedelta(minutes=1)
+
+
+def note_progress(db: Connection) -> None:
+    state.write(db, PROGRESSED, datetime.now(UTC).isoformat())
+
+
+def clear_fault(db: Connection) -> None:
+    for name in (FAULT, FAILING_SINCE):
+        state.write(db, name, "")
 
 
 def stuck_since(

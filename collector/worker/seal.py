@@ -3,20 +3,18 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from pydantic import TypeAdapter
-from sqlalchemy import Connection
 
 from collector.common.logs import describe_fault
 from collector.feedback import from_otlp
 from collector.otlp import codec
 from collector.otlp.records import Log, RawTrace, Span, by_trace, logs_of, spans_of
-from collector.store import Store, files, raw, state, tombstones, votes
+from collector.store import Store, dirty, files, raw, tombstones, votes
 from collector.store.inbox import InboxEntry
-from collector.store.tables.store import traces
-from collector.worker.progress import PROGRESSED
+from collector.worker.progress import note_progress
 from schemas.feedback import Feedback
 
 TRIAL_ATTRIBUTE = "failmine.trial"
@@ -34,7 +32,7 @@ class Sealed:
 
 
 def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> Sealed:
-    """Without `clear`, the entries stay where they are."""
+    """Store these entries' spans and votes, and with `clear` take the entries out of the inbox."""
     records: list[Span | Log] = []
     given: list[Feedback] = []
     for entry in entries:
@@ -44,7 +42,7 @@ def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> Sea
         for record in _records(entry):
             if TRIAL_ATTRIBUTE not in record.emitter.resource:
                 records.append(record)
-                given += _carried(record, entry.received_at)
+                given += _votes_in(record, entry.received_at)
     grouped, received_at = by_trace(records), entries[-1].received_at
     with store.catalog.read() as db:
         erased = tombstones.look_up(db, (tombstones.digest("trace", trace_id) for trace_id in grouped))
@@ -59,10 +57,10 @@ def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> Sea
         with store.inbox.clearing([entry.id for entry in entries if clear]) as db:
             if written:
                 files.register(db, written, sealed.batch)
-                _mark_dirty(store, db, sealed, received_at)
+                dirty.add_spans(store.catalog, db, _index_rows(sealed, received_at))
             votes.save(db, given, store.settings.feedback)
             tombstones.count_refused(db, traces=len(erased), votes=len(refused))
-            state.write(db, PROGRESSED, datetime.now(UTC).isoformat())
+            note_progress(db)
     if erased or refused:
         log.info("%d erased traces and %d erased votes were sent again, and refused", len(erased), len(refused))
         store.inbox.scrub(thoroughly=False)
@@ -75,37 +73,22 @@ def _records(entry: InboxEntry) -> Iterator[Span | Log]:
     return spans_of(request) if isinstance(request, ExportTraceServiceRequest) else logs_of(request)
 
 
-def _carried(record: Span | Log, received_at: datetime) -> list[Feedback]:
+def _votes_in(record: Span | Log, received_at: datetime) -> list[Feedback]:
     try:
-        return (
-            from_otlp.from_span(record, received_at)
-            if isinstance(record, Span)
-            else from_otlp.from_log(record, received_at)
-        )
+        if isinstance(record, Span):
+            return from_otlp.from_span(record, received_at)
+        return from_otlp.from_log(record, received_at)
     except Exception as fault:  # noqa: BLE001 - one odd record must not hold up the inbox
         log.warning("feedback in trace %s could not be read: %s", record.proto.trace_id.hex(), describe_fault(fault))
         return []
 
 
-def _mark_dirty(store: Store, db: Connection, sealed: Sealed, received_at: datetime) -> None:
-    statement = store.catalog.insert(traces)
-    new = statement.excluded
-    grown = {
-        "raw_batches": traces.c.raw_batches + " " + new.raw_batches,
-        "raw_bytes": traces.c.raw_bytes + new.raw_bytes,
-        "received_at": new.received_at,
-        "dirty_at": new.dirty_at,
-        "attempts": 0,
-    }
-    shared = {"received_at": received_at, "dirty_at": datetime.now(UTC), "attempts": 0, "state": "waiting"}
-    rows = [
-        {
+def _index_rows(sealed: Sealed, received_at: datetime) -> Iterator[dict[str, object]]:
+    for trace_id, trace in sorted(sealed.traces.items()):
+        yield {
             "trace_id": trace_id,
             "raw_batches": str(sealed.batch),
             "raw_bytes": sum(len(row.record) for row in sealed.rows[trace_id]),
             "service": (trace.spans or trace.logs)[0].emitter.service,
-            **shared,
+            "received_at": received_at,
         }
-        for trace_id, trace in sorted(sealed.traces.items())
-    ]
-    db.execute(statement.on_conflict_do_update(index_elements=[traces.c.trace_id], set_=grown), rows)

@@ -1,13 +1,12 @@
 """Divides the dirty traces among a cluster's workers, by when they became dirty."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from sqlalchemy import Row, Select
 
 from collector.store import Store
-from collector.store.catalog import LockedError
 from collector.store.tables.store import traces
 
 # Traces of one moment have their spans in the same few files, so no two workers read the same.
@@ -24,12 +23,8 @@ def own_share(store: Store, dirty: Select[str, int, int]) -> Iterator[Sequence[R
         end = start + timedelta(seconds=_SHARE_SECONDS)
         share = dirty.where(traces.c.dirty_at >= start, traces.c.dirty_at < end)
         dirty = dirty.where(traces.c.dirty_at >= end)
-        with ExitStack() as held:
-            try:
-                held.enter_context(store.catalog.lock(f"share {start}", wait=False))
-            except LockedError:
-                continue
-            if rows := _read(store, share):
+        with store.catalog.try_lock(f"share {start}") as locked:
+            if locked and (rows := _read(store, share)):
                 yield rows
                 return
     yield []

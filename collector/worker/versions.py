@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, case, literal, select, update
 from collector.normalize.normalizer import AssembledRun
 from collector.store import Store, files, state, votes
 from collector.store.database import chunks
-from collector.store.redo import mark_dirty
+from collector.store.dirty import mark_dirty
 from collector.store.tables.base import UtcDateTime
 from collector.store.tables.queue import cases
 from collector.store.tables.store import superseded, traces
@@ -59,7 +59,7 @@ def commit(store: Store, version: Version, written: files.Written | None) -> Non
             db.execute(store.catalog.insert(superseded).on_conflict_do_nothing(), replaced)
             _follow_cases(db, version)
         if written or replaced:
-            votes.mark_stale(db, redone, version.runs)
+            votes.rematch_for(db, redone, version.runs)
             state.mark_changed(db, "trajectories")
 
 

@@ -10,7 +10,7 @@ from collector.admin.status.findings import StatusFinding
 from collector.admin.status.services import ServiceStatus, services
 from collector.store import Store, integrity, quarantine, state
 from collector.store.publisher import MENDED
-from collector.worker.flush import FAULT
+from collector.worker.progress import FAULT
 from schemas.selection import Selection
 
 _BEHIND = timedelta(minutes=1)
@@ -38,8 +38,7 @@ def report_status(store: Store, selection: Selection | None = None) -> Status:
 
 
 def _about_worker(store: Store) -> Iterator[StatusFinding]:
-    fault = state.load(store.catalog, FAULT)
-    if fault:
+    if fault := state.load(store.catalog, FAULT):
         fix = "See the collector's log. What was acknowledged is kept, and the worker tries again."
         yield StatusFinding(code="worker_fault", severity="problem", message=f"The worker is failing: {fault}", fix=fix)
     if (oldest := store.inbox.oldest()) and datetime.now(UTC) - oldest > _BEHIND:

@@ -1,12 +1,11 @@
 """What each service sent, what it became, and what it lacks."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from duckdb import DuckDBPyConnection
 from pydantic import BaseModel, Field
 from sqlalchemy import Row, func, select
 
@@ -14,9 +13,6 @@ from collector.admin.status.findings import GAPS, StatusFinding, of_gap, of_shar
 from collector.store import Store, conversations, queries
 from collector.store.tables.store import traces
 from schemas.selection import Selection
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 MAX_REASONS = 5
 MAX_SHARED_IDS = 3
@@ -95,9 +91,9 @@ def _trace_groups(store: Store, selection: Selection) -> list[Row[Any]]:
 def _add_traces(status: ServiceStatus, group: Row[Any]) -> None:
     status.spans += group.spans or 0
     status.traces += group.traces
-    status.traces_waiting += group.traces * (group.state == "waiting")
-    status.traces_without_agent_work += group.traces * (group.state == "no_agent_work")
-    status.traces_set_aside += group.traces * (group.state == "set_aside")
+    status.traces_waiting += group.traces if group.state == "waiting" else 0
+    status.traces_without_agent_work += group.traces if group.state == "no_agent_work" else 0
+    status.traces_set_aside += group.traces if group.state == "set_aside" else 0
     status.dialects = sorted({*status.dialects, *(group.dialects or "").split()})
     status.last_received_at = max(group.last, status.last_received_at or group.last)
 

@@ -3,32 +3,31 @@
 from collections.abc import Iterator
 from textwrap import fill, indent
 
-from tabulate import tabulate
-
 from collector.admin.status.findings import StatusFinding
 from collector.admin.status.report import Status
+from collector.common.tables import terminal_table
 
 _WIDTH = 100
+_SERVICES = ["service", "spans", "traces", "no agent work", "trajectories", "negative", "dialects", "last received"]
+_FEEDBACK = ["feedback", "from", "votes", "negative", "positive", "neutral", "unknown", "unmatched"]
 
 
 def describe(status: Status) -> str:
     blocks = [f"Data folder: {status.data}"]
     if status.services:
-        headers = "service", "spans", "traces", "no agent work", "trajectories", "negative", "dialects", "last received"
         rows = [
-            (
+            [
                 s.service,
                 *(f"{n:,}" for n in (s.spans, s.traces, s.traces_without_agent_work, s.trajectories, s.negative)),
                 ", ".join(s.dialects) or "none",
                 f"{s.last_received_at:%Y-%m-%d %H:%M} UTC" if s.last_received_at else "",
-            )
+            ]
             for s in status.services
         ]
-        blocks.append(tabulate(rows, headers, disable_numparse=True))
+        blocks.append(terminal_table([_SERVICES, *rows]))
     if status.feedback:
-        columns = "feedback", "from", "votes", "negative", "positive", "neutral", "unknown", "unmatched"
         counts = [[f"{v:,}" if isinstance(v, int) else v for v in g.model_dump().values()] for g in status.feedback]
-        blocks.append(tabulate(counts, columns, disable_numparse=True))
+        blocks.append(terminal_table([_FEEDBACK, *counts]))
     found = [(f"{s.service}: ", finding) for s in status.services for finding in s.findings]
     found += [("", finding) for finding in status.findings]
     for severity, title in (("problem", "Problems"), ("note", "Notes")):

@@ -1,19 +1,15 @@
 """What feedback arrived, what it means, and what keeps it from counting."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from duckdb import DuckDBPyConnection
 from pydantic import BaseModel
 
 from collector.admin.status.findings import StatusFinding
 from collector.feedback.suggested_rules import unsettled
 from schemas.jsontext import loads
 from schemas.selection import Selection
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 MAX_NAMES = 50
 

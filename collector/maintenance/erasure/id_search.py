@@ -75,7 +75,7 @@ def stream(store: Store, names: Collection[str], query: str, wanted: Iterable[st
     """The rows of a query, in which `{}` stands for the files and `wanted` is a table of these values."""
     if names:
         with integrity.reading(store, names), store.files.connect(threads=1) as connection:
-            connection.register("wanted", parquet.table({"key": "VARCHAR"}, [(key,) for key in wanted]))
+            connection.register("wanted", parquet.column("key", wanted))
             connection.execute(query.replace("{}", store.files.source(sorted(names)), 1))
             while rows := connection.fetchmany(256):
                 yield from rows

@@ -13,7 +13,7 @@ from collector.dialects.identity import UNSET
 from collector.dialects.registry import DIALECTS
 from collector.feedback import from_otlp
 from collector.messages.values import identifier, parse_json_or_keep
-from collector.otlp.records import Log, Span, decode_attributes
+from collector.otlp.records import Log, Span, decode_attributes, is_one_of
 from collector.store.tombstones import Claims, Stones, conversation_keys, digest, users
 from schemas.jsontext import Json
 from schemas.settings.collector import NormalizeSettings
@@ -152,9 +152,9 @@ class MentionReader:
         path = f"{parent}.{key}" if parent else key
         words = " ".join(_WORD.findall(path)).lower()
         is_content = bool(_CONTENT.search(words))
-        if _is_one_of(path, self._user_keys):
+        if is_one_of(path, self._user_keys):
             return _Field("user_id", is_content=False)
-        if _is_one_of(path, self._conversation_keys):
+        if is_one_of(path, self._conversation_keys):
             return _Field("conversation", is_content=False)
         if _RESPONSE.search(words):
             return _Field("response", is_content=False)
@@ -189,11 +189,6 @@ def _only_carries_a_vote(record: Span | Log) -> bool:
         return bool(is_aside and from_otlp.from_span(record, _UNDATED))
     except ValueError:  # sealing took no vote from it either
         return False
-
-
-def _is_one_of(path: str, keys: Iterable[str]) -> bool:
-    """With any prefix, as dialects give an application's own names one."""
-    return any(path == key or path.endswith((f".{key}", f":{key}")) for key in keys)
 
 
 def _note(found: Mentions, named: _Field, value: Json, content: bool) -> None:

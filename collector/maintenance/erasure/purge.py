@@ -14,6 +14,7 @@ from collector.maintenance.retention import forget_empty
 from collector.maintenance.rewrite import list_files, rewrite
 from collector.store import Store, duckdb_engine, files, integrity, parquet, quarantine, state, tombstones, votes
 from collector.store.database import chunks
+from collector.store.dirty import mark_stale
 from collector.store.tables import all_tables
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import case_revisions, case_transcripts, cases, unfinished_labels
@@ -85,7 +86,7 @@ def _unlist(trace_ids: Collection[str], held: set[int], db: Connection) -> None:
 
 def _trajectory_files(store: Store, found: ErasureScope) -> list[str]:
     with integrity.reading(store), store.files.connect(threads=1) as connection:
-        connection.register("erased", parquet.table({"trace_id": "VARCHAR"}, [(id_,) for id_ in found.trace_ids]))
+        connection.register("erased", parquet.column("trace_id", found.trace_ids))
         query = "SELECT 1 FROM {} WHERE left(id, 32) IN (SELECT trace_id FROM erased) LIMIT 1"
         return [
             file.name
@@ -102,7 +103,7 @@ def _drop_rows(db: Connection, found: ErasureScope) -> None:
     for chunk in chunks(found.vote_ids):
         db.execute(delete(feedback).where(feedback.c.id.in_(chunk)))
     for chunk in chunks(found.misplaced_vote_ids):
-        db.execute(update(feedback).where(feedback.c.id.in_(chunk)).values(stale=feedback.c.stale + 1))
+        mark_stale(db, feedback.c.id.in_(chunk))
     for case_id, transcript in found.trimmed.items():
         _trim(db, case_id, transcript)
     quarantine.remove(db, found.request_ids)

@@ -93,9 +93,7 @@ class StoredTurns:
                 CREATE TABLE frozen AS FROM copies;
                 CREATE TABLE turns AS SELECT * REPLACE (coalesce(missing, ['{Gap.HISTORY}']) AS missing)
                 FROM given LEFT JOIN (SELECT DISTINCT ON (id) * FROM ({source}) ORDER BY batch DESC) USING (id)""")
-            return dict(
-                connection.execute(f"SELECT id, conversation_key FROM ({conversations.keyed('turns')})").fetchall()
-            )
+            return dict(connection.execute(conversations.KEYS_OF_TURNS).fetchall())
 
     def _frozen_in(self, conversation_ids: Collection[str | None]) -> list[Trajectory]:
         if not any(run.conversation_id in conversation_ids for run, _ in self._frozen):

@@ -7,7 +7,8 @@ from collector.admin.status.findings import GAPS
 from collector.admin.status.report import report_status
 from collector.cli.commands.status import command
 from collector.store import Store, state
-from collector.worker.flush import FAULT, flush
+from collector.worker.flush import flush
+from collector.worker.progress import FAULT
 from schemas.selection import Selection
 from schemas.settings import Settings
 from schemas.trajectory import Gap

@@ -82,10 +82,10 @@ def test_a_rewrite_holds_little_of_a_file_however_far_that_decompresses(store):
     script = f"""
 from collector.common.configuration import load_settings
 from collector.store import Store
-from collector.maintenance.rewrite import listed, rewrite
+from collector.maintenance.rewrite import list_files, rewrite
 with Store(load_settings()) as store:
     for erased in ([], ["{trace_id("7")}"]):
-        rewrite(store, "raw", [file.name for file in listed(store, "raw")], without=erased)
+        rewrite(store, "raw", [file.name for file in list_files(store, "raw")], without=erased)
 print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
     peak_kib = int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
