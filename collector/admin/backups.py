@@ -21,8 +21,8 @@ from collector.store.catalog import FolderCatalog
 from collector.store.files import checksum
 from collector.store.inbox import FolderInbox
 from collector.store.tables import all_tables
-from collector.store.tables.inbox import inbox
-from collector.store.tables.upkeep import outside_copies
+from collector.store.tables.erasure import outside_copies
+from collector.store.tables.store import inbox
 from collector.worker.flush import flush
 from schemas.errors import FailmineError, UnavailableError
 

@@ -11,8 +11,8 @@ from collector.maintenance.erasure.scope import ErasureScope, find_scope
 from collector.receiver.scrubber import scrubber
 from collector.store import Store, files, integrity, queries, tombstones
 from collector.store.database import chunks
+from collector.store.tables.erasure import outside_copies
 from collector.store.tables.queue import cases
-from collector.store.tables.upkeep import outside_copies
 from collector.store.tombstones import digest
 from collector.worker.flush import flush
 

@@ -8,8 +8,8 @@ from sqlalchemy import Connection, func, select
 
 from collector.admin.transfer import embedded, holds_data, transfer, without_workers
 from collector.store import Store, files, integrity
+from collector.store.tables.erasure import outside_copies
 from collector.store.tables.store import traces
-from collector.store.tables.upkeep import outside_copies
 from collector.worker.flush import flush
 from schemas.errors import FailmineError
 from schemas.settings import Settings

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
-from collector.admin.retry import retry
+from collector.admin.repair import retry_quarantined
 from collector.maintenance import routine
 from collector.store import Store, TaskMap, files, integrity, state
 from collector.store.database import chunks
@@ -46,7 +46,7 @@ def interrupted(store: Store) -> bool:
 def rebuild(store: Store, restart: bool = False, task_map: TaskMap | None = None) -> Iterator[Progress]:
     """Goes on from where an interrupted rebuild stopped, unless told to restart."""
     store.memory.left_out.update(integrity.check(store, thorough=True))  # so that no reader advises a rebuild
-    retry(store)
+    retry_quarantined(store)
     flush(store)
     place = None if restart else state.load(store.catalog, _POSITION)
     last, began = map(int, place.split()) if place else (0, files.new_batch())

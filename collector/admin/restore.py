@@ -21,10 +21,10 @@ from collector.store.database import Database
 from collector.store.inbox import FolderInbox
 from collector.store.sqlite import DamagedError, Sqlite
 from collector.store.state import PLACE
-from collector.store.tables.upkeep import outside_copies
+from collector.store.tables.erasure import outside_copies
 from collector.store.tables.web import sessions
-from collector.worker.deaths import Deaths
 from collector.worker.flush import flush
+from collector.worker.isolation import Deaths
 from schemas.errors import FailmineError, UnavailableError
 from schemas.settings import Settings
 

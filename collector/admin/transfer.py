@@ -15,11 +15,11 @@ from collector.store.catalog import Catalog
 from collector.store.files import checksum
 from collector.store.state import PLACE
 from collector.store.tables import all_tables
+from collector.store.tables.erasure import tombstones
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import cases
 from collector.store.tables.results import evaluations, subjects
 from collector.store.tables.store import quarantine, traces
-from collector.store.tables.upkeep import tombstones
 from schemas.errors import FailmineError, UnavailableError
 from schemas.settings import Settings
 from schemas.settings.collector import StorageSettings

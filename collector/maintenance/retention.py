@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, delete, select, update
 
-from collector.maintenance.erasure import expired_owners
+from collector.maintenance.erasure import owners
 from collector.maintenance.rewrite import AGE, KINDS, Kind, LiveFile, list_files, rewrite
-from collector.store import Store, duckdb_engine, files, integrity, owners, state
+from collector.store import Store, duckdb_engine, files, integrity, state
 from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
 from collector.store.tables.store import links, traces
@@ -50,7 +50,7 @@ def expire_once(store: Store) -> bool:
         if cut := due(live, *limits[kind], now):
             _cut(store, kind, *cut)
             return True
-    expired_owners.prune(store, now)
+    owners.prune(store, now)
     if settings.trajectory_days:
         _drop_unmatched(store, now - timedelta(days=settings.trajectory_days))
     return False
@@ -75,9 +75,9 @@ def _cut(store: Store, kind: Kind, file: LiveFile, cutoff: datetime) -> None:
                 connection.execute(f"SELECT unnest(trace_ids), batch FROM {source} WHERE NOT {old}").fetchall()
             )
     if kind == "raw":
-        owned = expired_owners.of_spans(store, {trace_id for trace_id, *_ in dropped})
+        owned = owners.of_spans(store, {trace_id for trace_id, *_ in dropped})
     else:
-        owned = expired_owners.of_trajectories(store, file.name, old)
+        owned = owners.of_trajectories(store, file.name, old)
 
     def forget(db: Connection) -> None:
         owners.save(store.catalog, db, owned)

@@ -16,7 +16,7 @@ from collector.store import state
 from collector.store.catalog import Catalog
 from collector.store.database import Database, chunks
 from collector.store.sqlite import Sqlite
-from collector.store.tables.inbox import inbox, inbox_metadata
+from collector.store.tables.store import inbox, inbox_metadata
 from schemas.errors import UnavailableError
 
 Kind: TypeAlias = Literal["traces", "logs", "feedback"]

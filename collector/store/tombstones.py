@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 
 from collector.store import state
 from collector.store.database import chunks
-from collector.store.tables.upkeep import tombstones
+from collector.store.tables.erasure import tombstones
 from schemas.feedback import Feedback
 from schemas.trajectory import Trajectory
 

@@ -1,12 +1,12 @@
 """The worker's steps, and how much each takes on at once."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, groupby
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, Select, select, update
 
 from collector.common.logs import describe_fault
 from collector.store import Store, integrity, quarantine, votes
@@ -15,11 +15,9 @@ from collector.store.inbox import InboxEntry, Waiting
 from collector.store.publisher import publish
 from collector.store.tables.store import traces
 from collector.worker.assembler import Assembler
-from collector.worker.deaths import Deaths
-from collector.worker.isolation import is_outage, sift
+from collector.worker.isolation import Deaths, is_outage, sift
 from collector.worker.progress import note_progress
 from collector.worker.seal import Sealed, seal
-from collector.worker.shards import own_share
 from schemas.errors import ConflictError, UnavailableError
 
 BATCH_BYTES = 24 << 20
@@ -29,6 +27,9 @@ _COMPANY = (5000, 50, 1, 1)
 _DIED = "the worker died each time it was {}, perhaps for want of memory"
 
 log = logging.getLogger(__name__)
+
+# Traces of one moment have their spans in the same few files, so no two workers read the same.
+_SHARE_SECONDS = 5
 
 
 class Pipeline:
@@ -83,7 +84,7 @@ class Pipeline:
         query = select(traces.c.trace_id, traces.c.raw_bytes, traces.c.attempts).where(traces.c.dirty_at.is_not(None))
         if quiet_seconds is not None:
             query = query.where(traces.c.dirty_at <= datetime.now(UTC) - timedelta(seconds=quiet_seconds))
-        with own_share(self.store, query.order_by(traces.c.dirty_at).limit(_COMPANY[0])) as dirty:
+        with claim_share(self.store, query.order_by(traces.c.dirty_at).limit(_COMPANY[0])) as dirty:
             if dirty:
                 self._attempt(dirty)
         return bool(dirty)
@@ -184,3 +185,31 @@ class Pipeline:
         with self.store.catalog.write() as db:
             db.execute(update(traces).where(traces.c.trace_id.in_(trace_ids)).values(values))
             note_progress(db)
+
+
+@contextmanager
+def claim_share(store: Store, dirty: Select[str, int, int]) -> Iterator[Sequence[Row[str, int, int]]]:
+    """The rows of the oldest share that no other worker has. `dirty` is in order of `dirty_at`."""
+    if not store.shared:
+        yield _read_rows(store, dirty)
+        return
+    while start := _oldest_share(store, dirty):
+        end = start + timedelta(seconds=_SHARE_SECONDS)
+        share = dirty.where(traces.c.dirty_at >= start, traces.c.dirty_at < end)
+        dirty = dirty.where(traces.c.dirty_at >= end)
+        with store.catalog.try_lock(f"share {start}") as locked:
+            if locked and (rows := _read_rows(store, share)):
+                yield rows
+                return
+    yield []
+
+
+def _oldest_share(store: Store, dirty: Select[str, int, int]) -> datetime | None:
+    with store.catalog.read() as db:
+        oldest: datetime | None = db.scalar(dirty.with_only_columns(traces.c.dirty_at).limit(1))
+    return oldest and oldest.replace(second=oldest.second - oldest.second % _SHARE_SECONDS, microsecond=0)
+
+
+def _read_rows(store: Store, dirty: Select[str, int, int]) -> Sequence[Row[str, int, int]]:
+    with store.catalog.read() as db:
+        return db.execute(dirty).all()

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel
 
-from collector.admin.status import erasures, votes
+from collector.admin.status import votes
 from collector.admin.status.findings import StatusFinding
 from collector.admin.status.services import ServiceStatus, services
-from collector.store import Store, integrity, quarantine, state
+from collector.store import Store, integrity, quarantine, state, tombstones
 from collector.store.publisher import MENDED
 from collector.worker.progress import FAULT
 from schemas.selection import Selection
@@ -33,7 +33,7 @@ def report_status(store: Store, selection: Selection | None = None) -> Status:
         findings = [*_about_worker(store), *_about_store(store), *_about_traffic(store, found, selection)]
         if found or named:
             findings += votes.findings(duck, selection, named)
-    findings += erasures.findings(store)
+    findings += _about_erasures(store)
     return Status(data=str(store.folder), services=found, feedback=named, findings=findings)
 
 
@@ -84,4 +84,20 @@ def _about_traffic(store: Store, found: list[ServiceStatus], selection: Selectio
             message=f"The latest trajectory started on {latest:%Y-%m-%d}, more than a week ago.",
             fix=f"Check the agent's exporter, or look further back: `miner sample --days {age.days + 7}`.",
             last_seen=latest,
+        )
+
+
+def _about_erasures(store: Store) -> Iterator[StatusFinding]:
+    marked = state.load_all(store.catalog)
+    if last := marked.get(tombstones.REFUSED_AT):
+        counts = {name: int(marked.get(mark, 0)) for name, mark in tombstones.REFUSED.items()}
+        yield StatusFinding(
+            code="erased_refused",
+            severity="note",
+            message=f"Acknowledged and then dropped, as an erasure covers them: traces {counts['traces']:,}, "
+            f"votes {counts['votes']:,}.",
+            fix="A few are to be expected after an erasure. If the count keeps growing, an agent is still sending an "
+            "erased conversation's history: end that conversation there.",
+            count=sum(counts.values()),
+            last_seen=datetime.fromisoformat(last),
         )

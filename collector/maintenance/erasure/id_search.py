@@ -2,22 +2,35 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from sqlalchemy import ColumnElement, select
 
+from collector.common.zstd import zstd
 from collector.maintenance.erasure.mentions import MentionReader, Mentions
 from collector.maintenance.rewrite import Kind, list_files
-from collector.store import Store, duckdb_engine, files, integrity, parquet, raw
+from collector.otlp.records import decode_value
+from collector.store import Store, duckdb_engine, files, integrity, parquet, quarantine, raw, tombstones
 from collector.store.database import chunks
+from collector.store.quarantine import Held
 from collector.store.tables.store import batches, traces
+from collector.store.tombstones import Claims, Stones, digest
 from schemas.jsontext import Json
 
 CONTENT = ("context", "user_message", "steps", "history")  # a trajectory's fields that may hold an id
 
 _TRACES_AT_ONCE = 2000
+
+_EVER = datetime.min.replace(tzinfo=UTC)
+# An attribute's key, and the length of its value in one or two bytes. A longer value is searched as text.
+_ATTRIBUTE = re.compile(rb"(?=(\n[\x01-\x7f][ -~]{1,127}\x12([\x00-\x7f]|[\x80-\xff][\x00-\x1f])))")
+_TRACE_ID = re.compile(rb"(?=[\nJ]\x10(.{16}))", re.DOTALL)  # in a span, a link or a log record
+_HEX_TRACE_ID = re.compile(r"\b[0-9a-f]{32}\b")
+_VOTE_SERVICE = re.compile('"service":"([^"]+)')
 
 
 class Indexed(NamedTuple):
@@ -121,3 +134,43 @@ class Search(NamedTuple):
         with store.catalog.read() as db:
             recent = set(db.scalars(select(batches.c.file).where(batches.c.batch >= self.from_batch).distinct()))
         return [file.name for file in list_files(store, kind) if file.name in recent]
+
+
+def covered_requests(store: Store, stones: Stones) -> set[int]:
+    reader = MentionReader(store.settings.normalize)
+    last_erasure = max(stones.values(), default=_EVER)
+    found = set()
+    for held in quarantine.entries(store):
+        try:
+            is_covered = any(claims.covered_by(stones) for claims in _request_ids(held, held.entry.body, reader))
+        except zstd.ZstdError:  # nothing can be had from it, nor ruled out
+            is_covered = held.entry.received_at <= last_erasure
+        if is_covered:
+            found.add(held.id)
+    return found
+
+
+def _request_ids(held: Held, body: bytes, reader: MentionReader) -> Iterator[Claims]:
+    found, text = Mentions(), body.decode(errors="replace")
+    services: set[str | None] = {None, *_VOTE_SERVICE.findall(text)}
+    if held.entry.kind == "feedback" and not held.fatal:
+        reader.add(text, found)
+    reader.add_text(text, found)
+    for key, value in _request_attributes(body):
+        reader.add({key: value}, found)
+        if key == "service.name":
+            services.add(str(value))
+    trace_ids = {*(id_.hex() for id_ in _TRACE_ID.findall(body)), *_HEX_TRACE_ID.findall(text)}
+    always = [*(digest("trace", id_) for id_ in trace_ids), *(digest("response", id_) for id_ in found.responses)]
+    keys = [key for id_ in found.conversations for name in services for key in tombstones.conversation_keys(id_, name)]
+    yield Claims(always, tombstones.users(*found.users), keys, held.entry.received_at)
+    # Its own times cannot be read, so it may be from before the erasure whenever it came.
+    yield Claims([], tombstones.users(*found.users, *found.quoted, *found.tokens), [], _EVER)
+
+
+def _request_attributes(body: bytes) -> Iterator[tuple[str, Json]]:
+    for match in _ATTRIBUTE.finditer(body):
+        length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(match[2]))
+        with suppress(DecodeError):
+            pair = KeyValue.FromString(body[match.start() : match.end(1) + length])
+            yield pair.key, decode_value(pair.value)

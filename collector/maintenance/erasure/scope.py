@@ -7,12 +7,12 @@ from functools import cached_property
 
 from sqlalchemy import select
 
-from collector.maintenance.erasure import id_search, requests
-from collector.maintenance.erasure.conversations import Followed, Lead, follow, repeats
+from collector.maintenance.erasure import id_search, owners
 from collector.maintenance.erasure.id_search import CONTENT, Indexed, Search
 from collector.maintenance.erasure.mentions import MentionReader, Mentions
+from collector.maintenance.erasure.related_turns import Followed, Lead, follow, repeats
 from collector.maintenance.erasure.stored_turns import StoredTurns
-from collector.store import Store, conversations, owners, tombstones
+from collector.store import Store, conversations, tombstones
 from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import case_revisions, cases, unfinished_labels
@@ -66,7 +66,7 @@ class _Finder:
             voted.update(trace_id for (trace_id,) in page if digest("voted", trace_id) in self._stones)
             self._take(trace_id for (trace_id,) in page if digest("trace", trace_id) in self._stones)
         self._search(search, voted)
-        for row in owners.having(self._store.catalog, "owner", list(self._stones)):
+        for row in owners.look_up(self._store.catalog, "owner", list(self._stones)):
             if row.started_at <= self._stones[row.owner]:
                 self._own(row.trace_id, row.owner, [row.conversation] if row.conversation else [])
         self._take_conversations()
@@ -80,7 +80,7 @@ class _Finder:
                 self._take_conversations()
         self._take_votes()
         self._take_cases()
-        self._scope.request_ids = requests.covered(self._store, self._stones)
+        self._scope.request_ids = id_search.covered_requests(self._store, self._stones)
         self._scope.spared -= self._scope.trace_ids
         return self._scope
 
@@ -133,7 +133,7 @@ class _Finder:
             self._own(trace_id, users[0], () if len(found.users) > 1 and is_run else found.conversation_keys(service))
         elif users := found.hints(at).erased_users(self._stones):
             self._scope.spared.add(trace_id)
-            if found.users or any(owners.having(self._store.catalog, "trace_id", [trace_id])):
+            if found.users or any(owners.look_up(self._store.catalog, "trace_id", [trace_id])):
                 return
             self._hinted[trace_id] = users[0]
             if not is_run:

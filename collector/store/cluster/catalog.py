@@ -11,8 +11,7 @@ from collector.store.cluster.postgres import Postgres, translated
 from collector.store.cluster.session import Session, advisory
 from collector.store.tables import all_tables
 from collector.store.tables.base import UserText
-from collector.store.tables.inbox import inbox
-from collector.store.tables.store import links, traces
+from collector.store.tables.store import inbox, links, traces
 from schemas.errors import UnavailableError
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, inspect, select
 from collector.store.cluster.catalog import SharedCatalog
 from collector.store.cluster.postgres import Postgres
 from collector.store.inbox import OLDEST, WAIT_SECONDS, Inbox, Waiting, one_batch, remove
-from collector.store.tables.inbox import inbox, inbox_metadata
+from collector.store.tables.store import inbox, inbox_metadata
 from schemas.errors import ConflictError, UnavailableError
 
 _BACKLOG_SECONDS = 1.0  # it is asked for at every request

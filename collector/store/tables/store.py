@@ -1,4 +1,4 @@
-"""Where each trace's spans and trajectories are, and what remains to be done with them."""
+"""The inbox, where each trace's spans and trajectories are, and what remains to be done with them."""
 
 from sqlalchemy import (
     BigInteger,
@@ -8,6 +8,7 @@ from sqlalchemy import (
     Index,
     Integer,
     LargeBinary,
+    MetaData,
     Table,
     Text,
     TypeDecorator,
@@ -118,3 +119,16 @@ superseded = Table(
 
 # Small named values, such as how far publishing has come.
 marks = Table("marks", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
+
+# Requests that were acknowledged and are not yet sealed. On one machine they have a database of their own.
+inbox_metadata = MetaData()
+inbox = Table(
+    "inbox",
+    inbox_metadata,
+    Column("id", Serial, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("received_at", UtcDateTime, nullable=False),
+    Column("size", BigInteger, nullable=False),  # what it takes up in a batch: at least its size before compression
+    Column("body", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)

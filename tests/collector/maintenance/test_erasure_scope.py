@@ -8,15 +8,15 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from sqlalchemy import func, select, update
 
 from collector.admin.erase import ErasureTarget, erase, plan
-from collector.admin.status import erasures
+from collector.admin.status import report
 from collector.importers.otlp_builder import key_values
 from collector.maintenance import routine
-from collector.maintenance.erasure import expired_owners
+from collector.maintenance.erasure.owners import prune
 from collector.receiver.receiver import Receiver
 from collector.store import quarantine, tombstones
+from collector.store.tables.erasure import owners
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import case_transcripts
-from collector.store.tables.upkeep import owners
 from collector.store.transcripts import pack
 from collector.worker.pipeline import Pipeline
 from miner.queue import case_queue
@@ -150,7 +150,7 @@ def test_late_children_votes_and_linked_traces_are_dropped_and_counted(store):
     vote(store, conversation_id="c", comment=SECRET)
     vote(store, conversation_id="d", user_id="ann", comment=SECRET, timestamp=datetime.now(UTC) - timedelta(hours=1))
     assert holders(store, SECRET) == []
-    (finding,) = erasures.findings(store)
+    (finding,) = report._about_erasures(store)
     assert finding.count == 6
 
 
@@ -187,7 +187,7 @@ def test_what_retention_noted_is_kept_only_while_its_conversation_is(store):
     ingest(store, old)
     expire(store, raw_days=1e-9, trajectory_days=1)
     ingest(store, turn("goes on", SECRET, conversation="c", hours_ago=0))
-    expired_owners.prune(store, datetime.now(UTC) + timedelta(days=40))
+    prune(store, datetime.now(UTC) + timedelta(days=40))
     with store.catalog.read() as db:
         assert db.scalar(select(func.count()).select_from(owners)) == 1
     erase_now(store, user="c")

@@ -8,14 +8,14 @@ from click.testing import CliRunner
 from sqlalchemy import update
 
 from collector.admin.backups import back_up
+from collector.admin.repair import retry_quarantined
 from collector.admin.restore import restore
-from collector.admin.retry import retry
 from collector.admin.status.report import report_status
 from collector.cli.commands.rebuild import command
 from collector.maintenance.damaged_files import expire
 from collector.receiver.receiver import Receiver
 from collector.store import Store, quarantine, raw, votes
-from collector.store.tables.inbox import inbox
+from collector.store.tables.store import inbox
 from collector.worker import assembler
 from collector.worker.flush import flush
 from collector.worker.progress import FAILING_SINCE, PROGRESSED, stuck_since
@@ -76,11 +76,11 @@ def test_one_trace_of_a_request_is_set_aside_named_backed_up_and_tried_again(sto
         assert asked(store) == ["a", "b", "c", "d"]
         (finding,) = [each for each in report_status(store).findings if each.code == "requests_set_aside"]
         assert (finding.count, "KeyError" in finding.message, "walrus" in finding.message) == (1, True, False)
-        retry(store)
+        retry_quarantined(store)
         back_up(store, tmp_path / "backup.tar")
     restore(Settings(data=tmp_path / "new"), tmp_path / "backup.tar", replace=False)
     with Store(Settings(data=tmp_path / "new")) as restored:
-        retry(restored)
+        retry_quarantined(restored)
         assert (asked(restored), list(quarantine.entries(restored))) == (["a", "b", "bad", "c", "d"], [])
 
 
@@ -162,7 +162,7 @@ def test_a_rebuild_survives_a_fatal_request_and_saves_its_other_traces(store, mo
     outlive_a_fatal_request(store, monkeypatch)
     (tmp_path / "sitecustomize.py").write_text(FATAL_TRACE)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    retry(store)
+    retry_quarantined(store)
     assert (asked(store), [held.fatal for held in quarantine.entries(store)]) == (["a", "b", "c"], [True])
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from collector.maintenance.erasure import id_search
+from collector.maintenance.erasure import id_search, owners
 from collector.maintenance.erasure.stored_turns import StoredTurns
-from collector.store import Store, owners, tombstones
+from collector.store import Store, tombstones
 from collector.store.tombstones import Identity, digest
 from schemas.trajectory import Message
 
@@ -143,7 +143,7 @@ class _Members:
                 if trace.state == "no_agent_work":
                     self.requests.add(trace.trace_id)
                 others.append(_stand_in(trace.trace_id, *home, min(found.started_at, trace.arrived_at)))
-        for row in owners.having(store.catalog, "conversation", self._wanted):
+        for row in owners.look_up(store.catalog, "conversation", self._wanted):
             self._users[row.trace_id].add(row.owner)
             if row.trace_id not in held:
                 home = self._names.get(row.conversation, ("", row.conversation))

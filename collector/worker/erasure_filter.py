@@ -9,8 +9,8 @@ from functools import cached_property
 from sqlalchemy import Connection
 
 from collector.maintenance.erasure import id_search
-from collector.maintenance.erasure.conversations import heard
 from collector.maintenance.erasure.mentions import MentionReader, Mentions, start_of
+from collector.maintenance.erasure.related_turns import heard
 from collector.otlp.records import Log, RawTrace, Span
 from collector.store import Store, parquet, tombstones
 from collector.store.tombstones import Claims, Stones, digest

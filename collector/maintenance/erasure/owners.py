@@ -1,21 +1,45 @@
-"""What retention notes of the data that it takes, so that erasure can still tell whose the rest is."""
+"""Hashes that tie users to traces and conversations, kept so that erasure works after retention has taken the data."""
 
-from collections.abc import Collection
-from datetime import datetime, timedelta
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from collector.maintenance.erasure import id_search
 from collector.maintenance.erasure.stored_turns import StoredTurns
 from collector.maintenance.rewrite import list_files
 from collector.store import Store, tombstones
+from collector.store.catalog import Catalog
 from collector.store.database import chunks
-from collector.store.owners import Ownership
+from collector.store.tables.erasure import owners
 from collector.store.tables.store import files
-from collector.store.tables.upkeep import owners
 from collector.store.tombstones import digest
 
 _KEPT_FOR = timedelta(days=30)  # at the least, as the conversation may go on
+
+
+class Ownership(NamedTuple):
+    trace_id: str
+    owner: str
+    conversation: str
+    started_at: datetime
+
+
+def save(catalog: Catalog, db: Connection, rows: Iterable[Ownership]) -> None:
+    now = datetime.now(UTC)
+    for chunk in chunks(rows):
+        db.execute(
+            catalog.insert(owners).on_conflict_do_nothing(), [row._asdict() | {"needed_at": now} for row in chunk]
+        )
+
+
+def look_up(catalog: Catalog, column: str, values: Iterable[str]) -> Iterator[Ownership]:
+    columns = select(*(owners.c[name] for name in Ownership._fields))
+    for chunk in chunks(values):
+        with catalog.read() as db:
+            rows = db.execute(columns.where(owners.c[column].in_(chunk))).all()
+        yield from map(Ownership._make, rows)
 
 
 def of_trajectories(store: Store, name: str, expiring: str) -> list[Ownership]:
