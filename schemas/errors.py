@@ -28,18 +28,6 @@ class UnavailableError(FailmineError):
     """A temporary fault: the same request can succeed later."""
 
 
-def explain(error: ValidationError, most: int = 5) -> str:
-    """Pydantic's findings on one line, each as `field: problem`."""
-    findings = []
-    for finding in error.errors(include_url=False)[:most]:
-        field = ".".join(map(str, finding["loc"]))
-        unknown = finding["type"] == "extra_forbidden"
-        problem = "unknown field; check its spelling" if unknown else finding["msg"].removeprefix("Value error, ")
-        findings.append(f"{field}: {problem}" if field else problem)
-    more = error.error_count() - most
-    return "; ".join(findings) + (f"; and {more} more" if more > 0 else "")
-
-
 class MalformedError(FailmineError):
     """A body that is not the export request it claims to be."""
 
@@ -58,3 +46,15 @@ class ForbiddenError(FailmineError):
 
 class TooFrequentError(FailmineError):
     """A sender is past its rate."""
+
+
+def explain(error: ValidationError, most: int = 5) -> str:
+    """Pydantic's findings on one line, each as `field: problem`."""
+    findings = []
+    for finding in error.errors(include_url=False)[:most]:
+        field = ".".join(map(str, finding["loc"]))
+        unknown = finding["type"] == "extra_forbidden"
+        problem = "unknown field; check its spelling" if unknown else finding["msg"].removeprefix("Value error, ")
+        findings.append(f"{field}: {problem}" if field else problem)
+    more = error.error_count() - most
+    return "; ".join(findings) + (f"; and {more} more" if more > 0 else "")

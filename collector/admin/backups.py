@@ -14,7 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import delete, insert
 
-from collector.admin.transfer import embedded, replace_rows
+from collector.admin.transfer import folder_settings, replace_rows
 from collector.common.files import replace_atomically, sync
 from collector.store import Store, files, integrity
 from collector.store.catalog import FolderCatalog
@@ -47,6 +47,7 @@ def note_copy(store: Store, kind: str, path: Path) -> None:
 
 
 def refuse_inside(store: Store, target: Path) -> None:
+    """Raise unless `target` is in a folder that exists, outside the data folder."""
     if target.resolve().is_relative_to(store.folder):
         raise FailmineError(f"{target} is inside the data folder. Choose a place outside it.")
     if not target.resolve().parent.is_dir():
@@ -95,7 +96,7 @@ def _copy_databases(store: Store, folder: Path) -> None:
         for database in (store.inbox.database, store.catalog):
             database.copy_to(folder / database.path.name)
         return
-    with Store(embedded(store.settings, folder)) as copy:
+    with Store(folder_settings(store.settings, folder)) as copy:
         for target, tables in ((copy.inbox.database, [inbox]), (copy.catalog, all_tables())):
             with store.catalog.read() as source, target.write() as db:
                 replace_rows(source, db, tables)

@@ -1,4 +1,4 @@
-"""Works out all that erasing a user, a conversation or a trace must take, and lays its tombstones."""
+"""Works out all that erasing a user, a conversation or a trace must take, and adds its tombstones."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
-from collector.maintenance.erasure.id_search import Search
+from collector.maintenance.erasure.id_search import IdSearch
 from collector.maintenance.erasure.scope import ErasureScope, find_scope
-from collector.receiver.scrubber import scrubber
+from collector.receiver.scrubber import make_scrubber
 from collector.store import Store, files, integrity, queries, tombstones
 from collector.store.database import chunks
 from collector.store.tables.erasure import outside_copies
@@ -35,7 +35,7 @@ class Erasure:
     scope: ErasureScope
     began: int  # later batches were not searched
     trajectories: int  # not counting versions that were replaced
-    other_users: int  # whose runs share a trace or a conversation with the subject, and go too
+    other_users: int  # whose runs share a trace or a conversation with the target, and go too
     scenarios: list[str]  # exported from its cases, as SERVICE/ID
     copies: list[str]  # backups and snapshots that may hold it
 
@@ -52,27 +52,29 @@ class Erasure:
         }
 
 
-def plan(store: Store, subject: ErasureTarget) -> Erasure:
-    """Changes nothing but to finish what was acknowledged."""
+def plan(store: Store, target: ErasureTarget) -> Erasure:
+    """Work out what an erasure would take. It changes nothing, except to finish what was acknowledged."""
     flush(store)
     now, began = datetime.now(UTC), files.new_batch() - _CLOCKS_APART
-    forms = [subject]
-    if scrub := scrubber(store):  # an id may be stored as its mark
-        user, conversation = (
-            scrub.json(subject.user, "user.id"),
-            scrub.json(subject.conversation, "gen_ai.conversation.id"),
-        )
-        forms.append(replace(subject, user=user, conversation=conversation))
+    forms = [target]
+    if scrub := make_scrubber(store):  # an id may be stored as its mark
+        user = scrub.json(target.user, "user.id")
+        conversation = scrub.json(target.conversation, "gen_ai.conversation.id")
+        forms.append(replace(target, user=user, conversation=conversation))
     named = [key for form in forms for key in _digests(form)]
-    search = Search(ids={id_ for form in forms if (id_ := form.user or form.conversation or form.trace)})
+    search = IdSearch(ids={id_ for form in forms if (id_ := form.user or form.conversation or form.trace)})
     with store.catalog.lock("upkeep"):  # so that no file is replaced meanwhile
         damaged = integrity.check(store, thorough=True)
-        scope = find_scope(store, dict.fromkeys(named, now), now, search, onward_from=subject.trace)
+        scope = find_scope(store, dict.fromkeys(named, now), now, search, onward_from=target.trace)
     users = {run.user_id for run in scope.runs.values() if run.user_id}
-    if subject.conversation:
+    if target.conversation:
         # Only now, as it takes every user's turns. Whoever else comes to use the id is not refused.
-        scope.stones |= {stone: now for key in named for stone in tombstones.closing(key, tombstones.users(*users))}
-    others = len(users - {form.user for form in forms}) if subject.user else max(0, len(users) - 1)
+        scope.tombstones |= {
+            entry: now
+            for key in named
+            for entry in tombstones.conversation_digests(key, tombstones.user_digests(*users))
+        }
+    others = len(users - {form.user for form in forms}) if target.user else max(0, len(users) - 1)
     current = queries.by_ids(store, scope.runs, without=("steps", "history", "tools"))
     return Erasure(scope, began, len(current), others, _scenarios(store, scope), _copies(store, damaged))
 
@@ -84,18 +86,18 @@ def erase(store: Store, erasure: Erasure) -> dict[str, integrity.Damage]:
     """
     flush(store)  # what has come since the plan is in the store before the erasure, whatever its clock says
     with store.catalog.write() as db:
-        tombstones.adopt(db, dict.fromkeys(erasure.scope.stones, datetime.now(UTC)), erasure.began)
+        tombstones.add_and_search(db, dict.fromkeys(erasure.scope.tombstones, datetime.now(UTC)), erasure.began)
     flush(store)
     return {name: damage for name, damage in integrity.check(store).items() if damage != "missing"}
 
 
-def _digests(subject: ErasureTarget) -> Iterator[str]:
-    if subject.user:
-        yield digest("user", subject.user)
-    if subject.conversation:
-        yield digest("conversation", subject.conversation, subject.service)
-    if subject.trace:
-        yield digest("trace", subject.trace)
+def _digests(target: ErasureTarget) -> Iterator[str]:
+    if target.user:
+        yield digest("user", target.user)
+    if target.conversation:
+        yield digest("conversation", target.conversation, target.service)
+    if target.trace:
+        yield digest("trace", target.trace)
 
 
 def _scenarios(store: Store, scope: ErasureScope) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from collector.admin.transfer import embedded, holds_data, transfer, without_workers
+from collector.admin.transfer import folder_settings, holds_data, transfer, without_workers
 from collector.store import Store, files, integrity
 from collector.store.tables.erasure import outside_copies
 from collector.store.tables.store import traces
@@ -15,12 +15,12 @@ from schemas.errors import FailmineError
 from schemas.settings import Settings
 
 
-class Moved(NamedTuple):
+class MoveResult(NamedTuple):
     files: int
     traces: int
 
 
-def move(settings: Settings, progress: Callable[[int, int], object]) -> Moved | None:
+def move(settings: Settings, progress: Callable[[int, int], object]) -> MoveResult | None:
     """None if it had been moved already. The folder is left as it was."""
     folder = settings.data.resolve()
     if not settings.storage.shared:
@@ -32,7 +32,7 @@ def move(settings: Settings, progress: Callable[[int, int], object]) -> Moved | 
         row = {"path": str(folder), "kind": "folder", "made_at": datetime.now(UTC)}
         db.execute(target.catalog.insert(outside_copies).values(row).on_conflict_do_nothing())
 
-    with Store(embedded(settings, folder)) as source, Store(settings) as target:
+    with Store(folder_settings(settings, folder)) as source, Store(settings) as target:
         with target.catalog.read() as db:
             if db.execute(select(outside_copies).filter_by(path=str(folder), kind="folder")).first():
                 return None
@@ -48,4 +48,4 @@ def move(settings: Settings, progress: Callable[[int, int], object]) -> Moved | 
                 raise FailmineError(f"a receiver is still writing to {folder}. Stop it, then move.")
             transfer(source, target, progress, note)
         with target.catalog.read() as db:
-            return Moved(len(files.live(db)), db.scalar(select(func.count()).select_from(traces)) or 0)
+            return MoveResult(len(files.live(db)), db.scalar(select(func.count()).select_from(traces)) or 0)

@@ -11,22 +11,22 @@ from collector.maintenance.damaged_files import discard, held_by
 from collector.store import Store, integrity, quarantine
 from collector.store.dirty import mark_dirty
 from collector.store.integrity import Damage
-from collector.store.quarantine import Held
+from collector.store.quarantine import QuarantinedEntry
 from collector.store.tables.store import batches, traces
 from collector.worker.flush import flush
-from collector.worker.isolation import sift, split
+from collector.worker.isolation import seal_by_halves, split_entry
 from schemas.errors import FailmineError
 from schemas.settings import Settings
 
 
-class Loss(NamedTuple):
+class UnmendedFile(NamedTuple):
     name: str
     damage: Damage
     traces: int | None  # whose trajectories only this file had. A raw file has none
 
 
-def mend(store: Store) -> list[Loss]:
-    """Returns the files that are still damaged. They stay listed, so that they count again if they are put back."""
+def mend(store: Store) -> list[UnmendedFile]:
+    """Redo what damaged files held. Returns those still damaged, which stay listed in case they are put back."""
     damaged = integrity.check(store)
     if names := [name for name in damaged if name.startswith("trajectories/")]:
         with store.catalog.write() as db:
@@ -40,7 +40,7 @@ def mend(store: Store) -> list[Loss]:
             left = dict(db.execute(counts.where(batches.c.file.in_(names))).all())
         discard(store, set(names) - left.keys())
     with store.catalog.read() as db:
-        return [Loss(name, damage, left.get(name)) for name, damage in sorted(integrity.recorded(db).items())]
+        return [UnmendedFile(name, damage, left.get(name)) for name, damage in sorted(integrity.recorded(db).items())]
 
 
 def retry_quarantined(store: Store) -> None:
@@ -55,15 +55,15 @@ def retry_quarantined(store: Store) -> None:
                 _survives(store.settings, id_, _halve)
 
 
-def _seal_entry(store: Store, held: Held) -> list[Held]:
-    return sift(store, [held.entry])[1]
+def _seal_entry(store: Store, held: QuarantinedEntry) -> list[QuarantinedEntry]:
+    return seal_by_halves(store, [held.entry])[1]
 
 
-def _halve(_store: Store, held: Held) -> list[Held]:
-    return [quarantine.hold(half, held.reason, fatal=True) for half in split(held.entry)] or [held]
+def _halve(_store: Store, held: QuarantinedEntry) -> list[QuarantinedEntry]:
+    return [quarantine.make_entry(half, held.reason, fatal=True) for half in split_entry(held.entry)] or [held]
 
 
-def _replace(store: Store, id_: int, rest_of: Callable[[Store, Held], list[Held]]) -> None:
+def _replace(store: Store, id_: int, rest_of: Callable[[Store, QuarantinedEntry], list[QuarantinedEntry]]) -> None:
     with store.catalog.lock("pipeline", together=True):  # so that no erasure takes it meanwhile
         if held := quarantine.find(store, id_):
             rest = rest_of(store, held)
@@ -72,13 +72,17 @@ def _replace(store: Store, id_: int, rest_of: Callable[[Store, Held], list[Held]
                 quarantine.add(store, db, rest)
 
 
-def _survives(settings: Settings, id_: int, rest_of: Callable[[Store, Held], list[Held]]) -> bool:
+def _survives(
+    settings: Settings, id_: int, rest_of: Callable[[Store, QuarantinedEntry], list[QuarantinedEntry]]
+) -> bool:
     child = multiprocessing.get_context("spawn").Process(target=_replace_apart, args=(settings, id_, rest_of))
     child.start()
     child.join()
     return child.exitcode == 0
 
 
-def _replace_apart(settings: Settings, id_: int, rest_of: Callable[[Store, Held], list[Held]]) -> None:
+def _replace_apart(
+    settings: Settings, id_: int, rest_of: Callable[[Store, QuarantinedEntry], list[QuarantinedEntry]]
+) -> None:
     with suppress(FailmineError, OSError), Store(settings) as store:  # the parent meets the same outage, and reports it
         _replace(store, id_, rest_of)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import delete, select
 
 from collector.admin import backups
-from collector.admin.transfer import embedded, holds_data, transfer, without_workers
+from collector.admin.transfer import folder_settings, holds_data, transfer, without_workers
 from collector.common.files import sync
 from collector.maintenance.gc import collect
 from collector.maintenance.rewrite import KINDS
@@ -24,30 +24,30 @@ from collector.store.state import PLACE
 from collector.store.tables.erasure import outside_copies
 from collector.store.tables.web import sessions
 from collector.worker.flush import flush
-from collector.worker.isolation import Deaths
+from collector.worker.isolation import CrashCounter
 from schemas.errors import FailmineError, UnavailableError
 from schemas.settings import Settings
 
 
-class Restored(NamedTuple):
+class RestoreResult(NamedTuple):
     made_at: datetime
     erasures_kept: bool  # False where the catalog that knew of them was damaged
 
 
-class _Present(NamedTuple):
+class _ExistingStore(NamedTuple):
     in_use: bool
-    stones: dict[str, datetime] | None
+    tombstones: dict[str, datetime] | None
     copies: list[dict[str, Any]]
 
 
 @contextmanager
-def staged(
+def open_backup(
     settings: Settings, backup: Path, beside: Path | None = None, allow_damaged: bool = False
 ) -> Iterator[tuple[Store, backups.Manifest]]:
     """The backup, verified and opened as a store of its own."""
     with tempfile.TemporaryDirectory(prefix="spill-", dir=beside) as scratch:
         manifest = backups.unpack(backup, Path(scratch))
-        with Store(embedded(settings, Path(scratch))) as store:
+        with Store(folder_settings(settings, Path(scratch))) as store:
             # The manifest shows only that the files are as they were copied, and the catalog how they were written.
             damaged = integrity.check(store, thorough=True)
             if not allow_damaged and (lost := {n: d for n, d in damaged.items() if n.startswith(KINDS)}):
@@ -58,7 +58,7 @@ def staged(
             yield store, manifest
 
 
-def restore(settings: Settings, backup: Path, replace: bool, allow_damaged: bool = False) -> Restored:
+def restore(settings: Settings, backup: Path, replace: bool, allow_damaged: bool = False) -> RestoreResult:
     folder = settings.data.resolve()
     files.make_private(folder)
     with ExitStack() as held:
@@ -66,17 +66,17 @@ def restore(settings: Settings, backup: Path, replace: bool, allow_damaged: bool
         cluster = held.enter_context(Store(settings)) if settings.storage.shared else None
         catalog = cluster.catalog if cluster else held.enter_context(closing(FolderCatalog(folder)))
         held.enter_context(without_workers(catalog, "restore"))
-        present = _present(catalog, None if cluster else FolderInbox(folder, catalog))
-        if present.in_use and not replace:
+        existing = _inspect_existing(catalog, None if cluster else FolderInbox(folder, catalog))
+        if existing.in_use and not replace:
             other = "to another database and prefix" if cluster else "with --data NEW"
             place = cluster.place if cluster else folder
             raise FailmineError(f"{place} already holds a store. Pass --yes to replace it, or restore {other}.")
-        with staged(settings, backup, folder, allow_damaged) as (incoming, manifest):
+        with open_backup(settings, backup, folder, allow_damaged) as (incoming, manifest):
             with incoming.catalog.write() as db:
                 db.execute(delete(sessions))  # one that has ended since the backup must not come back
-                if present.copies:
-                    db.execute(incoming.catalog.insert(outside_copies).on_conflict_do_nothing(), present.copies)
-            _erase_again(incoming, present.stones or {})
+                if existing.copies:
+                    db.execute(incoming.catalog.insert(outside_copies).on_conflict_do_nothing(), existing.copies)
+            _erase_again(incoming, existing.tombstones or {})
             if cluster:
                 transfer(incoming, cluster)
             else:
@@ -86,30 +86,30 @@ def restore(settings: Settings, backup: Path, replace: bool, allow_damaged: bool
         with store.catalog.lock("pipeline"):
             collect(store, at_once=True)
             store.catalog.scrub()
-    return Restored(manifest.made_at, present.stones is not None)
+    return RestoreResult(manifest.made_at, existing.tombstones is not None)
 
 
-def _present(catalog: Catalog, inbox: FolderInbox | None) -> _Present:
+def _inspect_existing(catalog: Catalog, inbox: FolderInbox | None) -> _ExistingStore:
     """A cluster's inbox is not replaced: its receivers may go on acknowledging."""
-    present = _Present(in_use=True, stones=None, copies=[])
+    existing = _ExistingStore(in_use=True, tombstones=None, copies=[])
     with suppress(DamagedError):
         catalog.migrate()
         with catalog.read() as db:
             copies = [dict(row) for row in db.execute(select(outside_copies)).mappings()]
-            present, in_use = _Present(True, tombstones.every(db), copies), holds_data(db)
+            existing, in_use = _ExistingStore(True, tombstones.read_all(db), copies), holds_data(db)
         if inbox:
             with closing(inbox):
                 inbox.create()
                 in_use |= bool(inbox.last_id())
-        present = present._replace(in_use=in_use)
-    return present
+        existing = existing._replace(in_use=in_use)
+    return existing
 
 
-def _erase_again(incoming: Store, stones: dict[str, datetime]) -> None:
+def _erase_again(incoming: Store, erased_at: dict[str, datetime]) -> None:
     """A backup may hold traces with no trajectory that retention had dropped before the erasure could name them."""
     flush(incoming)
     with incoming.catalog.write() as db:
-        tombstones.adopt(db, stones)
+        tombstones.add_and_search(db, erased_at)
     flush(incoming)
 
 
@@ -122,7 +122,7 @@ def _move_reports(source: Path, folder: Path) -> None:
 def _move(incoming: Store, folder: Path) -> None:
     """Files first, under names that nothing lists yet. The catalog's replacement is the moment of the change."""
     state.save(incoming.catalog, PLACE, "")
-    Deaths(folder).forget()
+    CrashCounter(folder).forget()
     added = [folder / name for name in incoming.files.listing() if not (folder / name).exists()]
     try:
         for name in incoming.files.listing():

@@ -27,7 +27,8 @@ from schemas.settings.collector import StorageSettings
 _PAGE_ROWS = 500
 
 
-def embedded(settings: Settings, folder: Path) -> Settings:
+def folder_settings(settings: Settings, folder: Path) -> Settings:
+    """The same settings, for a store that is wholly in this folder."""
     return settings.model_copy(update={"data": folder, "storage": StorageSettings()})
 
 

@@ -52,9 +52,8 @@ def server_options(*ports: str) -> Callable[[F], F]:
         unprotected = "Allow an address beyond loopback with no token."
         command = click.option("--allow-open", is_flag=True, default=None, help=unprotected)(command)
         for port in reversed(ports):
-            command = click.option("--" + port.replace("_", "-"), type=click.IntRange(0, 65535), help=meanings[port])(
-                command
-            )
+            option = click.option("--" + port.replace("_", "-"), type=click.IntRange(0, 65535), help=meanings[port])
+            command = option(command)
         return click.option("--host", help="The address to bind.  [default: 127.0.0.1]")(command)
 
     return add

@@ -22,7 +22,7 @@ class FeedbackResponse(NamedTuple):
     status: int = 200
 
 
-class Endpoint(NamedTuple):
+class FeedbackEndpoint(NamedTuple):
     method: str
     path: str
     handle: Callable[[FeedbackRequest], FeedbackResponse]
@@ -32,6 +32,6 @@ def retraction(source: str, vote_id: str, received_at: datetime) -> Feedback:
     return Feedback(id=f"{source}:{vote_id}", source=source, retracted=True, received_at=received_at)
 
 
-def deleting(source: str) -> Callable[[FeedbackRequest], FeedbackResponse]:
+def delete_handler(source: str) -> Callable[[FeedbackRequest], FeedbackResponse]:
     """The handler of a DELETE whose path has the vote's `id`."""
     return lambda call: FeedbackResponse([retraction(source, call.path["id"], call.received_at)], {})

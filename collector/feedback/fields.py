@@ -68,13 +68,13 @@ def _in_utc(moment: datetime | None) -> datetime | None:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-Name: TypeAlias = Annotated[Annotated[str, Field(max_length=MAX_NAME_CHARS)] | None, BeforeValidator(_trimmed)]
+Text: TypeAlias = Annotated[Annotated[str, Field(max_length=MAX_NAME_CHARS)] | None, BeforeValidator(_trimmed)]
 Comment: TypeAlias = Annotated[Annotated[str, Field(max_length=MAX_COMMENT_CHARS)] | None, BeforeValidator(_trimmed)]
-TraceId: TypeAlias = Annotated[Name, _otel_id(32)]
-SpanId: TypeAlias = Annotated[Name, _otel_id(16)]
+TraceId: TypeAlias = Annotated[Text, _otel_id(32)]
+SpanId: TypeAlias = Annotated[Text, _otel_id(16)]
 Number: TypeAlias = Annotated[Json, AfterValidator(_finite)]  # a bool stays a bool
-Verdict: TypeAlias = Annotated[Json, AfterValidator(_verdict)]
-Moment: TypeAlias = Annotated[datetime | None, BeforeValidator(_trimmed), AfterValidator(_in_utc)]
+RawValue: TypeAlias = Annotated[Json, AfterValidator(_verdict)]
+Time: TypeAlias = Annotated[datetime | None, BeforeValidator(_trimmed), AfterValidator(_in_utc)]
 
 
 class Body(BaseModel):
@@ -84,6 +84,7 @@ class Body(BaseModel):
 
 
 def parse(model: type[M], document: Json, place: str = "") -> M:
+    """Validate a JSON object. `place` begins the message if it is refused."""
     if not isinstance(document, dict):
         raise FailmineError(f"{place}expected a JSON object, such as {{...}}")
     try:

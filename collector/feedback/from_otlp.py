@@ -57,8 +57,8 @@ def from_span(span: Span, received_at: datetime) -> list[Feedback]:
 
 def _valid(votes: list[Attributes]) -> list[Feedback]:
     """Those that have something to say."""
-    said = (vote for vote in votes if any(vote.get(key) is not None for key in ("value", "label", "comment")))
-    return [Feedback.model_validate(vote) for vote in said]
+    usable = (vote for vote in votes if any(vote.get(key) is not None for key in ("value", "label", "comment")))
+    return [Feedback.model_validate(vote) for vote in usable]
 
 
 def _evaluation(event: str, stated: Attributes) -> Attributes:

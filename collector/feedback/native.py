@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, model_validator
 
-from collector.feedback.fields import Body, Comment, Moment, Name, Number, SpanId, TraceId, derived_id, parse
+from collector.feedback.fields import Body, Comment, Number, SpanId, Text, Time, TraceId, derived_id, parse
 from schemas.feedback import Feedback, Rater
 from schemas.jsontext import Json
 
@@ -19,20 +19,20 @@ class Vote(Body):
 
     model_config = ConfigDict(extra="forbid")
 
-    id: Name = None
+    id: Text = None
     trace_id: TraceId = None
     span_id: SpanId = None
-    response_id: Name = None
-    conversation_id: Name = None
-    service: Name = None
-    name: Name = None
+    response_id: Text = None
+    conversation_id: Text = None
+    service: Text = None
+    name: Text = None
     score: Number | None = None
     scale: tuple[float, float] | None = None
     comment: Comment = None
-    user_id: Name = None
+    user_id: Text = None
     rater: Annotated[Rater | None, _lowered] = None
-    timestamp: Moment = None
-    rating: Name = None
+    timestamp: Time = None
+    rating: Text = None
 
     @property
     def retracts(self) -> bool:
@@ -51,7 +51,7 @@ class Vote(Body):
         return self
 
     def as_feedback(self, source: str, received_at: datetime) -> Feedback:
-        said = {
+        stated = {
             "trace_id": self.trace_id,
             "span_id": self.span_id,
             "response_id": self.response_id,
@@ -67,9 +67,9 @@ class Vote(Body):
             "timestamp": self.timestamp,
         }
         # With no time of its own, the same vote again may be a change of mind and back, not a resend.
-        vote_id = self.id or derived_id(said, self.timestamp or received_at)
+        vote_id = self.id or derived_id(stated, self.timestamp or received_at)
         known = {"id": vote_id, "source": source, "retracted": self.retracts}
-        return Feedback.model_validate({**said, **known, "received_at": received_at})
+        return Feedback.model_validate({**stated, **known, "received_at": received_at})
 
 
 class PostedVote(Vote):

@@ -30,7 +30,7 @@ def _likely_rater(vote: Feedback) -> Rater:
 
 def _by_rule(vote: Feedback, rule: FeedbackRule) -> Polarity | None:
     number = float(vote.value) if isinstance(vote.value, int | float) else None
-    said = {
+    stated = {
         vocabulary.plain(vote.label or ""),
         vocabulary.plain(str(vote.value)),
         "" if number is None else f"{number:g}",
@@ -41,7 +41,7 @@ def _by_rule(vote: Feedback, rule: FeedbackRule) -> Polarity | None:
         "neutral": rule.neutral,
     }
     for polarity, labels in lists.items():
-        if any(vocabulary.plain(label) in said for label in labels):
+        if any(vocabulary.plain(label) in stated for label in labels):
             return polarity
     truth = vote.value if isinstance(vote.value, bool) else vocabulary.truth_of(vote.label or "")
     if truth is not None and rule.scale:

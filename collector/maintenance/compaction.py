@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from sqlalchemy import func, select, update
 
-from collector.maintenance.rewrite import KINDS, Kind, LiveFile, list_files, measure, rewrite
+from collector.maintenance.rewrite import KINDS, DataKind, LiveFile, list_files, measure, rewrite
 from collector.store import Store, integrity
 from collector.store.tables.store import batches, files, superseded
 
 FAN_IN = 8
-FULL_BYTES: dict[Kind, int] = {"raw": 8 << 20, "trajectories": 16 << 20}
+FULL_BYTES: dict[DataKind, int] = {"raw": 8 << 20, "trajectories": 16 << 20}
 FULL_PLAIN_BYTES = 512 << 20  # resent text can shrink a thousand times, and a merge takes as long as its plain size
 
 _SMALL_BYTES = 64 << 10
@@ -37,7 +37,8 @@ def to_merge(live: Sequence[LiveFile], full_bytes: int) -> list[str]:
     return []
 
 
-def to_thin(live: Sequence[LiveFile], replaced: Mapping[str, int]) -> list[str]:
+def most_superseded(live: Sequence[LiveFile], replaced: Mapping[str, int]) -> list[str]:
+    """The file that is worth rewriting only to drop its superseded rows, if any is."""
     worst = max(live, key=lambda file: replaced.get(file.name, 0) / file.rows, default=None)
     total = sum(replaced.get(file.name, 0) for file in live)  # those of a damaged file cannot be dropped
     if worst and (replaced.get(worst.name, 0) > worst.rows / 2 or total > _MOST_SUPERSEDED):
@@ -52,14 +53,14 @@ def compact_once(store: Store) -> bool:
     return True
 
 
-def _compact(store: Store, kind: Kind) -> bool:
+def _compact(store: Store, kind: DataKind) -> bool:
     live = list_files(store, kind)
     names = to_merge(live, FULL_BYTES[kind])
     if unmeasured := [file.name for file in live if file.plain_bytes is None and file.name in names]:
         _measure(store, unmeasured)
         return True
     if not names and kind == "trajectories":
-        names = to_thin(live, _superseded_by_file(store))
+        names = most_superseded(live, _superseded_by_file(store))
     if names:
         rewrite(store, kind, names)
     return bool(names)

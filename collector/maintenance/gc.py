@@ -18,23 +18,18 @@ _SPILL_SECONDS = 86_400
 
 
 def collect(store: Store, at_once: bool = False) -> None:
-    """The caller holds the `upkeep` lock. For `at_once`, which gives no grace, it holds `pipeline` too."""
+    """Delete them. The caller holds the `upkeep` lock, and for `at_once`, which gives no grace, `pipeline` too."""
     publish(store)  # so that the views name no retired file
     with store.catalog.lock("publish"):
         now, grace = datetime.now(UTC), timedelta(minutes=store.settings.worker.grace_minutes)
         on_disk = store.files.listing()
         with store.catalog.write() as db:  # which fails if this process has stalled and lost its locks
             known = db.execute(select(files.c.name, files.c.kind, files.c.retired_at, files.c.damage)).all()
-        spent = [
-            file.name
-            for file in known
-            if file.retired_at
-            and (
-                at_once
-                or file.damage
-                or now - file.retired_at >= (min(grace, _RAW_GRACE) if file.kind == "raw" else grace)
-            )
-        ]
+        spent = []
+        for file in known:
+            wait = min(grace, _RAW_GRACE) if file.kind == "raw" else grace
+            if file.retired_at and (at_once or file.damage or now - file.retired_at >= wait):
+                spent.append(file.name)
         unlisted = on_disk.keys() - {file.name for file in known}
         orphans = [name for name in unlisted if at_once or time.time() - on_disk[name] > _ORPHAN_SECONDS]
         for name in (*spent, *orphans):

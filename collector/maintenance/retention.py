@@ -6,14 +6,14 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import Connection, delete, select, update
 
 from collector.maintenance.erasure import owners
-from collector.maintenance.rewrite import AGE, KINDS, Kind, LiveFile, list_files, rewrite
+from collector.maintenance.rewrite import AGE, KINDS, DataKind, LiveFile, list_files, rewrite
 from collector.store import Store, duckdb_engine, files, integrity, state
 from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
 from collector.store.tables.store import links, traces
 
 
-def due(
+def next_cut(
     live: Sequence[LiveFile], days: float | None, gib: float | None, now: datetime
 ) -> tuple[LiveFile, datetime] | None:
     """The next file to cut, and the time before which its rows go. `live` has the oldest data first."""
@@ -47,7 +47,7 @@ def expire_once(store: Store) -> bool:
         if kind == "raw":
             needed = _needed_raw(store)
             live = [file for file in live if file.name not in needed]
-        if cut := due(live, *limits[kind], now):
+        if cut := next_cut(live, *limits[kind], now):
             _cut(store, kind, *cut)
             return True
     owners.prune(store, now)
@@ -60,10 +60,10 @@ def _needed_raw(store: Store) -> set[str]:
     """Spans that are not assembled yet are never dropped."""
     with store.catalog.read() as db:
         waiting = db.scalars(select(traces.c.raw_batches).where(traces.c.dirty_at.is_not(None)))
-        return set(files.holding(db, map(int, " ".join(waiting).split())).values())
+        return set(files.by_batch(db, map(int, " ".join(waiting).split())).values())
 
 
-def _cut(store: Store, kind: Kind, file: LiveFile, cutoff: datetime) -> None:
+def _cut(store: Store, kind: DataKind, file: LiveFile, cutoff: datetime) -> None:
     old = f"{AGE[kind]} < {duckdb_engine.literal(cutoff.isoformat())}::TIMESTAMPTZ"
     columns = "trace_id, batch, NULL" if kind == "raw" else "unnest(trace_ids), batch, id"
     with integrity.reading(store, [file.name]), store.files.connect(threads=1) as connection:
@@ -107,7 +107,7 @@ def forget_empty(db: Connection, trace_ids: Collection[str]) -> None:
             row.trace_id: int(row.raw_batches.split()[-1])
             for row in db.execute(idle.where(traces.c.trace_id.in_(chunk)))
         }
-        remaining = files.holding(db, latest.values())
+        remaining = files.by_batch(db, latest.values())
         empty = [trace_id for trace_id, batch in latest.items() if batch not in remaining]
         db.execute(delete(traces).where(traces.c.trace_id.in_(empty)))
         db.execute(delete(links).where(links.c.trace_id.in_(empty)))

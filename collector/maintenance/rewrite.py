@@ -14,17 +14,17 @@ from collector.store.database import chunks
 from collector.store.tables import store as tables
 from collector.store.tables.store import superseded
 
-Kind: TypeAlias = Literal["raw", "trajectories"]
+DataKind: TypeAlias = Literal["raw", "trajectories"]
 
-KINDS: tuple[Kind, ...] = ("raw", "trajectories")
-AGE: dict[Kind, str] = {"raw": "received_at", "trajectories": "started_at"}
+KINDS: tuple[DataKind, ...] = ("raw", "trajectories")
+AGE: dict[DataKind, str] = {"raw": "received_at", "trajectories": "started_at"}
 
 # Rows are streamed, so these bound the memory of a rewrite, and of a later read, however large the files are.
 _BATCH_BYTES, _BATCH_ROWS = 4 << 20, 128
 _GROUP_BYTES = 64 << 20
 
 # A run's traces are all replaced or erased together.
-_WANTED: dict[Kind, str] = {
+_WANTED: dict[DataKind, str] = {
     "raw": "trace_id NOT IN (SELECT trace_id FROM unwanted)",
     "trajectories": """left(id, 32) NOT IN (SELECT trace_id FROM unwanted)
         AND batch || left(id, 32) NOT IN (SELECT batch || trace_id FROM replaced)""",
@@ -40,14 +40,14 @@ class LiveFile(NamedTuple):
     plain_bytes: int | None = None
 
 
-class Sizes(NamedTuple):
+class PlainSizes(NamedTuple):
     """Of a file once it is decompressed."""
 
     total: int
     row: int  # on average, in the row group where that is most
 
 
-def list_files(store: Store, kind: Kind) -> list[LiveFile]:
+def list_files(store: Store, kind: DataKind) -> list[LiveFile]:
     """The live files that are not known to be damaged, oldest data first."""
     table = tables.files
     query = select(*(table.c[name] for name in LiveFile._fields)).where(
@@ -57,18 +57,18 @@ def list_files(store: Store, kind: Kind) -> list[LiveFile]:
         return [LiveFile(*row) for row in db.execute(query.order_by(table.c.oldest, table.c.name))]
 
 
-def measure(store: Store, connection: DuckDBPyConnection, names: Collection[str]) -> dict[str, Sizes]:
-    """From their footers."""
+def measure(store: Store, connection: DuckDBPyConnection, names: Collection[str]) -> dict[str, PlainSizes]:
+    """These files' sizes once decompressed, from their footers."""
     named = {store.files.location(name): name for name in names}
     groups = f"""SELECT file_name, sum(total_uncompressed_size) AS size, any_value(row_group_num_rows) AS held
-        FROM parquet_metadata({duckdb_engine.paths(named)}) GROUP BY file_name, row_group_id"""
+        FROM parquet_metadata({duckdb_engine.path_list(named)}) GROUP BY file_name, row_group_id"""
     query = f"SELECT file_name, sum(size), max(size // held) + 1 FROM ({groups}) GROUP BY file_name"
-    return {named[location]: Sizes(*sizes) for location, *sizes in connection.execute(query).fetchall()}
+    return {named[location]: PlainSizes(*sizes) for location, *sizes in connection.execute(query).fetchall()}
 
 
 def rewrite(
     store: Store,
-    kind: Kind,
+    kind: DataKind,
     names: Sequence[str],
     keep: str = "true",
     without: Collection[str] = (),
@@ -79,12 +79,12 @@ def rewrite(
     `also` runs in the transaction that swaps the files. The caller holds the `upkeep` lock.
     Raises DamagedFileError, and changes nothing, if one of the files is not whole.
     """
-    integrity.require(store, names)
+    integrity.verify(store, names)
     with store.catalog.read() as db:
         inside = select(tables.batches.c.batch).where(tables.batches.c.file.in_(names))
         held = set(db.scalars(inside))
         replaced = [tuple(row) for row in db.execute(select(superseded).where(superseded.c.batch.in_(inside)))]
-    with store.files.drafting(store.catalog):
+    with store.files.delete_on_failure(store.catalog):
         with store.files.connect(threads=1) as connection:
             connection.register("replaced", parquet.table({"batch": "BIGINT", "trace_id": "VARCHAR"}, replaced))
             connection.register("unwanted", parquet.column("trace_id", without))
@@ -110,8 +110,8 @@ def forget_batches(db: Connection, numbers: Collection[int]) -> None:
 
 
 def _copy(
-    store: Store, connection: DuckDBPyConnection, kind: Kind, names: Sequence[str], keep: str
-) -> tuple[files.Written | None, set[int]]:
+    store: Store, connection: DuckDBPyConnection, kind: DataKind, names: Sequence[str], keep: str
+) -> tuple[files.NewFile | None, set[int]]:
     """DuckDB picks the rows, by narrow columns. It would hold 2,048 whole ones at a time, so it does not copy them."""
     summary = f"file_index, list(file_row_number), list(DISTINCT batch), min({AGE[kind]}), max({AGE[kind]})"
     query = (
@@ -128,7 +128,7 @@ def _copy(
         return None, batches
     layout = raw if kind == "raw" else rows
     widths = {name: sizes.row for name, sizes in measure(store, connection, picked).items()}
-    group_rows = _fitting(_GROUP_BYTES, max(widths.values()), layout.GROUP_ROWS)
+    group_rows = _rows_that_fit(_GROUP_BYTES, max(widths.values()), layout.GROUP_ROWS)
 
     def writer(path: Path) -> None:
         kept = (each for name in picked for each in _rows(store, name, layout.LAYOUT, widths[name], picked[name]))
@@ -140,12 +140,12 @@ def _copy(
 def _rows(store: Store, name: str, layout: parquet.Layout, width: int, positions: set[int]) -> Iterator[RecordBatch]:
     start = 0
     with store.files.local(name) as path:
-        for batch in parquet.read(path, layout, _fitting(_BATCH_BYTES, width, _BATCH_ROWS)):
+        for batch in parquet.read(path, layout, _rows_that_fit(_BATCH_BYTES, width, _BATCH_ROWS)):
             wanted = [at for at in range(batch.num_rows) if start + at in positions]
             start += batch.num_rows
             if wanted:
                 yield batch if len(wanted) == batch.num_rows else batch.take(Array(wanted, DataType.int32()))
 
 
-def _fitting(room: int, width: int, most: int) -> int:
+def _rows_that_fit(room: int, width: int, most: int) -> int:
     return max(1, min(most, room // width))

@@ -18,7 +18,7 @@ from collector.otlp import codec
 from collector.otlp.codec import check_count
 from schemas.errors import TooLargeError
 
-Kind: TypeAlias = Any  # the descriptor of a type of message
+Descriptor: TypeAlias = Any  # the descriptor of a type of message
 Encoded: TypeAlias = bytes | memoryview  # a long message is not copied
 Route: TypeAlias = tuple[str, ...]  # the fields that lead to a list
 
@@ -42,7 +42,7 @@ def scan_request(signal: codec.Signal, body: bytes, wanted: Callable[[str], obje
     """Raises TooLargeError as soon as the request is known to be past a limit."""
     tally = _Tally(len(body), wanted)
     try:
-        tally.read(codec.empty(signal).DESCRIPTOR, memoryview(body), 0)
+        tally.read(codec.empty_request(signal).DESCRIPTOR, memoryview(body), 0)
     except (DecodeError, IndexError):
         raise codec.not_protobuf(signal) from None
     return RequestScan(tally.cost, tally.picked)
@@ -55,7 +55,7 @@ class _Tally:
         self._record_from: int | None = None  # the cost so far, while a long record is being read
         self._counts, self._passed = Counter[str](), set[str]()
 
-    def read(self, kind: Kind, data: memoryview, depth: int) -> None:
+    def read(self, kind: Descriptor, data: memoryview, depth: int) -> None:
         if depth > _DEEPEST:
             raise DecodeError
         for number, piece in _pieces(kind, data):
@@ -68,9 +68,9 @@ class _Tally:
                 self.read(field.message_type, piece, depth + 1)
                 self._record_from = outer
 
-    def _read_run(self, kind: Kind, run: bytes, whole: memoryview, depth: int) -> None:
+    def _read_run(self, kind: Descriptor, run: bytes, whole: memoryview, depth: int) -> None:
         """Each reading counts one level of lists, and the next looks into those that had items."""
-        opened: list[tuple[Route, Kind, Sequence[Encoded]]] = [((), kind, [whole])]
+        opened: list[tuple[Route, Descriptor, Sequence[Encoded]]] = [((), kind, [whole])]
         merged = 0
         while opened:
             root, outer, opened = _outline(kind, merged).FromString(run), opened, []
@@ -98,7 +98,7 @@ class _Tally:
             chosen = compress(attributes, map(wanted.__contains__, keys)) if aligned else attributes
             self.picked.update(chosen)
 
-    def _count(self, kind: Kind | None, count: int) -> None:
+    def _count(self, kind: Descriptor | None, count: int) -> None:
         name = kind.name if kind else ""
         if name in _GROUPS:
             self._counts[name] += count
@@ -119,7 +119,7 @@ def _follow(message: Any, route: Route) -> Any:
     return message
 
 
-def _pieces(kind: Kind, data: memoryview) -> Iterator[tuple[int, memoryview]]:
+def _pieces(kind: Descriptor, data: memoryview) -> Iterator[tuple[int, memoryview]]:
     """A message as runs of whole fields, numbered 0, and as the number and content of each field too long for a run."""
     start = at = others = 0
     listed = {field.number for field in kind.fields if _is_list(field)} if len(data) > _STEP else ()
@@ -156,9 +156,9 @@ def _is_list(field: Any) -> bool:
 
 
 @cache
-def _lists(kind: Kind) -> list[tuple[Route, Kind | None]]:
+def _lists(kind: Descriptor) -> list[tuple[Route, Descriptor | None]]:
     """A message's nearest lists, each with the type of its items unless they are text."""
-    found: list[tuple[Route, Kind | None]] = []
+    found: list[tuple[Route, Descriptor | None]] = []
     for field in kind.fields:
         if _is_list(field):
             found.append(((field.name,), field.message_type))
@@ -168,7 +168,7 @@ def _lists(kind: Kind) -> list[tuple[Route, Kind | None]]:
 
 
 @cache
-def _outline(kind: Kind, merged: int) -> Any:
+def _outline(kind: Descriptor, merged: int) -> Any:
     """A class that reads the first `merged` levels of lists as single messages, and the next as lists of bytes."""
     file = descriptor_pb2.FileDescriptorProto(name="outline.proto", syntax="proto3")
     _describe(kind, merged, file.message_type.add(name="Outline"))
@@ -177,7 +177,7 @@ def _outline(kind: Kind, merged: int) -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Outline"))
 
 
-def _describe(kind: Kind, merged: int, outline: descriptor_pb2.DescriptorProto) -> None:
+def _describe(kind: Descriptor, merged: int, outline: descriptor_pb2.DescriptorProto) -> None:
     for field in kind.fields:
         added = outline.field.add(name=field.name, number=field.number, type="TYPE_BYTES", label="LABEL_REPEATED")
         if field.name == "key":

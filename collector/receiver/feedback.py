@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from collector.common.decode_cost import check_json
 from collector.common.http.body import read_body
-from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse
+from collector.feedback.endpoint import FeedbackEndpoint, FeedbackRequest, FeedbackResponse
 from collector.feedback.native import read_votes
 from collector.feedback.vendors import langfuse, langsmith, mlflow, phoenix, traceloop
 from schemas.errors import FailmineError, TooLargeError
@@ -27,7 +27,7 @@ def _native(call: FeedbackRequest) -> FeedbackResponse:
 
 
 ENDPOINTS = (
-    Endpoint("POST", "/v1/feedback", _native),
+    FeedbackEndpoint("POST", "/v1/feedback", _native),
     *(endpoint for vendor in (langfuse, langsmith, mlflow, phoenix, traceloop) for endpoint in vendor.ENDPOINTS),
 )
 
@@ -37,7 +37,7 @@ def feedback_routes(accept: Accept, settings: FeedbackSettings) -> list[Route]:
     return [_route(endpoint, accept, settings) for endpoint in ENDPOINTS]
 
 
-def _route(endpoint: Endpoint, accept: Accept, settings: FeedbackSettings) -> Route:
+def _route(endpoint: FeedbackEndpoint, accept: Accept, settings: FeedbackSettings) -> Route:
     def respond(body: bytes | None, path: dict[str, str]) -> Response:
         document = None if body is None else _document(body, settings.max_votes)
         answer = endpoint.handle(FeedbackRequest(document, path, datetime.now(UTC)))

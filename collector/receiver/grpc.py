@@ -15,7 +15,7 @@ from grpc import ServicerContext
 from collector.common.http.errors import RETRY_SECONDS, Refusal, refusal_for
 from collector.common.http.server import Address, Tls, listen
 from collector.otlp import codec
-from collector.receiver.receiver import Export, response
+from collector.receiver.receiver import ExportFunction, export_response
 
 _SERVICES: Mapping[str, codec.Signal | None] = {
     "trace.v1.TraceService": "traces",
@@ -39,7 +39,7 @@ def _trailers(answer: Refusal) -> tuple[tuple[str, bytes], ...]:
 
 @contextmanager
 def serve_grpc(
-    export: Export,
+    export: ExportFunction,
     address: Address,
     limit_bytes: int,
     *,
@@ -48,23 +48,23 @@ def serve_grpc(
     refused: Callable[[Refusal], None] | None = None,
 ) -> Iterator[Address]:
     """Serve until the block ends, and yield the address bound. `admit` sees each call's metadata, and may raise."""
-    stalls = Stalls(_MOST_WAITING)
+    pending = _PendingCalls(_MOST_WAITING)
 
     # Read as a stream of one, so that a call is seen, and can be refused, before its message has arrived.
     def handle(signal: codec.Signal | None, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         try:
             if admit:
                 admit({key: value for key, value in context.invocation_metadata() if isinstance(value, str)})
-            with stalls.waiting(context):
+            with pending.waiting(context):
                 body = next(messages, None)
             if body is None:
                 raise grpc.RpcError
             if signal is None:
                 return b""
-            return response(signal, export(signal, body)).SerializeToString()
+            return export_response(signal, export(signal, body)).SerializeToString()
         except grpc.RpcError:  # cancelled, or over the size limit, which gRPC has answered itself
             return context.abort(grpc.StatusCode.CANCELLED, "the message did not arrive")
-        except Exception as fault:  # noqa: BLE001 - see `refusal`
+        except Exception as fault:  # noqa: BLE001 - see `refusal_for`
             answer = refusal_for(fault)
         if refused:
             refused(answer)
@@ -96,7 +96,9 @@ def serve_grpc(
             server.stop(_GRACE_SECONDS).wait()
 
 
-class Stalls:
+class _PendingCalls:
+    """The calls whose message has yet to arrive. Past `most`, the oldest is cancelled."""
+
     def __init__(self, most: int) -> None:
         self._most = most
         self._waiting: dict[ServicerContext, None] = {}

@@ -46,6 +46,8 @@ def guard_routes(
     origins: Collection[str],
     rate: RateLimiter | None = None,
 ) -> Sequence[Route]:
+    """Have these routes check the origin, the token and the rate."""
+
     def guard(app: ASGIApp) -> ASGIApp:
         async def checked(scope: Scope, receive: Receive, send: Send) -> None:
             headers = Headers(scope=scope)
@@ -54,7 +56,7 @@ def guard_routes(
                 raise ForbiddenError("this page's origin is not in receiver.cors_origins")
             if not has_valid_token(headers, tokens):
                 raise UnauthorizedError("the token is missing or wrong; send `Authorization: Bearer TOKEN`")
-            await app(scope, _metered(scope, receive, rate) if rate else receive, send)
+            await app(scope, _rate_limited(scope, receive, rate) if rate else receive, send)
 
         return checked
 
@@ -63,7 +65,7 @@ def guard_routes(
     return routes
 
 
-def _metered(scope: Scope, receive: Receive, rate: RateLimiter) -> Receive:
+def _rate_limited(scope: Scope, receive: Receive, rate: RateLimiter) -> Receive:
     sender = scope["client"][0] if scope.get("client") else ""
     rate.admit(sender)
     rate.charge(sender, 1)

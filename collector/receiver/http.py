@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from collector.common.http.body import read_body
 from collector.common.http.errors import RETRY_SECONDS, Refusal, refusal_for
 from collector.otlp import codec
-from collector.receiver.receiver import Export, response
+from collector.receiver.receiver import ExportFunction, export_response
 from schemas.errors import UnsupportedTypeError
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
@@ -33,11 +33,11 @@ def _reply(request: Request, message: Message, status: int = 200) -> Response:
     return Response(codec.to_json(message), status, media_type=JSON)
 
 
-def otlp_routes(export: Export, limit_bytes: int) -> Sequence[Route]:
+def otlp_routes(export: ExportFunction, limit_bytes: int) -> Sequence[Route]:
     def handle(signal: codec.Signal, kind: str, body: bytes) -> Message:
         if kind == JSON:
             body = codec.from_json(signal, body or b"{}").SerializeToString()
-        return response(signal, export(signal, body))
+        return export_response(signal, export(signal, body))
 
     async def receive(request: Request, signal: codec.Signal | None) -> Response:
         kind = _media_type(request)
@@ -66,7 +66,7 @@ class ErrorMiddleware:
             await self._app(scope, receive, send)
         except ClientDisconnect:
             return
-        except Exception as fault:  # noqa: BLE001 - see `refusal`
+        except Exception as fault:  # noqa: BLE001 - see `refusal_for`
             answer = refusal_for(fault)
             if self._refused:
                 self._refused(answer)

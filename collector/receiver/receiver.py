@@ -17,11 +17,11 @@ from collector.otlp.codec import ExportRequest, Signal, from_protobuf
 from collector.otlp.scanner import scan_request
 from collector.receiver.credentials import CredentialFilter
 from collector.receiver.limits import estimate_memory
-from collector.receiver.scrubber import scrubber
+from collector.receiver.scrubber import make_scrubber
 from collector.receiver.validation import Receipt, screen_logs, screen_spans
 from collector.store import Store
 from collector.store.database import chunks
-from collector.store.inbox import Kind
+from collector.store.inbox import EntryKind
 from schemas.errors import UnavailableError
 from schemas.feedback import Feedback
 from schemas.jsontext import dumps
@@ -31,7 +31,7 @@ _SPARE_BYTES = 64 << 20  # left for the worker, which must write before it can f
 log = logging.getLogger(__name__)
 
 
-Export: TypeAlias = Callable[[Signal, bytes], Receipt]  # takes a request as protobuf
+ExportFunction: TypeAlias = Callable[[Signal, bytes], Receipt]  # takes a request as protobuf
 
 
 class Receiver:
@@ -40,7 +40,7 @@ class Receiver:
         self.accepted = Counter[str](traces=0, logs=0, feedback=0)
         self.rejected = 0
         self._failing = False
-        self._scrubber = scrubber(store)
+        self._scrubber = make_scrubber(store)
         self._credentials = CredentialFilter(store.settings.normalize)
 
     def export(self, signal: Signal, given: bytes | ExportRequest) -> Receipt:
@@ -81,7 +81,7 @@ class Receiver:
         if disk.free < min(_SPARE_BYTES, disk.total // 20):
             raise UnavailableError("the data folder's disk is full")
 
-    def _keep(self, kind: Kind, body: bytes, count: int, weight: int = 0) -> None:
+    def _keep(self, kind: EntryKind, body: bytes, count: int, weight: int = 0) -> None:
         try:
             self._check_room()
             self._inbox.append(kind, body, weight)
@@ -94,7 +94,7 @@ class Receiver:
         self.accepted[kind] += count
 
 
-def response(signal: Signal, receipt: Receipt) -> Message:
+def export_response(signal: Signal, receipt: Receipt) -> Message:
     if signal == "logs":
         return ExportLogsServiceResponse()
     answer = ExportTraceServiceResponse()

@@ -113,7 +113,7 @@ class Scrubber:
             value.string_value = scrubbed
 
 
-def scrubber(store: Store) -> Scrubber | None:
+def make_scrubber(store: Store) -> Scrubber | None:
     """None while the settings name nothing. Marks are keyed, so a guess cannot be checked outside the store."""
     if store.settings.scrub == ScrubSettings():
         return None

@@ -12,6 +12,8 @@ _HINT = "ids are 16 bytes (trace) and 8 bytes (span), not all zeros, and hex in 
 
 
 class Receipt(NamedTuple):
+    """How many records of a request were kept, and why the others were not."""
+
     accepted: int = 0
     rejected: int = 0
     reason: str = ""
@@ -26,6 +28,7 @@ def _problem(span: Span) -> str | None:
 
 
 def screen_spans(request: ExportTraceServiceRequest) -> Receipt:
+    """Remove the spans whose ids are invalid."""
     accepted, problems = 0, []
     for group in request.resource_spans:
         for scoped in group.scope_spans:

@@ -25,12 +25,12 @@ from schemas.errors import UnauthorizedError
 from schemas.settings import Settings
 
 
-class Endpoints(NamedTuple):
+class ServerUrls(NamedTuple):
     http: str
     grpc: str | None
 
 
-def application(settings: Settings, receiver: Receiver, monitor: Monitor) -> Starlette:
+def build_app(settings: Settings, receiver: Receiver, monitor: Monitor) -> Starlette:
     access, origins, limit = settings.access, settings.receiver.cors_origins, settings.receiver.max_body_mib << 20
     routes = [
         *guard_routes([Route("/metrics", monitor.metrics)], [access.read_token], ()),
@@ -56,7 +56,7 @@ def application(settings: Settings, receiver: Receiver, monitor: Monitor) -> Sta
 
 
 @contextmanager
-def serve_collector(store: Store) -> Iterator[Endpoints]:
+def serve_collector(store: Store) -> Iterator[ServerUrls]:
     """When the block ends the listeners stop, and then the worker finishes what they acknowledged."""
     settings, access = store.settings.receiver, store.settings.access
     receives, works = settings.role != "worker", settings.role != "receiver"
@@ -77,9 +77,9 @@ def serve_collector(store: Store) -> Iterator[Endpoints]:
         admit=admit,
         refused=monitor.refused,
     )
-    app = application(store.settings, receiver, monitor)
+    app = build_app(store.settings, receiver, monitor)
     http_server = serve_http(app, Address(settings.host, settings.http_port), "--http-port", tls)
     with ExitStack() as worker, grpc_server if receives else nullcontext() as grpc, http_server as http:
         if supervisor:
             worker.enter_context(supervisor)
-        yield Endpoints(http, grpc and f"{'https' if tls else 'http'}://{grpc}")
+        yield ServerUrls(http, grpc and f"{'https' if tls else 'http'}://{grpc}")

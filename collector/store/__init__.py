@@ -27,9 +27,9 @@ class Store:
         self.folder = settings.data.resolve()
         self.place = settings.storage.files or str(self.folder)
         self.views_file = self.folder / "failmine.duckdb"
-        self.memory = integrity.Memory()
+        self.file_checks = integrity.CheckCache()
         make_private(self.folder)
-        self.catalog, self.inbox, self.files = _parts(settings, self.folder)
+        self.catalog, self.inbox, self.files = _open_parts(settings, self.folder)
         self.catalog.migrate()
         self.inbox.create()
         marked = state.load_all(self.catalog)
@@ -39,7 +39,7 @@ class Store:
             publisher.publish(self)
         elif not self.shared:
             with suppress(UnavailableError):  # a full disk must not keep the store from opening
-                if integrity.check(self, kinds=integrity.COPIES) or not publisher.is_in_place(self, marked):
+                if integrity.check(self, kinds=integrity.MIRRORS) or not publisher.views_are_intact(self, marked):
                     publisher.publish(self)
 
     @contextmanager
@@ -67,9 +67,9 @@ class Store:
         self.close()
 
 
-def _parts(settings: Settings, folder: Path) -> tuple[Catalog, Inbox, Files]:
+def _open_parts(settings: Settings, folder: Path) -> tuple[Catalog, Inbox, Files]:
     if settings.storage.shared:
-        return cluster.parts(settings.storage, folder)
+        return cluster.open_parts(settings.storage, folder)
     catalog = FolderCatalog(folder)
     return catalog, FolderInbox(folder, catalog), FolderFiles(folder)
 

@@ -25,6 +25,8 @@ def known_versions() -> list[str]:
 
 
 class Catalog(Database):
+    """The database that says which files count, and holds the votes, the cases and the locks."""
+
     @abstractmethod
     def lock(self, name: str, wait: bool = True, together: bool = False) -> AbstractContextManager[None]:
         """Exclude every other holder, in any process. It is not reentrant, and ends when its process does.
@@ -48,6 +50,7 @@ class Catalog(Database):
         """Leave no byte of a deleted row."""
 
     def migrate(self) -> None:
+        """Bring the tables up to this release, or refuse those of a newer one."""
         known = known_versions()
         with self.read() as db:
             found = _version(db)

@@ -116,7 +116,7 @@ _COMPONENTS = """
     )"""
 
 
-def split(source: str) -> str:
+def split_shared_ids(source: str) -> str:
     """SQL for the `id` and `conversation_key` of each turn whose conversation id is that of several conversations.
 
     The key is the id of the conversation's first turn. `source` is a table, view or subquery that has `COLUMNS`, and
@@ -131,12 +131,12 @@ def split(source: str) -> str:
 def keyed(source: str, splits: str | None = None) -> str:
     """SQL for the rows of `source` with their `conversation_key`, and whether their id is a `shared_id`.
 
-    `splits` holds the result of `split`, if that is at hand.
+    `splits` holds the result of `split_shared_ids`, if that is at hand.
     """
     return f"""
         SELECT t.*, coalesce(s.conversation_key, t.conversation_id, t.id) AS conversation_key,
             s.id IS NOT NULL AS shared_id
-        FROM {source} t LEFT JOIN {splits or f"({split(source)})"} s ON s.id = t.id"""
+        FROM {source} t LEFT JOIN {splits or f"({split_shared_ids(source)})"} s ON s.id = t.id"""
 
 
 KEYS_OF_TURNS = f"SELECT id, conversation_key FROM ({keyed('turns')})"

@@ -51,7 +51,7 @@ def reinstate(store: Store, name: str, since: datetime) -> None:
     with store.catalog.write() as db:
         if name.startswith("trajectories/"):
             mark_stale(db)
-        tombstones.recheck(db)  # an erasure could not reach it meanwhile
+        tombstones.request_purge(db)  # an erasure could not reach it meanwhile
 
 
 def _reinstate_traces(store: Store, name: str, since: datetime) -> None:

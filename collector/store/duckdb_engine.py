@@ -11,7 +11,7 @@ import duckdb
 from schemas.errors import UnavailableError
 
 
-class Engines:
+class DuckDbPool:
     """In-memory databases that spill into the data folder, where users' text already is.
 
     Starting one takes longer than most queries, so one is kept from each use for the next, with nothing in it.
@@ -62,10 +62,10 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def paths(locations: Iterable[str]) -> str:
+def path_list(locations: Iterable[str]) -> str:
     """A list of exactly these files, whatever characters the folder's name has."""
     return f"[{', '.join(literal(glob.escape(place)) for place in locations)}]"
 
 
 def read_parquet(locations: Iterable[str]) -> str:
-    return f"read_parquet({paths(locations)}, hive_partitioning = false)"
+    return f"read_parquet({path_list(locations)}, hive_partitioning = false)"

@@ -24,7 +24,7 @@ from schemas.errors import FailmineError, UnavailableError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from collector.store.duckdb_engine import Engines
+    from collector.store.duckdb_engine import DuckDbPool
 
 
 FileKind: TypeAlias = Literal["raw", "trajectories", "feedback", "cases"]
@@ -32,13 +32,15 @@ FileKind: TypeAlias = Literal["raw", "trajectories", "feedback", "cases"]
 _drafts: ContextVar[list[str] | None] = ContextVar("drafts", default=None)
 
 
-class Stored(NamedTuple):
+class Fingerprint(NamedTuple):
+    """What tells a file that was just written from a damaged one. `stamp` changes whenever it is touched."""
+
     bytes: int
     sha256: str
     stamp: str
 
 
-class Seen(NamedTuple):
+class FileStat(NamedTuple):
     """What can be told of a file without reading it."""
 
     bytes: int
@@ -46,7 +48,9 @@ class Seen(NamedTuple):
     stamp: str
 
 
-class Written(NamedTuple):
+class NewFile(NamedTuple):
+    """A file that is written and not yet registered."""
+
     name: str
     kind: FileKind
     rows: int
@@ -81,18 +85,18 @@ class Files(ABC):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._engines: Engines | None = None
+        self._pool: DuckDbPool | None = None
 
     def write(
         self, kind: FileKind, rows: int, writer: Callable[[Path], object], ages: Iterable[datetime] = ()
-    ) -> Written:
+    ) -> NewFile:
         name, times = f"{kind}/{new_batch()}.parquet", list(ages)
         if (drafts := _drafts.get()) is not None:
             drafts.append(name)
-        return Written(name, kind, rows, *self.put(name, writer), min(times, default=None), max(times, default=None))
+        return NewFile(name, kind, rows, *self.put(name, writer), min(times, default=None), max(times, default=None))
 
     @contextmanager
-    def drafting(self, catalog: Database) -> Iterator[None]:
+    def delete_on_failure(self, catalog: Database) -> Iterator[None]:
         """If the block fails, delete what it wrote and did not register, or each retry would fill the disk further."""
         names: list[str] = []
         outer = _drafts.set(names)
@@ -109,7 +113,7 @@ class Files(ABC):
         finally:
             _drafts.reset(outer)
 
-    def put(self, name: str, writer: Callable[[Path], object]) -> Stored:
+    def put(self, name: str, writer: Callable[[Path], object]) -> Fingerprint:
         """Have `writer` fill a path, and keep that under `name`. Returns once it is durable."""
         try:
             return self._put(name, writer)
@@ -125,12 +129,12 @@ class Files(ABC):
     def connect(self, threads: int | None = None, reuse: bool = True) -> AbstractContextManager[DuckDBPyConnection]:
         from collector.store import duckdb_engine
 
-        self._engines = self._engines or duckdb_engine.Engines(self.folder)
-        return self._engines.connect(threads, reuse)
+        self._pool = self._pool or duckdb_engine.DuckDbPool(self.folder)
+        return self._pool.connect(threads, reuse)
 
     def close(self) -> None:
-        if self._engines:
-            self._engines.close()
+        if self._pool:
+            self._pool.close()
 
     @abstractmethod
     def location(self, name: str) -> str:
@@ -145,7 +149,7 @@ class Files(ABC):
         """Every file there is, with when it was written."""
 
     @abstractmethod
-    def look(self, names: Collection[str], few: bool) -> dict[str, Seen | None]:
+    def stat(self, names: Collection[str], few: bool) -> dict[str, FileStat | None]:
         """Those of these files that are there, with None for one that may not be read.
 
         `few` says that they are a small part of their kinds, which are then not worth listing.
@@ -155,7 +159,7 @@ class Files(ABC):
     def delete(self, name: str) -> None: ...
 
     @abstractmethod
-    def _put(self, name: str, writer: Callable[[Path], object]) -> Stored: ...
+    def _put(self, name: str, writer: Callable[[Path], object]) -> Fingerprint: ...
 
 
 class FolderFiles(Files):
@@ -176,12 +180,12 @@ class FolderFiles(Files):
                     found[f"{kind}/{path.name}"] = path.stat().st_mtime
         return found
 
-    def look(self, names: Collection[str], few: bool) -> dict[str, Seen | None]:
-        found: dict[str, Seen | None] = {}
+    def stat(self, names: Collection[str], few: bool) -> dict[str, FileStat | None]:
+        found: dict[str, FileStat | None] = {}
         for name in names:
             path = self.path(name)
             try:
-                found[name] = _seen(path)
+                found[name] = _stat(path)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:
@@ -193,7 +197,7 @@ class FolderFiles(Files):
     def delete(self, name: str) -> None:
         self.path(name).unlink(missing_ok=True)
 
-    def _put(self, name: str, writer: Callable[[Path], object]) -> Stored:
+    def _put(self, name: str, writer: Callable[[Path], object]) -> Fingerprint:
         path = self.path(name)
         try:
             if not path.parent.exists():
@@ -205,16 +209,17 @@ class FolderFiles(Files):
         except BaseException:
             path.unlink(missing_ok=True)
             raise
-        seen = _seen(path)
-        return Stored(seen.bytes, checksum(path), seen.stamp)
+        stat = _stat(path)
+        return Fingerprint(stat.bytes, checksum(path), stat.stamp)
 
 
-def _seen(path: Path) -> Seen:
+def _stat(path: Path) -> FileStat:
     status = path.stat()
-    return Seen(status.st_size, status.st_mtime, f"{status.st_mtime_ns} {status.st_ctime_ns}")
+    return FileStat(status.st_size, status.st_mtime, f"{status.st_mtime_ns} {status.st_ctime_ns}")
 
 
-def register(db: Connection, written: Written, batch: int | None = None) -> None:
+def register(db: Connection, written: NewFile, batch: int | None = None) -> None:
+    """List a new file in the catalog, and so make it count."""
     db.execute(insert(files).values(**written._asdict(), created_at=datetime.now(UTC)))
     if batch:
         db.execute(insert(batches).values(batch=batch, file=written.name))
@@ -225,13 +230,13 @@ def retire(db: Connection, names: list[str]) -> None:
     db.execute(update(files).where(files.c.name.in_(names)).values(retired_at=datetime.now(UTC)))
 
 
-def holding(db: Connection, numbers: Iterable[int]) -> dict[int, str]:
+def by_batch(db: Connection, numbers: Iterable[int]) -> dict[int, str]:
     """The file of each batch that retention has left."""
     queries = (select(batches).where(batches.c.batch.in_(chunk)) for chunk in chunks(set(numbers)))
     return {row.batch: row.file for query in queries for row in db.execute(query)}
 
 
 def live(db: Connection, *kinds: FileKind) -> list[str]:
-    """Of every kind, if none is named."""
+    """The names of the files that are not retired: of every kind, if none is named."""
     query = select(files.c.name).where(files.c.kind.in_(kinds or get_args(FileKind)), files.c.retired_at.is_(None))
     return list(db.scalars(query.order_by(files.c.name)))

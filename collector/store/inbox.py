@@ -19,7 +19,7 @@ from collector.store.sqlite import Sqlite
 from collector.store.tables.store import inbox, inbox_metadata
 from schemas.errors import UnavailableError
 
-Kind: TypeAlias = Literal["traces", "logs", "feedback"]
+EntryKind: TypeAlias = Literal["traces", "logs", "feedback"]
 
 WAIT_SECONDS = 3  # an exporter gives up after ten, so a long wait is worse than a refusal that it can retry
 
@@ -31,7 +31,7 @@ OLDEST = select(inbox.c.id, inbox.c.size, inbox.c.received_at).order_by(inbox.c.
 
 class InboxEntry(NamedTuple):
     id: int
-    kind: Kind
+    kind: EntryKind
     received_at: datetime
     compressed: bytes
 
@@ -40,7 +40,7 @@ class InboxEntry(NamedTuple):
         return zstd.decompress(self.compressed)
 
 
-class Waiting(NamedTuple):
+class InboxBatch(NamedTuple):
     """The oldest entries that make one batch, and whether more did not fit."""
 
     ids: list[int]
@@ -49,7 +49,7 @@ class Waiting(NamedTuple):
 
 
 @dataclass
-class _Group:
+class _CommitGroup:
     """Requests that share one commit."""
 
     rows: list[dict[str, Any]] = field(default_factory=list)
@@ -61,17 +61,17 @@ def compress(body: bytes) -> bytes:
     return zstd.compress(body, 1)
 
 
-def one_batch(oldest: Iterable[tuple[int, int, datetime]], most_bytes: int) -> Waiting:
-    """Reads the rows of `OLDEST` only as far as it needs."""
+def take_batch(oldest: Iterable[tuple[int, int, datetime]], most_bytes: int) -> InboxBatch:
+    """One batch from the rows of `OLDEST`, which it reads only as far as it needs."""
     ids: list[int] = []
     since, total = None, 0
     for id_, size, received_at in oldest:
         total += size
         if ids and total > most_bytes:
-            return Waiting(ids, since, full=True)
+            return InboxBatch(ids, since, full=True)
         ids.append(id_)
         since = since or received_at
-    return Waiting(ids, since, full=len(ids) == _MOST_ENTRIES)
+    return InboxBatch(ids, since, full=len(ids) == _MOST_ENTRIES)
 
 
 def remove(db: Connection, ids: Sequence[int]) -> int:
@@ -81,10 +81,10 @@ def remove(db: Connection, ids: Sequence[int]) -> int:
 class Inbox(ABC):
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._group = _Group()
+        self._group = _CommitGroup()
         self._joining, self._committing = threading.Lock(), threading.Lock()
 
-    def append(self, kind: Kind, body: bytes, weight: int = 0) -> None:
+    def append(self, kind: EntryKind, body: bytes, weight: int = 0) -> None:
         """Return once `body` is durable. Threads that arrive during a commit share the next one.
 
         It takes up its length in a batch, or `weight` if that is more.
@@ -97,12 +97,12 @@ class Inbox(ABC):
         with self._committing:
             if not group.tried:
                 with self._joining:
-                    self._group = _Group()
+                    self._group = _CommitGroup()
                 self._commit(group)
         if group.fault:
             raise UnavailableError(str(group.fault)) from group.fault
 
-    def _commit(self, group: _Group) -> None:
+    def _commit(self, group: _CommitGroup) -> None:
         group.tried = True
         try:
             with self.database.write() as db:
@@ -110,9 +110,10 @@ class Inbox(ABC):
         except Exception as fault:  # noqa: BLE001 - every thread in the group must hear of it
             group.fault = fault
 
-    def waiting(self, most_bytes: int) -> Waiting:
+    def next_batch(self, most_bytes: int) -> InboxBatch:
+        """The oldest batch, without claiming it."""
         with self.database.read() as db, db.execute(OLDEST) as rows:
-            return one_batch(rows, most_bytes)
+            return take_batch(rows, most_bytes)
 
     def entries(self, ids: Sequence[int]) -> list[InboxEntry]:
         columns = select(inbox.c.id, inbox.c.kind, inbox.c.received_at, cast(inbox.c.body, LargeBinary))
@@ -135,11 +136,11 @@ class Inbox(ABC):
     def create(self) -> None: ...
 
     @abstractmethod
-    def claim(self, most_bytes: int) -> AbstractContextManager[Waiting]:
+    def claim(self, most_bytes: int) -> AbstractContextManager[InboxBatch]:
         """The oldest batch that no other worker has. The caller holds the `pipeline` lock."""
 
     @abstractmethod
-    def clearing(self, ids: Sequence[int]) -> AbstractContextManager[Connection]:
+    def commit_and_remove(self, ids: Sequence[int]) -> AbstractContextManager[Connection]:
         """A transaction of the catalog. Once it has ended, these entries are gone."""
 
     @abstractmethod
@@ -167,16 +168,16 @@ class FolderInbox(Inbox):
             inbox_metadata.create_all(db)
 
     @contextmanager
-    def claim(self, most_bytes: int) -> Iterator[Waiting]:
-        waiting = self.waiting(most_bytes)
+    def claim(self, most_bytes: int) -> Iterator[InboxBatch]:
+        waiting = self.next_batch(most_bytes)
         if waiting.ids and (sealed := self._sealed(waiting.ids[0])):
             for id_ in sealed:  # one at a time, as a full disk may have no room for the journal of them all
                 self._remove([id_])
-            waiting = self.waiting(most_bytes)
+            waiting = self.next_batch(most_bytes)
         yield waiting
 
     @contextmanager
-    def clearing(self, ids: Sequence[int]) -> Iterator[Connection]:
+    def commit_and_remove(self, ids: Sequence[int]) -> Iterator[Connection]:
         """`ids` are the oldest. If the second transaction fails, the next claim finishes it and seals nothing twice."""
         last = self._mark(ids[-1]) if ids else None
         with self._catalog.write() as db:

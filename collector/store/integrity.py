@@ -15,7 +15,7 @@ from sqlalchemy import Connection, func, select, update
 
 from collector.store import dirty, state
 from collector.store.database import chunks
-from collector.store.files import FileKind, Seen, checksum
+from collector.store.files import FileKind, FileStat, checksum
 from collector.store.tables.store import files
 from schemas.errors import UnavailableError
 
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 Damage: TypeAlias = Literal["missing", "changed", "unreadable"]
 
-COPIES: tuple[FileKind, ...] = ("feedback", "cases")
-VIEWED: tuple[FileKind, ...] = ("trajectories", *COPIES)
+MIRRORS: tuple[FileKind, ...] = ("feedback", "cases")
+VIEWED: tuple[FileKind, ...] = ("trajectories", *MIRRORS)
 FIX = "Put the file back, or run `collector rebuild`."
 
 _WORDS: dict[Damage, str] = {"missing": "is missing", "changed": "is damaged", "unreadable": "cannot be read"}
@@ -52,17 +52,17 @@ class _File(NamedTuple):
     checked_at: datetime | None
 
 
-class _Verdict(NamedTuple):
+class _CheckResult(NamedTuple):
     damage: Damage | None
     stamp: str | None = None
     sha256: str | None = None  # only if the file was read, and is whole
 
 
 @dataclass
-class Memory:
+class CheckCache:
     """What one process has found and the catalog may not say yet, as a reader writes nothing there."""
 
-    verdicts: dict[str, _Verdict] = field(default_factory=dict)
+    results: dict[str, _CheckResult] = field(default_factory=dict)
     left_out: set[str] = field(default_factory=set)
 
 
@@ -72,17 +72,18 @@ def describe(found: dict[str, Damage]) -> str:
 
 
 def recorded(db: Connection) -> dict[str, Damage]:
+    """The damaged live files, as the catalog last recorded them."""
     query = select(files.c.name, files.c.damage).where(files.c.damage.is_not(None), files.c.retired_at.is_(None))
     return {row.name: row.damage for row in db.execute(query)}
 
 
 def damaged(store: Store, kinds: Collection[FileKind] = get_args(FileKind)) -> dict[str, Damage]:
-    """For a reader that will leave them out. It reads only the files that have been touched, and records nothing."""
-    found = {f.name: verdict.damage for f, verdict in _examine(store, _live(store, kinds)) if verdict.damage}
+    """The damaged files, for a reader to leave out. It reads only those that were touched, and records nothing."""
+    found = {f.name: result.damage for f, result in _examine(store, _live(store, kinds)) if result.damage}
     if found:  # one may have been retired and deleted meanwhile
         found = {file.name: found[file.name] for file in _live(store, kinds) if file.name in found}
-    if new := {name: damage for name, damage in found.items() if name not in store.memory.left_out}:
-        store.memory.left_out.update(new)
+    if new := {name: damage for name, damage in found.items() if name not in store.file_checks.left_out}:
+        store.file_checks.left_out.update(new)
         log.warning("Left out: %s. %s", describe(new), FIX)
     return found
 
@@ -93,12 +94,13 @@ def check(store: Store, thorough: bool = False, kinds: Collection[FileKind] = ge
 
 
 def check_named(store: Store, names: Collection[str], thorough: bool = False) -> dict[str, Damage]:
+    """As `check`, for these files only."""
     with store.catalog.read() as db:
         named = [_File(*row) for chunk in chunks(names) for row in db.execute(_LIVE.where(files.c.name.in_(chunk)))]
     return _record(store, _examine(store, named, thorough, few=True))
 
 
-def require(store: Store, names: Collection[str]) -> None:
+def verify(store: Store, names: Collection[str]) -> None:
     """Read these files through, before they are copied: a copy would have a checksum of its own."""
     if found := check_named(store, names, thorough=True):
         raise DamagedFileError(f"{describe(found)}. It is left out from now on, so try again. {FIX}")
@@ -106,7 +108,7 @@ def require(store: Store, names: Collection[str]) -> None:
 
 @contextmanager
 def reading(store: Store, names: Collection[str] | None = None) -> Iterator[None]:
-    """A fault in the block may be the first sign that a disk has changed one of these files, or of the views'."""
+    """If the block fails as it would on a damaged file, verify these files, or else those of the views."""
     import duckdb
     from google.protobuf.message import DecodeError
 
@@ -119,7 +121,7 @@ def reading(store: Store, names: Collection[str] | None = None) -> Iterator[None
             raise
         if names is None:
             names = [file.name for file in _live(store, VIEWED) if not file.damage]
-        require(store, names)
+        verify(store, names)
         raise
 
 
@@ -147,42 +149,42 @@ def _live(store: Store, kinds: Collection[FileKind]) -> list[_File]:
 
 def _examine(
     store: Store, live: Sequence[_File], thorough: bool = False, few: bool = False
-) -> list[tuple[_File, _Verdict]]:
-    there = store.files.look([file.name for file in live], few)
+) -> list[tuple[_File, _CheckResult]]:
+    there = store.files.stat([file.name for file in live], few)
     return [
-        (file, _judge(store, file, there[file.name], thorough) if file.name in there else _Verdict("missing"))
+        (file, _check_file(store, file, there[file.name], thorough) if file.name in there else _CheckResult("missing"))
         for file in live
     ]
 
 
-def _judge(store: Store, file: _File, seen: Seen | None, thorough: bool) -> _Verdict:
-    if seen is None:
-        return _Verdict("unreadable")
-    if seen.bytes != file.bytes:
-        return _Verdict("changed")
+def _check_file(store: Store, file: _File, stat: FileStat | None, thorough: bool) -> _CheckResult:
+    if stat is None:
+        return _CheckResult("unreadable")
+    if stat.bytes != file.bytes:
+        return _CheckResult("changed")
     if not thorough:
         # Reading every file that has no stamp yet would hold up the first command after an upgrade.
-        untouched = not (file.stamp or file.damage) and seen.written_at <= file.created_at.timestamp()
-        if untouched or seen.stamp == file.stamp:
-            return _Verdict(file.damage, seen.stamp)
-        if (known := store.memory.verdicts.get(file.name)) and known.stamp == seen.stamp:
+        untouched = not (file.stamp or file.damage) and stat.written_at <= file.created_at.timestamp()
+        if untouched or stat.stamp == file.stamp:
+            return _CheckResult(file.damage, stat.stamp)
+        if (known := store.file_checks.results.get(file.name)) and known.stamp == stat.stamp:
             return known
-    verdict = store.memory.verdicts[file.name] = _read(store, file, seen.stamp)
-    return verdict
+    result = store.file_checks.results[file.name] = _read_through(store, file, stat.stamp)
+    return result
 
 
-def _read(store: Store, file: _File, stamp: str) -> _Verdict:
+def _read_through(store: Store, file: _File, stamp: str) -> _CheckResult:
     try:
         with store.files.local(file.name) as path:
             found = checksum(path)
             whole = found == file.sha256 if file.sha256 else _parses(file, path)
     except FileNotFoundError:
-        return _Verdict("missing")
+        return _CheckResult("missing")
     except OSError as fault:
         if store.shared or fault.errno not in (errno.EIO, errno.EACCES, errno.EPERM, errno.EISDIR):
             raise  # it is this machine's trouble, not the file's
-        return _Verdict("unreadable")
-    return _Verdict(None, stamp, found) if whole else _Verdict("changed", stamp)
+        return _CheckResult("unreadable")
+    return _CheckResult(None, stamp, found) if whole else _CheckResult("changed", stamp)
 
 
 def _parses(file: _File, path: Path) -> bool:
@@ -212,36 +214,36 @@ def _parses(file: _File, path: Path) -> bool:
     return count == file.rows
 
 
-def _record(store: Store, verdicts: Sequence[tuple[_File, _Verdict]]) -> dict[str, Damage]:
-    now, memory = datetime.now(UTC), store.memory
-    for file, verdict in verdicts:
-        if not verdict.damage and (file.damage or file.name in memory.left_out):
+def _record(store: Store, results: Sequence[tuple[_File, _CheckResult]]) -> dict[str, Damage]:
+    now, cache = datetime.now(UTC), store.file_checks
+    for file, result in results:
+        if not result.damage and (file.damage or file.name in cache.left_out):
             dirty.reinstate(store, file.name, file.checked_at or file.created_at)
-            memory.left_out.discard(file.name)
-    found = {file.name: verdict.damage for file, verdict in verdicts if verdict.damage}
-    news = [(file, v) for file, v in verdicts if v.sha256 or (v.damage, v.stamp) != (file.damage, file.stamp)]
+            cache.left_out.discard(file.name)
+    found = {file.name: result.damage for file, result in results if result.damage}
+    news = [(file, v) for file, v in results if v.sha256 or (v.damage, v.stamp) != (file.damage, file.stamp)]
     for chunk in chunks(news, 500):
         with store.catalog.write() as db:
-            for file, verdict in chunk:
-                if not _save(db, file, verdict, now):
+            for file, result in chunk:
+                if not _save(db, file, result, now):
                     found.pop(file.name, None)
-                memory.verdicts.pop(file.name, None)
+                cache.results.pop(file.name, None)
     return found
 
 
-def _save(db: Connection, file: _File, verdict: _Verdict, now: datetime) -> bool:
+def _save(db: Connection, file: _File, result: _CheckResult, now: datetime) -> bool:
     """False if the file has been retired since it was looked at."""
-    dated = verdict.sha256 or (verdict.damage and not file.damage)
-    values = verdict._asdict() | {
-        "sha256": verdict.sha256 or file.sha256,
+    dated = result.sha256 or (result.damage and not file.damage)
+    values = result._asdict() | {
+        "sha256": result.sha256 or file.sha256,
         "checked_at": now if dated else file.checked_at,
     }
     if not db.execute(
         update(files).where(files.c.name == file.name, files.c.retired_at.is_(None)).values(values)
     ).rowcount:
         return False
-    if verdict.damage and not file.damage:
-        log.error("%s", describe({file.name: verdict.damage}))
-    if file.kind != "raw" and verdict.damage != file.damage:
+    if result.damage and not file.damage:
+        log.error("%s", describe({file.name: result.damage}))
+    if file.kind != "raw" and result.damage != file.damage:
         state.mark_changed(db, file.kind)
     return True

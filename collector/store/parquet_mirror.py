@@ -9,17 +9,17 @@ from sqlalchemy import Table, select
 
 from collector.feedback.polarity import decide
 from collector.store import parquet
-from collector.store.files import Written
+from collector.store.files import NewFile
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import cases
-from collector.store.votes import parsed
+from collector.store.votes import parse_stored
 from schemas.feedback import CLOCK_SKEW
 from schemas.jsontext import dumps
 
 if TYPE_CHECKING:
     from collector.store import Store
 
-Copy: TypeAlias = Literal["feedback", "cases"]
+Mirror: TypeAlias = Literal["feedback", "cases"]
 
 CASES = {
     "case_id": "VARCHAR",
@@ -103,7 +103,8 @@ _STANDING = f"""
 """
 
 
-def write(store: Store, copy: Copy) -> Written:
+def write(store: Store, copy: Mirror) -> NewFile:
+    """Write the feedback or the cases as a new file."""
     if copy == "cases":
         data = _read(store, cases, CASES)
         return store.files.write(copy, data.num_rows, lambda path: parquet.write(path, data, 100_000))
@@ -121,7 +122,7 @@ def _withdrawn(store: Store) -> ArrowTable:
     """The retracted votes that had a polarity."""
     with store.catalog.read() as db:
         rows = db.execute(select(feedback.c.id, feedback.c.vote).where(feedback.c.retracted)).all()
-    given = ((id_, vote.model_copy(update={"retracted": False})) for id_, text in rows if (vote := parsed(text)))
+    given = ((id_, vote.model_copy(update={"retracted": False})) for id_, text in rows if (vote := parse_stored(text)))
     return parquet.column("id", (id_ for id_, vote in given if decide(vote, store.settings.feedback).polarity))
 
 

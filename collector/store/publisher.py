@@ -32,8 +32,8 @@ log = logging.getLogger(__name__)
 touch = state.mark_changed
 
 
-def is_in_place(store: Store, marked: Mapping[str, str]) -> bool:
-    """A cluster has no views file, as stock DuckDB would need a download to read S3."""
+def views_are_intact(store: Store, marked: Mapping[str, str]) -> bool:
+    """Whether the views file is as published. A cluster has none, as stock DuckDB needs a download to read S3."""
     try:
         whole = store.shared or files.checksum(store.views_file) == marked.get(_VIEWS_SHA256)
     except OSError:
@@ -43,18 +43,18 @@ def is_in_place(store: Store, marked: Mapping[str, str]) -> bool:
 
 def publish(store: Store) -> None:
     """Bring the views up to date, if they are not. A copy that cannot be written holds up nothing else."""
-    with store.catalog.lock("publish"), store.files.drafting(store.catalog):
+    with store.catalog.lock("publish"), store.files.delete_on_failure(store.catalog):
         if not store.shared:
             integrity.check(store, kinds=integrity.VIEWED)
         marked = state.load_all(store.catalog)
         changed = unpublished(marked)
-        if not changed and is_in_place(store, marked):
+        if not changed and views_are_intact(store, marked):
             return
         faults: dict[Topic, Exception] = {}
         for topic in changed:
             try:
                 if topic != "trajectories":
-                    _write_copy(store, topic)
+                    _write_mirror(store, topic)
             except Exception as fault:  # noqa: BLE001 - raised once the rest is published
                 faults[topic] = fault
         done = {f"published:{topic}": marked[f"changed:{topic}"] for topic in changed if topic not in faults}
@@ -70,7 +70,7 @@ def publish(store: Store) -> None:
             raise next(iter(faults.values()))
 
 
-def _write_copy(store: Store, topic: Literal["feedback", "cases"]) -> None:
+def _write_mirror(store: Store, topic: Literal["feedback", "cases"]) -> None:
     from collector.store import parquet_mirror
 
     written = parquet_mirror.write(store, topic)
@@ -108,7 +108,7 @@ def _empty_views() -> bytes:
 
     with (
         TemporaryDirectory() as folder,
-        duckdb_engine.Engines(Path(folder)).connect(threads=1, reuse=False) as connection,
+        duckdb_engine.DuckDbPool(Path(folder)).connect(threads=1, reuse=False) as connection,
     ):
         with new_database(connection, target := Path(folder, "empty.duckdb")):
             connection.execute("USE failmine")

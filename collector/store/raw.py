@@ -10,7 +10,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from collector.otlp.records import Emitter, Log, RawTrace, Span
 from collector.store import duckdb_engine, parquet
-from collector.store.files import Files, Written
+from collector.store.files import Files, NewFile
 
 LAYOUT = {
     "trace_id": "VARCHAR",
@@ -36,13 +36,7 @@ class RawRow(NamedTuple):
 def rows_of(trace: RawTrace) -> list[RawRow]:
     kinds: tuple[tuple[str, Sequence[Span | Log]], ...] = (("span", trace.spans), ("log", trace.logs))
     return [
-        RawRow(
-            trace.trace_id,
-            kind,
-            r.emitter.resource_bytes,
-            r.emitter.scope_bytes,
-            r.proto.SerializeToString(),
-        )
+        RawRow(trace.trace_id, kind, r.emitter.resource_bytes, r.emitter.scope_bytes, r.proto.SerializeToString())
         for kind, records in kinds
         for r in records
     ]
@@ -61,13 +55,14 @@ def trace_of(trace_id: str, rows: Iterable[RawRow]) -> RawTrace:
     return trace
 
 
-def write(files: Files, rows: Sequence[RawRow], batch: int, received_at: datetime) -> Written:
+def write(files: Files, rows: Sequence[RawRow], batch: int, received_at: datetime) -> NewFile:
     data = parquet.table(LAYOUT, [(*row, batch, received_at) for row in rows])
     written = files.write("raw", len(rows), lambda path: parquet.write(path, data, GROUP_ROWS, REPEATED), [received_at])
     return written._replace(plain_bytes=data.nbytes)
 
 
 def read(files: Files, names: Iterable[str], trace_ids: Iterable[str]) -> dict[str, list[RawRow]]:
+    """The rows of these traces in these files, by trace id."""
     source, wanted = files.source(names), ", ".join(map(duckdb_engine.literal, trace_ids))
     found = defaultdict(list)
     with files.connect(threads=1) as connection:

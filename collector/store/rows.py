@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from collector.store import parquet
-from collector.store.files import Files, Written
+from collector.store.files import Files, NewFile
 from schemas.jsontext import Json
 from schemas.trajectory import Message, Step, ToolDefinition, Trajectory
 
@@ -95,7 +95,7 @@ class Decoder:
         return Trajectory.model_validate(values)
 
 
-def write(files: Files, rows: Sequence[Sequence[Any]]) -> Written:
+def write(files: Files, rows: Sequence[Sequence[Any]]) -> NewFile:
     data = parquet.table(LAYOUT, rows)
     writer: Callable[[Path], None] = partial(parquet.write, data=data, group_rows=GROUP_ROWS, repeated=REPEATED)
     written = files.write("trajectories", len(rows), writer, (row[_STARTED_AT] for row in rows))

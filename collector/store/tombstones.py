@@ -13,7 +13,7 @@ from collector.store.tables.erasure import tombstones
 from schemas.feedback import Feedback
 from schemas.trajectory import Trajectory
 
-Kind: TypeAlias = Literal[
+TombstoneKind: TypeAlias = Literal[
     "user",
     "trace",
     "span",
@@ -26,7 +26,7 @@ Kind: TypeAlias = Literal[
     "voted",  # a trace that stays, in which an erased user's vote travelled
     "said",  # an erased message of a conversation. With no text, it says that the messages are known
 ]
-Stones: TypeAlias = Mapping[str, datetime]  # when each digest was erased
+Tombstones: TypeAlias = Mapping[str, datetime]  # when each digest was erased
 
 PENDING = "erasure:pending"  # counts additions that the store does not conform to yet
 SEARCH_FROM = "erasure:search_from"  # the first batch whose spans have yet to be searched for erased ids
@@ -34,7 +34,7 @@ REFUSED = {"traces": "erasure:refused_traces", "votes": "erasure:refused_votes"}
 REFUSED_AT = "erasure:refused_at"
 
 
-class Identity(NamedTuple):
+class RunIdentity(NamedTuple):
     """What erasure needs to know of a trajectory."""
 
     id: str
@@ -46,34 +46,36 @@ class Identity(NamedTuple):
     response_ids: Sequence[str]
 
 
-def identity(run: Trajectory) -> Identity:
-    return Identity(*(getattr(run, name) for name in Identity._fields))
+def identity(run: Trajectory) -> RunIdentity:
+    return RunIdentity(*(getattr(run, name) for name in RunIdentity._fields))
 
 
-def digest(kind: Kind, value: str, within: str | None = None) -> str:
+def digest(kind: TombstoneKind, value: str, within: str | None = None) -> str:
+    """The key of a tombstone. `within` narrows the value, as a service does a conversation id."""
     return hashlib.sha256(f"{kind}:{value}{chr(31) + within if within else ''}".encode(errors="replace")).hexdigest()
 
 
-def add(db: Connection, stones: Stones) -> None:
-    if stones:
-        note(db, stones)
+def add(db: Connection, erased_at: Tombstones) -> None:
+    """Add tombstones, and ask for a purge."""
+    if erased_at:
+        add_without_purge(db, erased_at)
         state.increment(db, PENDING)
 
 
-def adopt(db: Connection, stones: Stones, search_from: int = 0) -> None:
+def add_and_search(db: Connection, erased_at: Tombstones, search_from: int = 0) -> None:
     """Add tombstones that were worked out without the batches from `search_from` on."""
-    known = look_up(db, stones)
-    if new := {key: at for key, at in stones.items() if key not in known or known[key] < at}:
+    known = look_up(db, erased_at)
+    if new := {key: at for key, at in erased_at.items() if key not in known or known[key] < at}:
         add(db, new)
         state.write(db, SEARCH_FROM, min(search_from, int(state.read(db, SEARCH_FROM) or search_from)))
 
 
-def note(db: Connection, stones: Stones) -> None:
+def add_without_purge(db: Connection, erased_at: Tombstones) -> None:
     """Add tombstones that ask for no purge."""
-    for chunk in chunks(stones):
+    for chunk in chunks(erased_at):
         known = look_up(db, chunk)
         db.execute(delete(tombstones).where(tombstones.c.digest.in_(chunk)))
-        rows = [{"digest": key, "erased_at": max(stones[key], known.get(key, stones[key]))} for key in chunk]
+        rows = [{"digest": key, "erased_at": max(erased_at[key], known.get(key, erased_at[key]))} for key in chunk]
         db.execute(insert(tombstones), rows)
 
 
@@ -81,7 +83,7 @@ def _any(db: Connection) -> bool:
     return bool(db.scalar(select(tombstones.c.digest).limit(1)))
 
 
-def recheck(db: Connection) -> None:
+def request_purge(db: Connection) -> None:
     """Have the next flush or upkeep hold the store to its tombstones again."""
     if _any(db):
         state.increment(db, PENDING)
@@ -95,41 +97,44 @@ def count_refused(db: Connection, traces: int = 0, votes: int = 0) -> None:
 
 
 def look_up(db: Connection, digests: Iterable[str]) -> dict[str, datetime]:
-    """`digests` is not even read while nothing has been erased."""
+    """Those of the digests that have a tombstone. `digests` is not even read while nothing has been erased."""
     if not _any(db):
         return {}
     queries = (select(tombstones).where(tombstones.c.digest.in_(chunk)) for chunk in chunks(digests))
     return {row.digest: row.erased_at for query in queries for row in db.execute(query)}
 
 
-def every(db: Connection) -> dict[str, datetime]:
+def read_all(db: Connection) -> dict[str, datetime]:
     return {row.digest: row.erased_at for row in db.execute(select(tombstones))}
 
 
 def latest(db: Connection) -> datetime | None:
+    """When the last erasure was."""
     last: datetime | None = db.scalar(select(func.max(tombstones.c.erased_at)))
     return last
 
 
 def conversation_keys(conversation_id: str | None, service: str | None) -> list[str]:
+    """The digests of a conversation id: in any service, and then in this one."""
     if not conversation_id:
         return []
     narrow = digest("conversation", conversation_id, service) if service else digest("session", conversation_id)
     return [digest("conversation", conversation_id), narrow]
 
 
-def closing(key: str, members: Iterable[str]) -> list[str]:
+def conversation_digests(key: str, members: Iterable[str]) -> list[str]:
     """The tombstones of a conversation. Its id may be one that other users are yet to send, so it names its own."""
     named = [digest("member", key, user) for user in members]
     return [key, *named, digest("member", key)] if named else [key]
 
 
-def said(conversation_id: str, service: str, text: str = "") -> str:
+def message_digest(conversation_id: str, service: str, text: str = "") -> str:
+    """With no text, the digest that says that the conversation's messages are known."""
     return digest("said", text.strip(), digest("conversation", conversation_id, service))
 
 
 class Claims(NamedTuple):
-    """The tombstones that would cover something. A user's or a conversation's covers what came before it."""
+    """The digests by which something is erased. A user's or a conversation's tombstone covers what came before it."""
 
     always: Sequence[str]
     users: Sequence[str]
@@ -143,59 +148,61 @@ class Claims(NamedTuple):
             yield from (key, digest("member", key), digest("reopened", key))
             yield from (digest("member", key, user) for user in self.users)
 
-    def touch(self, stones: Stones) -> bool:
+    def has_tombstone(self, erased_at: Tombstones) -> bool:
         """Whether any of them has a tombstone, whatever its time."""
-        return any(key in stones for key in (*self.always, *self.users, *self.conversations))
+        return any(key in erased_at for key in (*self.always, *self.users, *self.conversations))
 
-    def erased_users(self, stones: Stones) -> list[str]:
-        return [user for user in self.users if user in stones and self.at <= stones[user]]
+    def erased_users(self, erased_at: Tombstones) -> list[str]:
+        """Its users who were erased after its time."""
+        return [user for user in self.users if user in erased_at and self.at <= erased_at[user]]
 
-    def covered_by(self, stones: Stones) -> bool:
+    def covered_by(self, erased_at: Tombstones) -> bool:
         return (
-            any(key in stones for key in self.always)
-            or bool(self.erased_users(stones))
-            or any(self._belongs_to(key, stones) for key in self.conversations if key in stones)
+            any(key in erased_at for key in self.always)
+            or bool(self.erased_users(erased_at))
+            or any(self._belongs_to(key, erased_at) for key in self.conversations if key in erased_at)
         )
 
-    def may_be_member(self, key: str, stones: Stones) -> bool:
-        return digest("member", key) not in stones or self._is_member(key, stones)
+    def may_be_member(self, key: str, erased_at: Tombstones) -> bool:
+        """False only if the erased conversation `key` is known to have been other users'."""
+        return digest("member", key) not in erased_at or self._is_member(key, erased_at)
 
-    def _is_member(self, key: str, stones: Stones) -> bool:
-        return not self.users or any(digest("member", key, user) in stones for user in self.users)
+    def _is_member(self, key: str, erased_at: Tombstones) -> bool:
+        return not self.users or any(digest("member", key, user) in erased_at for user in self.users)
 
-    def _belongs_to(self, key: str, stones: Stones) -> bool:
-        if self.at <= stones[key]:
-            return self.may_be_member(key, stones)
-        return self.untargeted and self._is_member(key, stones) and not is_reopened(key, stones)
-
-
-def is_reopened(key: str, stones: Stones) -> bool:
-    return stones.get(digest("reopened", key), stones[key]) > stones[key]
+    def _belongs_to(self, key: str, erased_at: Tombstones) -> bool:
+        if self.at <= erased_at[key]:
+            return self.may_be_member(key, erased_at)
+        return self.untargeted and self._is_member(key, erased_at) and not is_reopened(key, erased_at)
 
 
-def users(*user_ids: str | None) -> list[str]:
+def is_reopened(key: str, erased_at: Tombstones) -> bool:
+    return erased_at.get(digest("reopened", key), erased_at[key]) > erased_at[key]
+
+
+def user_digests(*user_ids: str | None) -> list[str]:
     return [digest("user", user_id) for user_id in user_ids if user_id]
 
 
-def of_run(run: Identity, arrived_at: datetime | None = None) -> Claims:
+def of_run(run: RunIdentity, arrived_at: datetime | None = None) -> Claims:
     traces = [digest("trace", id_) for id_ in run.trace_ids]
     at = min(run.started_at, arrived_at or run.started_at)
-    return Claims(traces, users(run.user_id), conversation_keys(run.conversation_id, run.service), at)
+    return Claims(traces, user_digests(run.user_id), conversation_keys(run.conversation_id, run.service), at)
 
 
 def of_vote(vote: Feedback) -> Claims:
-    targets: dict[Kind, str | None] = {"trace": vote.trace_id, "response": vote.response_id}
+    targets: dict[TombstoneKind, str | None] = {"trace": vote.trace_id, "response": vote.response_id}
     targets["span"] = None if vote.trace_id else vote.span_id
     always = [digest("vote", vote.id), *(digest(kind, value) for kind, value in targets.items() if value)]
     conversations = conversation_keys(vote.conversation_id, vote.service)
     at = min(vote.given_at, vote.received_at)
-    return Claims(always, users(vote.user_id), conversations, at, untargeted=not any(targets.values()))
+    return Claims(always, user_digests(vote.user_id), conversations, at, untargeted=not any(targets.values()))
 
 
-def covered(db: Connection, claims: Iterable[Claims]) -> set[int]:
-    """The positions of the claims that a tombstone covers."""
+def covered(db: Connection, erasable: Iterable[Claims]) -> set[int]:
+    """The positions of the items that a tombstone covers."""
     if not _any(db):
         return set()
-    listed = list(claims)
-    stones = look_up(db, {key for claim in listed for key in claim.digests()})
-    return {position for position, claim in enumerate(listed) if claim.covered_by(stones)}
+    listed = list(erasable)
+    erased_at = look_up(db, {key for claim in listed for key in claim.digests()})
+    return {position for position, claim in enumerate(listed) if claim.covered_by(erased_at)}

@@ -94,7 +94,7 @@ class Contents(NamedTuple):
 
 
 def contents(store: Store) -> Contents:
-    """Without the files that are damaged."""
+    """The files that the views should read now, without those that are damaged."""
     with store.catalog.read() as db:
         names = [files.live(db, "trajectories"), files.live(db, "feedback"), files.live(db, "cases")]
         replaced = [(batch, trace_id) for batch, trace_id in db.execute(select(superseded))]
@@ -114,10 +114,13 @@ def create_empty(connection: DuckDBPyConnection) -> None:
     connection.execute(f"CREATE VIEW internal.splits AS SELECT * FROM {_source([], _SPLITS)}")
     connection.execute(f"CREATE VIEW internal.turns AS {_KEYED}")
     connection.execute("".join(f"CREATE VIEW {name} AS {query};" for name, query in PUBLIC.items()))
-    connection.execute(f"CREATE OR REPLACE VIEW internal.splits AS {conversations.split('internal.trajectories')}")
+    connection.execute(
+        f"CREATE OR REPLACE VIEW internal.splits AS {conversations.split_shared_ids('internal.trajectories')}"
+    )
 
 
 def create_internal(connection: DuckDBPyConnection, now: Contents) -> None:
+    """Only the views in the schema `internal`, which are much quicker to make."""
     connection.execute("CREATE SCHEMA internal")
     point_at(connection, now)
     connection.execute(_INTERNAL)

@@ -70,8 +70,8 @@ def told_apart(vote: Feedback, holder: Feedback | None) -> Feedback:
     return vote.model_copy(update={"id": derived_id(vote.id, [getattr(vote, name) for name in fields])})
 
 
-def parsed(text: str) -> Feedback | None:
-    """None for a damaged row, which must not hold up the others."""
+def parse_stored(text: str) -> Feedback | None:
+    """A stored vote, or None for a damaged row, which must not hold up the others."""
     try:
         return Feedback.model_validate_json(text)
     except ValidationError as fault:
@@ -91,7 +91,7 @@ def from_columns(store: Store, vote_id: str) -> Feedback | None:
 
 def _stored(db: Connection, ids: Collection[str]) -> dict[str, Feedback]:
     texts = db.scalars(select(feedback.c.vote).where(feedback.c.id.in_(ids)))
-    return {vote.id: vote for vote in map(parsed, texts) if vote}
+    return {vote.id: vote for vote in map(parse_stored, texts) if vote}
 
 
 def _replacement(old: Feedback | None, new: Feedback) -> Feedback | None:
@@ -151,17 +151,18 @@ def rematch_for(db: Connection, trace_ids: Collection[str], runs: Sequence[Traje
 
 
 def match_stale(store: Store) -> None:
+    """Find the turn of each vote that is new, or whose turns have changed."""
     while True:
         with store.catalog.read() as db:
             query = select(*feedback.c["vote", "stale", "trajectory_id", "matched_service", "id"])
             stale = db.execute(query.where(feedback.c.stale > 0).limit(_AT_ONCE)).all()
         if not stale:
             return
-        votes = [parsed(row.vote) for row in stale]
+        votes = [parse_stored(row.vote) for row in stale]
         with store.query(public=False) as connection:
             matcher = VoteMatcher({field: _candidates(connection, field, votes) for field in _TARGETS})
         turns = [matcher.match(vote) if vote else None for vote in votes]
-        found = [_found(row.id, row.stale, turn) for row, turn in zip(stale, turns, strict=True)]
+        found = [_match_columns(row.id, row.stale, turn) for row, turn in zip(stale, turns, strict=True)]
         with store.catalog.write() as db:
             # A vote that changed meanwhile stays stale.
             same = (feedback.c.id == bindparam("key")) & (feedback.c.vote == bindparam("text"))
@@ -171,7 +172,7 @@ def match_stale(store: Store) -> None:
                 state.mark_changed(db, "feedback")
 
 
-def _found(vote_id: str, seen: int, turn: MatchedTurn | None) -> dict[str, Any]:
+def _match_columns(vote_id: str, seen: int, turn: MatchedTurn | None) -> dict[str, Any]:
     return {
         "key": vote_id,
         "seen": seen,
@@ -214,6 +215,8 @@ _Candidates: TypeAlias = Mapping[str, Mapping[str, Sequence[MatchedTurn]]]
 
 
 class VoteMatcher:
+    """Finds which of the candidate turns a vote is about."""
+
     def __init__(self, candidates: _Candidates) -> None:
         self._candidates = candidates
         # By conversation id, service and user, with None for any: the conversations, in start order.

@@ -18,10 +18,10 @@ from collector.store.tables.base import UtcDateTime
 from collector.store.tables.queue import cases
 from collector.store.tables.store import superseded, traces
 from collector.worker import links, loader
-from collector.worker.erasure_filter import Admission
-from collector.worker.links import Neighbours
-from collector.worker.loader import Known, Loader
-from collector.worker.seal import Sealed
+from collector.worker.erasure_filter import ErasureFilter
+from collector.worker.links import LinkedTraces
+from collector.worker.loader import TraceLoader, TraceSnapshot
+from collector.worker.seal import SealedBatch
 from schemas.errors import ConflictError
 from schemas.trajectory import Trajectory
 
@@ -35,110 +35,113 @@ _SAME_SPANS = traces.c.raw_batches == bindparam("was_raw")
 
 
 @dataclass
-class _Reading:
+class _LoadedTraces:
     """The traces in hand. Each is a draft, or has a fault, or has lost its raw spans to retention."""
 
-    admission: Admission
-    known: dict[str, Known] = field(default_factory=dict)
+    erasures: ErasureFilter
+    snapshots: dict[str, TraceSnapshot] = field(default_factory=dict)
     drafts: dict[str, AssembledRun] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
-    neighbours: Neighbours = field(default_factory=Neighbours)
+    linked: LinkedTraces = field(default_factory=LinkedTraces)
 
 
 class Assembler:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.loader = Loader(store)
+        self.loader = TraceLoader(store)
         self._normalizer = Normalizer(store.settings.normalize)
 
-    def assemble(self, trace_ids: Collection[str], sealed: Sealed | None = None) -> None:
-        reading = self._gather(trace_ids, sealed)
-        version = NewVersion(files.new_batch(), reading.known, reading.faults, reading.neighbours, reading.admission)
+    def assemble(self, trace_ids: Collection[str], sealed: SealedBatch | None = None) -> None:
+        """Assemble these traces and those linked to them, and commit the result."""
+        loaded = self._gather(trace_ids, sealed)
+        version = NewVersion(files.new_batch(), loaded.snapshots, loaded.faults, loaded.linked, loaded.erasures)
         encoder = rows.Encoder(version.batch)
         encoded: list[tuple[Any, ...]] = []
-        for group in reading.neighbours.groups(reading.known):
+        for group in loaded.linked.groups(loaded.snapshots):
             # A group that cannot be redone in full keeps the trajectories it has.
-            if not all(trace_id in reading.drafts for trace_id in group):
+            if not all(trace_id in loaded.drafts for trace_id in group):
                 continue
-            drafts = [reading.drafts[trace_id] for trace_id in group]
+            drafts = [loaded.drafts[trace_id] for trace_id in group]
             try:
                 runs = self._normalizer.assemble(drafts)
                 encoded += [encoder.row(run) for run in runs]
             except Exception as fault:  # noqa: BLE001 - one trace must not block the others
-                reading.faults.update(dict.fromkeys(group, f"it could not be assembled: {describe_fault(fault)}"))
+                loaded.faults.update(dict.fromkeys(group, f"it could not be assembled: {describe_fault(fault)}"))
             else:
                 version.drafts += drafts
                 version.runs += runs
-        reading.admission.decide(reading.known.keys() - {draft.trace_id for draft in version.drafts}, version.runs)
+        loaded.erasures.decide(loaded.snapshots.keys() - {draft.trace_id for draft in version.drafts}, version.runs)
         commit(self.store, version, rows.write(self.store.files, encoded) if encoded else None)
 
-    def screen(self, trace_ids: Collection[str]) -> None:
+    def check_erasures(self, trace_ids: Collection[str]) -> None:
         """Have any of these traces purged that an erasure covers, without assembling them."""
-        admission = Admission(self.store)
-        admission.decide(trace_ids, [])
+        erasures = ErasureFilter(self.store)
+        erasures.decide(trace_ids, [])
         with self.store.catalog.write() as db:
-            admission.record(db, [])
+            erasures.record(db, [])
 
-    def _gather(self, trace_ids: Collection[str], sealed: Sealed | None) -> _Reading:
-        reading, wanted, asked = _Reading(Admission(self.store)), set(trace_ids), set[str]()
+    def _gather(self, trace_ids: Collection[str], sealed: SealedBatch | None) -> _LoadedTraces:
+        loaded, wanted, asked = _LoadedTraces(ErasureFilter(self.store)), set(trace_ids), set[str]()
         order = {trace_id: place for place, trace_id in enumerate(trace_ids)}
         while wanted:
             asked |= wanted
             # In order of arrival, which keeps a conversation's turns together and so compresses better.
-            found = sorted(loader.known(self.store, wanted), key=lambda trace: order.get(trace.trace_id, 0))
-            reading.known.update((trace.trace_id, trace) for trace in found)
-            for _, records in self.loader.load([t for t in found if self._fits(t, reading)], sealed):
+            found = sorted(loader.read_snapshots(self.store, wanted), key=lambda trace: order.get(trace.trace_id, 0))
+            loaded.snapshots.update((trace.trace_id, trace) for trace in found)
+            for _, records in self.loader.load([t for t in found if self._fits(t, loaded)], sealed):
                 if records:
-                    self._read(records, reading)
-            keys = {t.trace_id: d.links if (d := reading.drafts.get(t.trace_id)) else () for t in found}
+                    self._read(records, loaded)
+            keys = {t.trace_id: d.links if (d := loaded.drafts.get(t.trace_id)) else () for t in found}
             with self.store.catalog.read() as db:
-                wanted = reading.neighbours.add(db, keys) - asked
-        return reading
+                wanted = loaded.linked.add(db, keys) - asked
+        return loaded
 
-    def _fits(self, trace: Known, reading: _Reading) -> bool:
+    def _fits(self, trace: TraceSnapshot, loaded: _LoadedTraces) -> bool:
         most = self.store.settings.worker.max_trace_mib
         if trace.raw_bytes > most << 20:
-            reading.faults[trace.trace_id] = f"it is over {most} MiB; raise worker.max_trace_mib"
-        return trace.trace_id not in reading.faults
+            loaded.faults[trace.trace_id] = f"it is over {most} MiB; raise worker.max_trace_mib"
+        return trace.trace_id not in loaded.faults
 
-    def _read(self, trace: RawTrace, reading: _Reading) -> None:
+    def _read(self, trace: RawTrace, loaded: _LoadedTraces) -> None:
         most = self.store.settings.worker.max_trace_spans
         if len(trace.spans) > most and len({span.proto.span_id for span in trace.spans}) > most:
-            reading.faults[trace.trace_id] = f"it has over {most} spans; raise worker.max_trace_spans"
+            loaded.faults[trace.trace_id] = f"it has over {most} spans; raise worker.max_trace_spans"
             return
         try:
-            draft = reading.drafts[trace.trace_id] = self._normalizer.read(trace)
-            reading.admission.read(trace, is_run=bool(draft.runs))
+            draft = loaded.drafts[trace.trace_id] = self._normalizer.read(trace)
+            loaded.erasures.read(trace, is_run=bool(draft.runs))
         except Exception as fault:  # noqa: BLE001 - one trace must not block the others
-            reading.faults[trace.trace_id] = f"it could not be read: {describe_fault(fault)}"
+            loaded.faults[trace.trace_id] = f"it could not be read: {describe_fault(fault)}"
 
 
 @dataclass
 class NewVersion:
+    """The trajectories that are to replace those of some traces."""
+
     batch: int
-    known: Mapping[str, Known]
+    snapshots: Mapping[str, TraceSnapshot]
     faults: Mapping[str, str]
-    neighbours: links.Neighbours
-    admission: Admission
+    linked: links.LinkedTraces
+    erasures: ErasureFilter
     drafts: list[AssembledRun] = field(default_factory=list)
     runs: list[Trajectory] = field(default_factory=list)
 
 
-def commit(store: Store, version: NewVersion, written: files.Written | None) -> None:
-    """Raises ConflictError, and changes nothing, if another worker has replaced one of the traces' versions."""
+def commit(store: Store, version: NewVersion, written: files.NewFile | None) -> None:
+    """Replace the traces' versions in one transaction. Raises ConflictError if another worker did so first."""
     redone = {draft.trace_id: draft for draft in version.drafts}
-    replaced = [{"batch": old, "trace_id": id_} for id_ in redone if (old := version.known[id_].batch)]
+    replaced = [{"batch": old, "trace_id": id_} for id_ in redone if (old := version.snapshots[id_].batch)]
     with store.catalog.write() as db:
         _save_assembled(db, version, redone)
-        _save_unassembled(db, version, version.known.keys() - redone.keys())
+        _save_unassembled(db, version, version.snapshots.keys() - redone.keys())
         keys = {trace_id: draft.links for trace_id, draft in redone.items()}
         if store.shared:
-            mark_dirty(db, version.neighbours.overtaken(db, keys))
-        links.save(db, redone.keys() & version.neighbours.stored, keys, version.runs)
+            mark_dirty(db, version.linked.newly_linked(db, keys))
+        links.save(db, redone.keys() & version.linked.stored, keys, version.runs)
         if written:
             files.register(db, written, version.batch)
         # Only now is it known whose these spans are. They are hidden at once, and purged by the next upkeep.
-        replaced += [{"batch": version.batch, "trace_id": id_} for id_ in version.admission.record(db, version.runs)]
+        replaced += [{"batch": version.batch, "trace_id": id_} for id_ in version.erasures.record(db, version.runs)]
         if replaced:
             db.execute(store.catalog.insert(superseded).on_conflict_do_nothing(), replaced)
             _repoint_cases(db, version)
@@ -152,8 +155,8 @@ def _save_assembled(db: Connection, version: NewVersion, redone: Mapping[str, As
     changes = [
         {
             "key": trace_id,
-            "was_raw": version.known[trace_id].raw_batches,
-            "was_batch": version.known[trace_id].batch,
+            "was_raw": version.snapshots[trace_id].raw_batches,
+            "was_batch": version.snapshots[trace_id].batch,
             "batch": version.batch if trace_id in services else None,
             "service": services.get(trace_id, draft.service),
             "spans": draft.spans,
@@ -171,7 +174,7 @@ def _save_assembled(db: Connection, version: NewVersion, redone: Mapping[str, As
 
 def _save_unassembled(db: Connection, version: NewVersion, trace_ids: Collection[str]) -> None:
     for trace_id in trace_ids:
-        was = version.known[trace_id]
+        was = version.snapshots[trace_id]
         change = _SAME_VERSION.where(_SAME_SPANS).values(dirty_at=None, attempts=0)
         if reason := version.faults.get(trace_id):
             log.warning("trace %s is set aside: %s", trace_id, reason)

@@ -10,6 +10,7 @@ ASKED, DONE, FAILED = "flush:asked", "flush:done", "flush:failed"  # each the nu
 
 
 def flush(store: Store) -> None:
+    """Publish all that was acknowledged, and finish any erasure."""
     _drain(store)
     if state.load(store.catalog, tombstones.PENDING):
         from collector.maintenance.erasure.purge import purge

@@ -12,8 +12,8 @@ from collector.common.logs import describe_fault
 from collector.otlp import codec
 from collector.store import Store, inbox, quarantine
 from collector.store.inbox import InboxEntry
-from collector.store.quarantine import Held
-from collector.worker.seal import Sealed, seal
+from collector.store.quarantine import QuarantinedEntry
+from collector.worker.seal import SealedBatch, seal
 from schemas.errors import FailmineError, MalformedError, TooLargeError
 
 # What protobuf calls the three levels of a request.
@@ -26,7 +26,7 @@ def is_outage(fault: BaseException) -> bool:
     return isinstance(fault, FailmineError | OSError | KeyboardInterrupt) and not own
 
 
-def sift(store: Store, entries: Sequence[InboxEntry]) -> tuple[list[Sealed], list[Held]]:
+def seal_by_halves(store: Store, entries: Sequence[InboxEntry]) -> tuple[list[SealedBatch], list[QuarantinedEntry]]:
     """Seal all that can be, down to one vote or one trace's records. Nothing is cleared or set aside yet."""
     sealed, held, untried = [], [], [entries]
     while untried:
@@ -36,14 +36,14 @@ def sift(store: Store, entries: Sequence[InboxEntry]) -> tuple[list[Sealed], lis
         except Exception as fault:
             if is_outage(fault):
                 raise
-            if smaller := _halve(part) or [[half] for half in split(part[0])]:
+            if smaller := _halve(part) or [[half] for half in split_entry(part[0])]:
                 untried += reversed(smaller)
             else:
-                held.append(quarantine.hold(part[0], f"it could not be sealed: {describe_fault(fault)}"))
+                held.append(quarantine.make_entry(part[0], f"it could not be sealed: {describe_fault(fault)}"))
     return sealed, held
 
 
-def split(entry: InboxEntry) -> list[InboxEntry]:
+def split_entry(entry: InboxEntry) -> list[InboxEntry]:
     """Two entries that hold what this one does, or none if it is one vote, one trace or corrupt."""
     try:
         if entry.kind == "feedback":
@@ -75,7 +75,7 @@ def _split_request(request: Any, groups: str, scopes: str, records: str) -> list
     return [only(set(half)) for half in _halve(list(dict.fromkeys(record.trace_id for record in every)))]
 
 
-class Deaths:
+class CrashCounter:
     """Counts how often a worker died while it sealed an entry.
 
     An attempt is an empty file that only a death leaves behind. A row would cost each batch a commit, and an outage

@@ -10,12 +10,12 @@ from collector.otlp.records import RawTrace
 from collector.store import Store, files, integrity, raw
 from collector.store.database import chunks
 from collector.store.tables.store import traces
-from collector.worker.seal import Sealed
+from collector.worker.seal import SealedBatch
 
-_HELD_BYTES = 32 << 20
+_CACHE_BYTES = 32 << 20
 
 
-class Known(NamedTuple):
+class TraceSnapshot(NamedTuple):
     """What the catalog said of a trace when its assembly began."""
 
     trace_id: str
@@ -24,57 +24,59 @@ class Known(NamedTuple):
     batch: int | None
 
 
-class _Held(NamedTuple):
+class _CachedTrace(NamedTuple):
     raw_batches: str
     rows: list[raw.RawRow]
     size: int
 
 
-def known(store: Store, trace_ids: Iterable[str]) -> list[Known]:
-    columns = select(*(traces.c[name] for name in Known._fields))
+def read_snapshots(store: Store, trace_ids: Iterable[str]) -> list[TraceSnapshot]:
+    columns = select(*(traces.c[name] for name in TraceSnapshot._fields))
     with store.catalog.read() as db:
         return [
-            Known(*row)
+            TraceSnapshot(*row)
             for chunk in chunks(trace_ids)
             for row in db.execute(columns.where(traces.c.trace_id.in_(chunk)))
         ]
 
 
-class Loader:
+class TraceLoader:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._held: OrderedDict[str, _Held] = OrderedDict()
+        self._cached: OrderedDict[str, _CachedTrace] = OrderedDict()
         self._size = 0
 
-    def hold(self, sealed: Sealed, trace_ids: Iterable[str]) -> None:
+    def cache(self, sealed: SealedBatch, trace_ids: Iterable[str]) -> None:
         """Keep unfinished traces in memory, so that their last spans do not cost a read of their first."""
         for trace_id in trace_ids:
-            held = self._held[trace_id] = self._with(sealed, trace_id, self._release(trace_id))
-            self._size += held.size
-        while self._size > _HELD_BYTES:
-            self._release(next(iter(self._held)))
+            cached = self._cached[trace_id] = self._extend(sealed, trace_id, self._release(trace_id))
+            self._size += cached.size
+        while self._size > _CACHE_BYTES:
+            self._release(next(iter(self._cached)))
 
-    def load(self, wanted: Collection[Known], sealed: Sealed | None = None) -> Iterator[tuple[Known, RawTrace | None]]:
+    def load(
+        self, wanted: Collection[TraceSnapshot], sealed: SealedBatch | None = None
+    ) -> Iterator[tuple[TraceSnapshot, RawTrace | None]]:
         """Each trace with all its records, or with None if retention or damage has taken some."""
         on_disk = []
         for trace in wanted:
-            held = self._release(trace.trace_id)
+            cached = self._release(trace.trace_id)
             if sealed and trace.raw_batches == str(sealed.batch):
                 yield trace, sealed.traces[trace.trace_id]
                 continue
-            if sealed and held and trace.trace_id in sealed.rows:
-                held = self._with(sealed, trace.trace_id, held)
-            if held and held.raw_batches == trace.raw_batches:
-                yield trace, raw.trace_of(trace.trace_id, held.rows)
+            if sealed and cached and trace.trace_id in sealed.rows:
+                cached = self._extend(sealed, trace.trace_id, cached)
+            if cached and cached.raw_batches == trace.raw_batches:
+                yield trace, raw.trace_of(trace.trace_id, cached.rows)
             else:
                 on_disk.append(trace)
         if on_disk:
             yield from self._read(on_disk)
 
-    def _read(self, wanted: list[Known]) -> Iterator[tuple[Known, RawTrace | None]]:
+    def _read(self, wanted: list[TraceSnapshot]) -> Iterator[tuple[TraceSnapshot, RawTrace | None]]:
         numbers = {trace.trace_id: set(map(int, trace.raw_batches.split())) for trace in wanted}
         with self._store.catalog.read() as db:
-            names = files.holding(db, set().union(*numbers.values()))
+            names = files.by_batch(db, set().union(*numbers.values()))
         damaged = integrity.check_named(self._store, set(names.values()))
         names = {batch: name for batch, name in names.items() if name not in damaged}
         sound = sorted(set(names.values()))
@@ -85,15 +87,15 @@ class Loader:
             usable = trace.trace_id in rows and (trace.batch is None or numbers[trace.trace_id] <= names.keys())
             yield trace, raw.trace_of(trace.trace_id, rows.pop(trace.trace_id)) if usable else None
 
-    def _release(self, trace_id: str) -> _Held | None:
-        held = self._held.pop(trace_id, None)
-        self._size -= held.size if held else 0
-        return held
+    def _release(self, trace_id: str) -> _CachedTrace | None:
+        cached = self._cached.pop(trace_id, None)
+        self._size -= cached.size if cached else 0
+        return cached
 
     @staticmethod
-    def _with(sealed: Sealed, trace_id: str, earlier: _Held | None) -> _Held:
+    def _extend(sealed: SealedBatch, trace_id: str, earlier: _CachedTrace | None) -> _CachedTrace:
         rows = sealed.rows[trace_id]
         size = sum(len(row.record) + 200 for row in rows)
         if earlier:
-            return _Held(f"{earlier.raw_batches} {sealed.batch}", earlier.rows + rows, earlier.size + size)
-        return _Held(str(sealed.batch), rows, size)
+            return _CachedTrace(f"{earlier.raw_batches} {sealed.batch}", earlier.rows + rows, earlier.size + size)
+        return _CachedTrace(str(sealed.batch), rows, size)

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from collector.common.logs import describe_fault
 from collector.maintenance import routine
 from collector.store import Store, integrity, state, votes
-from collector.store.inbox import Waiting
-from collector.store.publisher import is_in_place, publish
+from collector.store.inbox import InboxBatch
+from collector.store.publisher import publish, views_are_intact
 from collector.worker import flush
 from collector.worker.pipeline import Pipeline
 from collector.worker.progress import FAILING_SINCE, FAULT, clear_fault
@@ -78,12 +78,12 @@ class Worker:
             return
         began = time.thread_time()
         integrity.check(self._store)
-        if not is_in_place(self._store, marked):
+        if not views_are_intact(self._store, marked):
             publish(self._store)
         shortest = self._settings.upkeep_seconds if self._store.shared else _CHECK_SECONDS  # a listing of S3 costs
         self._check_at = time.monotonic() + max(shortest, min(600, _CHECK_REST * (time.thread_time() - began)))
 
-    def _is_due(self, waiting: Waiting) -> bool:
+    def _is_due(self, waiting: InboxBatch) -> bool:
         age = abs((datetime.now(UTC) - waiting.since).total_seconds()) if waiting.since else -1
         return waiting.full or age >= self._settings.seal_seconds
 

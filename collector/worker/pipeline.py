@@ -11,19 +11,19 @@ from sqlalchemy import Row, Select, select, update
 from collector.common.logs import describe_fault
 from collector.store import Store, integrity, quarantine, votes
 from collector.store.dirty import mark_dirty
-from collector.store.inbox import InboxEntry, Waiting
+from collector.store.inbox import InboxBatch, InboxEntry
 from collector.store.publisher import publish
 from collector.store.tables.store import traces
 from collector.worker.assembler import Assembler
-from collector.worker.isolation import Deaths, is_outage, sift
+from collector.worker.isolation import CrashCounter, is_outage, seal_by_halves
 from collector.worker.progress import note_progress
-from collector.worker.seal import Sealed, seal
+from collector.worker.seal import SealedBatch, seal
 from schemas.errors import ConflictError, UnavailableError
 
 BATCH_BYTES = 24 << 20
 
-# After each attempt that never finished, an entry or a trace is tried in smaller company, until it is alone.
-_COMPANY = (5000, 50, 1, 1)
+# After each attempt that never finished, an entry or a trace is tried in a smaller group, until it is alone.
+_GROUP_SIZES = (5000, 50, 1, 1)
 _DIED = "the worker died each time it was {}, perhaps for want of memory"
 
 log = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ class Pipeline:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._assembler = Assembler(store)
-        self._deaths = Deaths(store.folder)
-        self._excused: tuple[list[str], int] | None = None  # an attempt that is yet to be taken back
+        self._crashes = CrashCounter(store.folder)
+        self._attempt_to_undo: tuple[list[str], int] | None = None  # an attempt that is yet to be taken back
 
     def drain(self) -> None:
         """Finish all that has been acknowledged so far, however much more arrives meanwhile."""
@@ -53,11 +53,12 @@ class Pipeline:
             self.publish()
 
     def catch_up(self) -> None:
-        """Seal what has been acknowledged so far, but for what other workers are sealing."""
+        """Seal what has been acknowledged so far, except what other workers are sealing."""
         with self.store.catalog.lock("pipeline", together=True):
             self._seal_all()
 
-    def seal_if(self, due: Callable[[Waiting], bool]) -> bool:
+    def seal_if(self, due: Callable[[InboxBatch], bool]) -> bool:
+        """Seal the oldest batch if it is due. False if there was none, or it was not."""
         with self.store.inbox.claim(BATCH_BYTES) as waiting:
             if not (waiting.ids and due(waiting)):
                 return False
@@ -65,14 +66,14 @@ class Pipeline:
                 self.seal(waiting)
         return True
 
-    def seal(self, waiting: Waiting) -> None:
-        deaths = self._deaths.count(waiting.ids[0]) if waiting.ids else 0
-        fatal = deaths >= len(_COMPANY)
-        if not (entries := self.store.inbox.entries(waiting.ids[: 1 if fatal else _COMPANY[deaths]])):
+    def seal(self, waiting: InboxBatch) -> None:
+        crashes = self._crashes.count(waiting.ids[0]) if waiting.ids else 0
+        fatal = crashes >= len(_GROUP_SIZES)
+        if not (entries := self.store.inbox.entries(waiting.ids[: 1 if fatal else _GROUP_SIZES[crashes]])):
             return
-        with self._deaths.attempt([entry.id for entry in entries]):
+        with self._crashes.attempt([entry.id for entry in entries]):
             if fatal:
-                self._clear(entries, [quarantine.hold(entries[0], _DIED.format("sealed"), fatal=True)])
+                self._clear(entries, [quarantine.make_entry(entries[0], _DIED.format("sealed"), fatal=True)])
                 return
             batches = self._seal_what_can_be(entries)
         for sealed in batches:
@@ -80,11 +81,11 @@ class Pipeline:
 
     def assemble(self, quiet_seconds: float | None) -> bool:
         """Assemble one batch of the dirty traces that have been silent that long. False if there are none."""
-        self._excuse()
+        self._undo_attempt()
         query = select(traces.c.trace_id, traces.c.raw_bytes, traces.c.attempts).where(traces.c.dirty_at.is_not(None))
         if quiet_seconds is not None:
             query = query.where(traces.c.dirty_at <= datetime.now(UTC) - timedelta(seconds=quiet_seconds))
-        with claim_share(self.store, query.order_by(traces.c.dirty_at).limit(_COMPANY[0])) as dirty:
+        with claim_share(self.store, query.order_by(traces.c.dirty_at).limit(_GROUP_SIZES[0])) as dirty:
             if dirty:
                 self._attempt(dirty)
         return bool(dirty)
@@ -112,52 +113,52 @@ class Pipeline:
         while self.seal_if(lambda waiting: waiting.ids[0] <= last):
             pass
 
-    def _seal_what_can_be(self, entries: Sequence[InboxEntry]) -> list[Sealed]:
+    def _seal_what_can_be(self, entries: Sequence[InboxEntry]) -> list[SealedBatch]:
         try:
             return [seal(self.store, entries)]
         except Exception as fault:
             if is_outage(fault):
                 raise
-        batches, held = sift(self.store, entries)
-        self._clear(entries, held)
+        batches, quarantined = seal_by_halves(self.store, entries)
+        self._clear(entries, quarantined)
         return batches
 
-    def _clear(self, entries: Sequence[InboxEntry], held: Sequence[quarantine.Held]) -> None:
-        with self.store.inbox.clearing([entry.id for entry in entries]) as db:
-            quarantine.add(self.store, db, held)
+    def _clear(self, entries: Sequence[InboxEntry], quarantined: Sequence[quarantine.QuarantinedEntry]) -> None:
+        with self.store.inbox.commit_and_remove([entry.id for entry in entries]) as db:
+            quarantine.add(self.store, db, quarantined)
 
-    def _assemble_ended(self, sealed: Sealed) -> None:
+    def _assemble_ended(self, sealed: SealedBatch) -> None:
         # A root ends last, so its trace is most likely whole: assembling it now saves reading it back.
         ended = [id_ for id_, trace in sealed.traces.items() if any(not s.proto.parent_span_id for s in trace.spans)]
-        self._assembler.loader.hold(sealed, sealed.traces.keys() - ended)
+        self._assembler.loader.cache(sealed, sealed.traces.keys() - ended)
         if ended:
-            self._try(ended, sealed)
+            self._try_assemble(ended, sealed)
 
     def _attempt(self, dirty: Sequence[Row[str, int, int]]) -> None:
         attempts = dirty[0].attempts
-        if attempts >= len(_COMPANY):
+        if attempts >= len(_GROUP_SIZES):
             self._set_aside(dirty[0].trace_id, _DIED.format("assembled"))
             return
         chosen: list[str] = []
         size = 0
         for trace in dirty:
-            if trace.attempts == attempts and len(chosen) < _COMPANY[attempts] and size < BATCH_BYTES:
+            if trace.attempts == attempts and len(chosen) < _GROUP_SIZES[attempts] and size < BATCH_BYTES:
                 chosen.append(trace.trace_id)
                 size += trace.raw_bytes
         self._change(chosen, attempts=attempts + 1)
         try:
-            fault = self._try(chosen)
+            fault = self._try_assemble(chosen)
         except (Exception, KeyboardInterrupt) as outage:  # no fault of these traces
-            self._excused = chosen, attempts
+            self._attempt_to_undo = chosen, attempts
             with suppress(UnavailableError):  # the same outage, so it is done before the next attempt
-                self._excuse()
+                self._undo_attempt()
             if not isinstance(outage, ConflictError):
                 raise
             return
-        if fault and attempts + 1 == len(_COMPANY):
+        if fault and attempts + 1 == len(_GROUP_SIZES):
             self._set_aside(chosen[0], f"it could not be assembled: {fault}")
 
-    def _try(self, trace_ids: list[str], sealed: Sealed | None = None) -> str | None:
+    def _try_assemble(self, trace_ids: list[str], sealed: SealedBatch | None = None) -> str | None:
         """Raises only an outage. After any other fault, which it returns, the traces are still dirty."""
         try:
             self._assemble(trace_ids, sealed)
@@ -168,18 +169,18 @@ class Pipeline:
             return describe_fault(fault)
         return None
 
-    def _assemble(self, trace_ids: list[str], sealed: Sealed | None = None) -> None:
-        with self.store.files.drafting(self.store.catalog):
+    def _assemble(self, trace_ids: list[str], sealed: SealedBatch | None = None) -> None:
+        with self.store.files.delete_on_failure(self.store.catalog):
             self._assembler.assemble(trace_ids, sealed)
 
-    def _excuse(self) -> None:
-        if self._excused:
-            self._change(self._excused[0], attempts=self._excused[1])
-            self._excused = None
+    def _undo_attempt(self) -> None:
+        if self._attempt_to_undo:
+            self._change(self._attempt_to_undo[0], attempts=self._attempt_to_undo[1])
+            self._attempt_to_undo = None
 
     def _set_aside(self, trace_id: str, reason: str) -> None:
         self._change([trace_id], state="set_aside", reason=reason, dirty_at=None, attempts=0)
-        self._assembler.screen([trace_id])
+        self._assembler.check_erasures([trace_id])
 
     def _change(self, trace_ids: list[str], **values: object) -> None:
         with self.store.catalog.write() as db:

@@ -27,7 +27,7 @@ def clear_fault(db: Connection) -> None:
 def stuck_since(
     marked: Mapping[str, str], unsealed: datetime | None, unassembled: datetime | None, settings: WorkerSettings
 ) -> datetime | None:
-    """None while there is no work that is due, or it is being done, however large the backlog."""
+    """None while no work is due, or the work is being done, however large the backlog."""
     now = datetime.now(UTC)
     if (failing := marked.get(FAILING_SINCE)) and now - datetime.fromisoformat(failing) > _FAILING:
         return datetime.fromisoformat(failing)

@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Sealed:
+class SealedBatch:
     batch: int
     traces: dict[str, RawTrace]
     rows: dict[str, list[raw.RawRow]]
 
 
-def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> Sealed:
+def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> SealedBatch:
     """Store these entries' spans and votes, and with `clear` take the entries out of the inbox."""
     records: list[Span | Log] = []
     given: list[Feedback] = []
@@ -50,11 +50,13 @@ def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> Sea
     if erased:
         grouped = {id_: trace for id_, trace in grouped.items() if tombstones.digest("trace", id_) not in erased}
     given = [vote for position, vote in enumerate(given) if position not in refused]
-    sealed = Sealed(files.new_batch(), grouped, {trace_id: raw.rows_of(trace) for trace_id, trace in grouped.items()})
+    sealed = SealedBatch(
+        files.new_batch(), grouped, {trace_id: raw.rows_of(trace) for trace_id, trace in grouped.items()}
+    )
     rows = [row for rows in sealed.rows.values() for row in rows]
-    with store.files.drafting(store.catalog):
+    with store.files.delete_on_failure(store.catalog):
         written = raw.write(store.files, rows, sealed.batch, received_at) if rows else None
-        with store.inbox.clearing([entry.id for entry in entries if clear]) as db:
+        with store.inbox.commit_and_remove([entry.id for entry in entries if clear]) as db:
             if written:
                 files.register(db, written, sealed.batch)
                 dirty.add_spans(store.catalog, db, _index_rows(sealed, received_at))
@@ -83,7 +85,7 @@ def _votes_in(record: Span | Log, received_at: datetime) -> list[Feedback]:
         return []
 
 
-def _index_rows(sealed: Sealed, received_at: datetime) -> Iterator[dict[str, object]]:
+def _index_rows(sealed: SealedBatch, received_at: datetime) -> Iterator[dict[str, object]]:
     for trace_id, trace in sorted(sealed.traces.items()):
         yield {
             "trace_id": trace_id,

@@ -1,7 +1,5 @@
 """Settings: flags first, then `FAILMINE_*` variables, then `failmine.toml`."""
 
-from pathlib import Path
-
 from platformdirs import user_data_path
 from pydantic import Field
 
@@ -27,12 +25,8 @@ from schemas.settings.miner import (
 from schemas.settings.section import Location, Section
 
 
-def default_data() -> Path:
-    return user_data_path("failmine", appauthor=False)
-
-
 class Settings(Section):
-    data: Location = Field(default_factory=default_data)
+    data: Location = Field(default_factory=lambda: user_data_path("failmine", appauthor=False))
     """The data folder."""
     storage: StorageSettings = StorageSettings()
     receiver: ReceiverSettings = ReceiverSettings()

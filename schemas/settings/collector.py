@@ -8,9 +8,9 @@ from pydantic import Field, FiniteFloat, SecretStr, field_validator, model_valid
 from schemas.feedback import Rater
 from schemas.settings.section import Location, Port, Section
 
-Rate: TypeAlias = Annotated[float, Field(ge=0, le=1e9)]
+Dollars: TypeAlias = Annotated[float, Field(ge=0, le=1e9)]
 
-Token: TypeAlias = Annotated[SecretStr, Field(min_length=16)]
+AccessToken: TypeAlias = Annotated[SecretStr, Field(min_length=16)]
 
 
 class ReceiverSettings(Section):
@@ -50,13 +50,13 @@ class WorkerSettings(Section):
 
 
 class Price(Section):
-    input: Rate
+    input: Dollars
     """US dollars for a million input tokens."""
-    output: Rate
+    output: Dollars
     """US dollars for a million output tokens."""
-    cache_read: Rate | None = None
+    cache_read: Dollars | None = None
     """US dollars for a million input tokens read from the provider's cache. The input price if unset."""
-    cache_write: Rate | None = None
+    cache_write: Dollars | None = None
     """US dollars for a million input tokens written to the provider's cache. The input price if unset."""
 
 
@@ -141,11 +141,11 @@ class ScrubSettings(Section):
 
 
 class AccessSettings(Section):
-    send_token: Token | None = None
+    send_token: AccessToken | None = None
     """Lets its holder send spans and feedback."""
-    feedback_token: Token | None = None
+    feedback_token: AccessToken | None = None
     """Lets its holder send feedback and nothing else, so it is safe in a browser."""
-    read_token: Token | None = None
+    read_token: AccessToken | None = None
     """Lets its holder read and label: the page's sign-in, its API and `/metrics`."""
     allow_open: bool = False
     """Allow binding beyond loopback with no token, as `--allow-open` does."""

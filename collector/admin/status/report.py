@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from collector.admin.status import votes
 from collector.admin.status.findings import StatusFinding
-from collector.admin.status.services import ServiceStatus, services
+from collector.admin.status.services import ServiceStatus, service_statuses
 from collector.store import Store, integrity, quarantine, state, tombstones
 from collector.store.publisher import MENDED
 from collector.worker.progress import FAULT
@@ -18,23 +18,23 @@ _DAY = timedelta(days=1)
 _WEEK = timedelta(days=7)
 
 
-class Status(BaseModel):
+class StoreStatus(BaseModel):
     data: str
     services: list[ServiceStatus]
     feedback: list[votes.NameStatus]
     findings: list[StatusFinding]  # those that concern no one service
 
 
-def report_status(store: Store, selection: Selection | None = None) -> Status:
+def report_status(store: Store, selection: Selection | None = None) -> StoreStatus:
     """What is published now; it does not flush. Of the selection, `since` and `service` count."""
     selection = Selection(since=selection.since, service=selection.service) if selection else Selection()
     with store.query() as duck:
-        found, named = services(store, duck, selection), votes.names(duck, selection)
+        found, named = service_statuses(store, duck, selection), votes.name_statuses(duck, selection)
         findings = [*_about_worker(store), *_about_store(store), *_about_traffic(store, found, selection)]
         if found or named:
             findings += votes.findings(duck, selection, named)
     findings += _about_erasures(store)
-    return Status(data=str(store.folder), services=found, feedback=named, findings=findings)
+    return StoreStatus(data=str(store.folder), services=found, feedback=named, findings=findings)
 
 
 def _about_worker(store: Store) -> Iterator[StatusFinding]:

@@ -35,7 +35,7 @@ class ServiceStatus(BaseModel):
     findings: list[StatusFinding] = Field(default_factory=list)
 
 
-def services(store: Store, duck: DuckDBPyConnection, selection: Selection) -> list[ServiceStatus]:
+def service_statuses(store: Store, duck: DuckDBPyConnection, selection: Selection) -> list[ServiceStatus]:
     found: defaultdict[str, ServiceStatus] = defaultdict(lambda: ServiceStatus(service=""))
     groups = _trace_groups(store, selection)
     for group in groups:

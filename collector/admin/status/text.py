@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from textwrap import fill, indent
 
 from collector.admin.status.findings import StatusFinding
-from collector.admin.status.report import Status
+from collector.admin.status.report import StoreStatus
 from collector.common.tables import terminal_table
 
 _WIDTH = 100
@@ -12,7 +12,7 @@ _SERVICES = ["service", "spans", "traces", "no agent work", "trajectories", "neg
 _FEEDBACK = ["feedback", "from", "votes", "negative", "positive", "neutral", "unknown", "unmatched"]
 
 
-def describe(status: Status) -> str:
+def describe(status: StoreStatus) -> str:
     blocks = [f"Data folder: {status.data}"]
     if status.services:
         rows = [

@@ -46,7 +46,7 @@ def _standing(selection: Selection) -> tuple[str, list[Any]]:
     return f"(SELECT * FROM feedback WHERE {' AND '.join(['standing', *stated])})", list(stated.values())
 
 
-def names(duck: DuckDBPyConnection, selection: Selection) -> list[NameStatus]:
+def name_statuses(duck: DuckDBPyConnection, selection: Selection) -> list[NameStatus]:
     votes, parameters = _standing(selection)
     query = f"""
         SELECT name, rater, count(*) AS votes, count(*) FILTER (polarity = 'negative'),

@@ -47,7 +47,7 @@ def command(
     damaged = erase(store, erasure) if yes else {}
     if as_json:
         left = {"scenarios": erasure.scenarios, "copies": erasure.copies, "damaged_files": sorted(damaged)}
-        others = {"other_users": erasure.other_users, "mentioned_in": sorted(erasure.scope.spared)}
+        others = {"other_users": erasure.other_users, "mentioned_in": sorted(erasure.scope.mentioned_in)}
         print_json_lines([{"erased": yes and not damaged, **erasure.counts, **others, **left}])
     if damaged:
         raise FailmineError(
@@ -61,13 +61,13 @@ def command(
 def _preview(erasure: Erasure) -> str:
     if any(erasure.counts.values()):
         lines = ["To erase:", *(f"  {name:<14}{count:>7,}" for name, count in erasure.counts.items())]
-    elif erasure.scope.spared:
+    elif erasure.scope.mentioned_in:
         lines = ["Nothing in the store is this user's own."]
     else:
         lines = ["Nothing in the store has this id. Ids are matched exactly, letter case too."]
     if erasure.other_users:
         lines.append(f"Other users whose runs share these traces or conversations, and go too: {erasure.other_users}")
-    if spared := sorted(erasure.scope.spared):
+    if spared := sorted(erasure.scope.mentioned_in):
         lines.append(f"Other users' traces that mention the id, and stay unless erased by --trace: {len(spared):,}")
         lines += [f"  {trace_id}" for trace_id in spared[:_LISTED]]
     if beyond := [*(f"scenario {name}" for name in erasure.scenarios), *erasure.copies]:

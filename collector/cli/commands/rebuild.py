@@ -53,9 +53,8 @@ def _mend(store: Store, drop: bool) -> list[str]:
     lines = [f"Mended from raw spans: {name}." for name in sorted(before.keys() - {loss.name for loss in losses})]
     for name, damage, traces in losses:
         cost = f"No whole raw spans are left for {traces:,} of its traces" if traces else "Its spans cannot be rebuilt"
-        lines.append(
-            f"{'Given up' if name in dropped else 'Not mended'}: {integrity.describe({name: damage})}. {cost}."
-        )
+        outcome = "Given up" if name in dropped else "Not mended"
+        lines.append(f"{outcome}: {integrity.describe({name: damage})}. {cost}.")
     if len(dropped) < len(losses):
         lines.append("Put each back or make it readable, or restore a backup. `--drop-damaged` gives up what is lost.")
     if before:
@@ -73,5 +72,5 @@ def _about_quarantine(store: Store, drop: bool) -> list[str]:
         if not (held := quarantine.summary(db)):
             return []
         if drop:
-            quarantine.empty(db)
+            quarantine.remove_all(db)
     return [f"Given up: {held}." if drop else f"Not mended: {held}. `--drop-set-aside` gives them up."]

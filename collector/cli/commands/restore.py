@@ -13,16 +13,15 @@ from collector.cli.options import current_settings, settings_options
 @settings_options
 def command(file: Path, check: bool, yes: bool, allow_damaged: bool) -> None:
     """Verify a backup and put it in the data folder, or the cluster."""
-    from collector.admin.restore import restore, staged
+    from collector.admin.restore import open_backup, restore
 
     settings = current_settings()
     if check:
-        with staged(settings, file) as (_, manifest):
+        with open_backup(settings, file) as (_, manifest):
             click.echo(f"{file} is whole. It was made at {manifest.made_at:%Y-%m-%d %H:%M} UTC.")
         return
     restored = restore(settings, file, yes, allow_damaged)
-    click.echo(
-        f"Restored {settings.storage.files or settings.data} as it was at {restored.made_at:%Y-%m-%d %H:%M} UTC."
-    )
+    place = settings.storage.files or settings.data
+    click.echo(f"Restored {place} as it was at {restored.made_at:%Y-%m-%d %H:%M} UTC.")
     if not restored.erasures_kept:
         click.echo("The old catalog was damaged: repeat any erasure made since the backup.", err=True)

@@ -26,6 +26,7 @@ def is_loopback(host: str) -> bool:
 
 
 def refuse_open(host: str, settings: AccessSettings, protected: bool, setting: str) -> None:
+    """Raise if a server would be reachable from other machines with no token."""
     if not (protected or settings.allow_open or is_loopback(host)):
         raise FailmineError(
             f"{host} can be reached from other machines, and nothing protects it. Set access.{setting} "

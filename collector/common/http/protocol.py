@@ -45,7 +45,7 @@ class GuardedProtocol(HttpToolsProtocol):
         self._deadline, self._header_bytes = None, 0
 
 
-def allow_many() -> None:
+def raise_open_file_limit() -> None:
     """Raise the limit on open files, which is often only 1,024, as far as the system lets a process."""
     with suppress(ImportError, ValueError, OSError):
         import resource

@@ -11,7 +11,7 @@ _MOST_SENDERS = 10_000
 
 
 class RateLimiter:
-    """A token bucket for each address. A large body is paid for afterwards, by waiting."""
+    """A token bucket for each address. A large body is let through, and counts against the sender's later requests."""
 
     def __init__(self, per_second: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._per_second, self._clock = per_second, clock

@@ -46,7 +46,7 @@ def serve_http(app: ASGIApp, address: Address, flag: str = "--port", tls: Tls | 
     """Serve until the block ends, and yield the base URL. Requests under way are answered first."""
     import uvicorn
 
-    from collector.common.http.protocol import GuardedProtocol, allow_many
+    from collector.common.http.protocol import GuardedProtocol, raise_open_file_limit
 
     config = uvicorn.Config(
         app,
@@ -63,7 +63,7 @@ def serve_http(app: ASGIApp, address: Address, flag: str = "--port", tls: Tls | 
         ssl_keyfile=tls.key if tls else None,
     )
     config.load()
-    allow_many()
+    raise_open_file_limit()
     server = uvicorn.Server(config)
     with listen(address, flag) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -6,8 +6,8 @@ from typing import Self
 from pydantic import ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
-from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse, deleting
-from collector.feedback.fields import Body, Comment, Moment, Name, Verdict, derived_id, hex_id, parse, value_and_label
+from collector.feedback.endpoint import FeedbackEndpoint, FeedbackRequest, FeedbackResponse, delete_handler
+from collector.feedback.fields import Body, Comment, RawValue, Text, Time, derived_id, hex_id, parse, value_and_label
 from schemas.errors import FailmineError
 from schemas.feedback import Feedback, Rater
 from schemas.jsontext import Json
@@ -18,17 +18,17 @@ _RATERS: dict[str | None, Rater] = {"EVAL": "judge", "ANNOTATION": "user"}
 class _Score(Body):
     model_config = ConfigDict(alias_generator=to_camel)
 
-    id: Name = None
-    trace_id: Name = None
-    observation_id: Name = None
-    session_id: Name = None
-    name: Name
-    value: Verdict
-    data_type: Name = None
+    id: Text = None
+    trace_id: Text = None
+    observation_id: Text = None
+    session_id: Text = None
+    name: Text
+    value: RawValue
+    data_type: Text = None
     comment: Comment = None
-    source: Name = None
+    source: Text = None
     metadata: Json = None
-    timestamp: Moment = None
+    timestamp: Time = None
 
     @model_validator(mode="after")
     def _has_a_target_and_a_value(self) -> Self:
@@ -64,7 +64,7 @@ class _Score(Body):
 
 class _Event(Body):
     type: str
-    timestamp: Moment = None
+    timestamp: Time = None
     body: Json = None
 
 
@@ -106,7 +106,7 @@ def _ingestion(call: FeedbackRequest) -> FeedbackResponse:
 
 
 ENDPOINTS = (
-    Endpoint("POST", "/api/public/scores", _scores),
-    Endpoint("DELETE", "/api/public/scores/{id}", deleting("langfuse")),
-    Endpoint("POST", "/api/public/ingestion", _ingestion),
+    FeedbackEndpoint("POST", "/api/public/scores", _scores),
+    FeedbackEndpoint("DELETE", "/api/public/scores/{id}", delete_handler("langfuse")),
+    FeedbackEndpoint("POST", "/api/public/ingestion", _ingestion),
 )

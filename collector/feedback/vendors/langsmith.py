@@ -1,14 +1,14 @@
 """LangSmith's feedback. `GET /info` stays a 404, which keeps the client on this route."""
 
-from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse, deleting
+from collector.feedback.endpoint import FeedbackEndpoint, FeedbackRequest, FeedbackResponse, delete_handler
 from collector.feedback.fields import (
     Body,
     Comment,
-    Moment,
-    Name,
     Number,
+    RawValue,
+    Text,
+    Time,
     TraceId,
-    Verdict,
     derived_id,
     parse,
     value_and_label,
@@ -26,22 +26,22 @@ class _Range(Body):
 
 
 class _Source(Body):
-    type: Name = None
-    user_id: Name = None
+    type: Text = None
+    user_id: Text = None
     metadata: dict[str, Json] | None = None
 
 
 class _Feedback(Body):
-    id: Name = None
+    id: Text = None
     run_id: TraceId = None  # a UUID has the size of a trace id
     trace_id: TraceId = None
-    key: Name
+    key: Text
     score: Number | None = None
-    value: Verdict = None
+    value: RawValue = None
     comment: Comment = None
     feedback_config: _Range | None = None
     feedback_source: _Source | None = None
-    created_at: Moment = None
+    created_at: Time = None
 
 
 def _target(run_id: str | None, trace_id: str | None) -> tuple[str | None, str | None]:
@@ -58,11 +58,8 @@ def _create(call: FeedbackRequest) -> FeedbackResponse:
     trace_id, span_id = _target(given.run_id, given.trace_id)
     if not (trace_id or span_id):
         raise FailmineError("no target: give run_id or trace_id")
-    ends, source, verdict = (
-        given.feedback_config or _Range(),
-        given.feedback_source or _Source(),
-        value_and_label(given.value),
-    )
+    ends, source = given.feedback_config or _Range(), given.feedback_source or _Source()
+    verdict = value_and_label(given.value)
     user = (source.metadata or {}).get("user_id") or source.user_id
     vote_id = given.id or derived_id(given, given.created_at or call.received_at)
     vote = Feedback(
@@ -83,4 +80,7 @@ def _create(call: FeedbackRequest) -> FeedbackResponse:
     return FeedbackResponse([vote], {**call.body, "id": vote_id})
 
 
-ENDPOINTS = (Endpoint("POST", "/feedback", _create), Endpoint("DELETE", "/feedback/{id}", deleting("langsmith")))
+ENDPOINTS = (
+    FeedbackEndpoint("POST", "/feedback", _create),
+    FeedbackEndpoint("DELETE", "/feedback/{id}", delete_handler("langsmith")),
+)

@@ -1,14 +1,14 @@
 """MLflow's assessments."""
 
-from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse, deleting, retraction
+from collector.feedback.endpoint import FeedbackEndpoint, FeedbackRequest, FeedbackResponse, delete_handler, retraction
 from collector.feedback.fields import (
     Body,
     Comment,
-    Moment,
-    Name,
+    RawValue,
     SpanId,
+    Text,
+    Time,
     TraceId,
-    Verdict,
     derived_id,
     parse,
     value_and_label,
@@ -24,23 +24,23 @@ class _Path(Body):
 
 
 class _Source(Body):
-    source_type: Name = None
-    source_id: Name = None
+    source_type: Text = None
+    source_id: Text = None
 
 
 class _Value(Body):
-    value: Verdict = None
+    value: RawValue = None
 
 
 class _Assessment(Body):
-    assessment_name: Name
+    assessment_name: Text
     span_id: SpanId = None
     source: _Source = _Source()
     feedback: _Value | None = None
     expectation: _Value = _Value()
     rationale: Comment = None
-    overrides: Name = None
-    create_time: Moment = None
+    overrides: Text = None
+    create_time: Time = None
 
 
 class _Request(Body):
@@ -68,4 +68,7 @@ def _create(call: FeedbackRequest) -> FeedbackResponse:
     return FeedbackResponse([*overridden, vote], {"assessment": {**call.body["assessment"], "assessment_id": vote_id}})
 
 
-ENDPOINTS = (Endpoint("POST", _PATH, _create), Endpoint("DELETE", _PATH + "/{id}", deleting("mlflow")))
+ENDPOINTS = (
+    FeedbackEndpoint("POST", _PATH, _create),
+    FeedbackEndpoint("DELETE", _PATH + "/{id}", delete_handler("mlflow")),
+)

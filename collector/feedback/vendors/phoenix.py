@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse
-from collector.feedback.fields import Body, Comment, Name, Number, SpanId, TraceId, derived_id, parse
+from collector.feedback.endpoint import FeedbackEndpoint, FeedbackRequest, FeedbackResponse
+from collector.feedback.fields import Body, Comment, Number, SpanId, Text, TraceId, derived_id, parse
 from collector.feedback.from_otlp import annotator_rater
 from schemas.feedback import Feedback
 
@@ -16,7 +16,7 @@ _VERSION_WITH_SESSIONS = "12.0.0"  # the client asks before it annotates a sessi
 class _Targeted(Body):
     span_id: SpanId = None
     trace_id: TraceId = None
-    session_id: Name = None
+    session_id: Text = None
 
     @model_validator(mode="after")
     def _has_a_target(self) -> Self:
@@ -36,19 +36,19 @@ class _Targeted(Body):
 
 
 class _Result(Body):
-    label: Name = None
+    label: Text = None
     score: Number | None = None
     explanation: Comment = None
 
 
 class _Annotation(_Targeted):
-    name: Name
-    annotator_kind: Name = None
-    identifier: Name = None
+    name: Text
+    annotator_kind: Text = None
+    identifier: Text = None
     result: _Result
 
     def as_feedback(self, received_at: datetime) -> Feedback:
-        said = {
+        stated = {
             "name": self.name or "annotation",
             "value": self.result.score,
             "label": self.result.label,
@@ -58,7 +58,7 @@ class _Annotation(_Targeted):
         }
         # On a session, the same annotation again may be about a later turn, so it must not replace by its id.
         occasion = () if self.span_id or self.trace_id else (received_at.isoformat(),)
-        return self.about(received_at, self.name, self.identifier, *occasion).model_copy(update=said)
+        return self.about(received_at, self.name, self.identifier, *occasion).model_copy(update=stated)
 
 
 class _Annotations(Body):
@@ -85,7 +85,7 @@ def _note(call: FeedbackRequest) -> FeedbackResponse:
 
 
 ENDPOINTS = (
-    *(Endpoint("POST", f"/v1/{level}_annotations", _annotate) for level in ("span", "trace", "session")),
-    *(Endpoint("POST", f"/v1/{level}_notes", _note) for level in ("span", "trace", "session")),
-    Endpoint("GET", "/arize_phoenix_version", lambda call: FeedbackResponse([], _VERSION_WITH_SESSIONS)),
+    *(FeedbackEndpoint("POST", f"/v1/{level}_annotations", _annotate) for level in ("span", "trace", "session")),
+    *(FeedbackEndpoint("POST", f"/v1/{level}_notes", _note) for level in ("span", "trace", "session")),
+    FeedbackEndpoint("GET", "/arize_phoenix_version", lambda call: FeedbackResponse([], _VERSION_WITH_SESSIONS)),
 )

@@ -1,8 +1,8 @@
 """Traceloop's annotations, whose tags and target are the application's own."""
 
 from collector.feedback import vocabulary
-from collector.feedback.endpoint import Endpoint, FeedbackRequest, FeedbackResponse
-from collector.feedback.fields import MAX_NAME_CHARS, Body, Name, Verdict, derived_id, hex_id, parse, value_and_label
+from collector.feedback.endpoint import FeedbackEndpoint, FeedbackRequest, FeedbackResponse
+from collector.feedback.fields import MAX_NAME_CHARS, Body, RawValue, Text, derived_id, hex_id, parse, value_and_label
 from schemas.errors import FailmineError
 from schemas.feedback import Feedback
 
@@ -11,9 +11,9 @@ _USER_TAGS = ("userid", "user")
 
 
 class _Annotation(Body):
-    entity_instance_id: Name
-    tags: dict[str, Verdict]
-    flow: Name = None
+    entity_instance_id: Text
+    tags: dict[str, RawValue]
+    flow: Text = None
 
 
 def _create(call: FeedbackRequest) -> FeedbackResponse:
@@ -42,4 +42,4 @@ def _create(call: FeedbackRequest) -> FeedbackResponse:
     return FeedbackResponse([vote], {"id": vote.id})
 
 
-ENDPOINTS = (Endpoint("POST", "/v2/annotation-tasks/{task}/annotations", _create),)
+ENDPOINTS = (FeedbackEndpoint("POST", "/v2/annotation-tasks/{task}/annotations", _create),)

@@ -12,13 +12,13 @@ from sqlalchemy import ColumnElement, select
 
 from collector.common.zstd import zstd
 from collector.maintenance.erasure.mentions import MentionReader, Mentions
-from collector.maintenance.rewrite import Kind, list_files
+from collector.maintenance.rewrite import DataKind, list_files
 from collector.otlp.records import decode_value
 from collector.store import Store, duckdb_engine, files, integrity, parquet, quarantine, raw, tombstones
 from collector.store.database import chunks
-from collector.store.quarantine import Held
+from collector.store.quarantine import QuarantinedEntry
 from collector.store.tables.store import batches, traces
-from collector.store.tombstones import Claims, Stones, digest
+from collector.store.tombstones import Claims, Tombstones, digest
 from schemas.jsontext import Json
 
 CONTENT = ("context", "user_message", "steps", "history")  # a trajectory's fields that may hold an id
@@ -33,7 +33,9 @@ _HEX_TRACE_ID = re.compile(r"\b[0-9a-f]{32}\b")
 _VOTE_SERVICE = re.compile('"service":"([^"]+)')
 
 
-class Indexed(NamedTuple):
+class IndexedTrace(NamedTuple):
+    """A trace's row in the catalog."""
+
     trace_id: str
     service: str
     raw_batches: str
@@ -56,35 +58,39 @@ def batch_time(batch: int) -> datetime:
     return datetime.fromtimestamp((batch | 0xFFFFFF) / 1e9, UTC)
 
 
-def indexed(store: Store, trace_ids: Iterable[str]) -> list[Indexed]:
-    return [trace for chunk in chunks(trace_ids) for trace in _indexed(store, traces.c.trace_id.in_(chunk))]
+def read_index(store: Store, trace_ids: Iterable[str]) -> list[IndexedTrace]:
+    return [trace for chunk in chunks(trace_ids) for trace in _read_index(store, traces.c.trace_id.in_(chunk))]
 
 
-def without_trajectory(store: Store) -> list[Indexed]:
-    return list(_indexed(store, traces.c.batch.is_(None)))
+def without_trajectory(store: Store) -> list[IndexedTrace]:
+    return list(_read_index(store, traces.c.batch.is_(None)))
 
 
-def _indexed(store: Store, which: ColumnElement[bool]) -> Iterator[Indexed]:
-    for page in store.catalog.pages(select(*(traces.c[name] for name in Indexed._fields)).where(which)):
-        yield from map(Indexed._make, page)
+def _read_index(store: Store, which: ColumnElement[bool]) -> Iterator[IndexedTrace]:
+    for page in store.catalog.pages(select(*(traces.c[name] for name in IndexedTrace._fields)).where(which)):
+        yield from map(IndexedTrace._make, page)
 
 
-def mentions(store: Store, wanted: Iterable[Indexed], reads_content: bool = True) -> Iterator[tuple[Indexed, Mentions]]:
-    """Records are read a few at a time, as a trace may have been set aside for its size."""
+def read_mentions(
+    store: Store, wanted: Iterable[IndexedTrace], reads_content: bool = True
+) -> Iterator[tuple[IndexedTrace, Mentions]]:
+    """The ids in each trace. Records are read a few at a time, as a trace may have been set aside for its size."""
     reader = MentionReader(store.settings.normalize, reads_content)
     readable = {file.name for file in list_files(store, "raw")}
     for chunk in chunks(sorted(wanted, key=lambda trace: trace.raw_batches), _TRACES_AT_ONCE):
         found = {trace.trace_id: Mentions() for trace in chunk}
         with store.catalog.read() as db:
-            holders = files.holding(db, (int(batch) for trace in chunk for batch in trace.raw_batches.split()))
+            holders = files.by_batch(db, (int(batch) for trace in chunk for batch in trace.raw_batches.split()))
         query = f"SELECT {', '.join(raw.RawRow._fields)} FROM {{}} WHERE trace_id IN (FROM wanted)"
-        for row in map(raw.RawRow._make, stream(store, readable.intersection(holders.values()), query, found)):
+        for row in map(raw.RawRow._make, stream_rows(store, readable.intersection(holders.values()), query, found)):
             part = raw.trace_of(row.trace_id, [row])
             reader.add_records([*part.spans, *part.logs], found[row.trace_id])
         yield from ((trace, found[trace.trace_id]) for trace in chunk)
 
 
-def stream(store: Store, names: Collection[str], query: str, wanted: Iterable[str] = ()) -> Iterator[Sequence[Any]]:
+def stream_rows(
+    store: Store, names: Collection[str], query: str, wanted: Iterable[str] = ()
+) -> Iterator[Sequence[Any]]:
     """The rows of a query, in which `{}` stands for the files and `wanted` is a table of these values."""
     if names:
         with integrity.reading(store, names), store.files.connect(threads=1) as connection:
@@ -94,7 +100,7 @@ def stream(store: Store, names: Collection[str], query: str, wanted: Iterable[st
                 yield from rows
 
 
-class Search(NamedTuple):
+class IdSearch(NamedTuple):
     """Where to look for erased ids. With the ids at hand, most records need not be decoded."""
 
     from_batch: int = 0
@@ -106,6 +112,7 @@ class Search(NamedTuple):
         return [max(re.findall("[A-Za-z0-9]*", id_), key=len) for id_ in self.ids] or [""]
 
     def raw_traces(self, store: Store) -> set[str]:
+        """The traces whose raw records may hold one of the ids."""
         needles = [fragment.encode() for fragment in self.fragments]
         for number in (int(id_) for id_ in self.ids if re.fullmatch("-?[0-9]{1,18}", id_)):
             needles += [
@@ -115,7 +122,7 @@ class Search(NamedTuple):
         return {
             trace_id
             for name in self._files(store, "raw")
-            for trace_id, resource, record in stream(store, [name], query)
+            for trace_id, resource, record in stream_rows(store, [name], query)
             if any(needle in record or needle in resource for needle in needles)
         }
 
@@ -127,22 +134,23 @@ class Search(NamedTuple):
             f"SELECT left(id, 32), batch, {', '.join(CONTENT)} FROM {{}} WHERE batch >= {self.from_batch} AND ({holds})"
         )
         for name in self._files(store, "trajectories"):
-            for trace_id, batch, *values in stream(store, [name], query):
+            for trace_id, batch, *values in stream_rows(store, [name], query):
                 yield trace_id, dict(zip(CONTENT, values, strict=True)), batch_time(batch)
 
-    def _files(self, store: Store, kind: Kind) -> list[str]:
+    def _files(self, store: Store, kind: DataKind) -> list[str]:
         with store.catalog.read() as db:
             recent = set(db.scalars(select(batches.c.file).where(batches.c.batch >= self.from_batch).distinct()))
         return [file.name for file in list_files(store, kind) if file.name in recent]
 
 
-def covered_requests(store: Store, stones: Stones) -> set[int]:
+def covered_requests(store: Store, erased_at: Tombstones) -> set[int]:
+    """The set-aside requests that a tombstone covers. Their bytes are searched, as they could not be decoded whole."""
     reader = MentionReader(store.settings.normalize)
-    last_erasure = max(stones.values(), default=_EVER)
+    last_erasure = max(erased_at.values(), default=_EVER)
     found = set()
     for held in quarantine.entries(store):
         try:
-            is_covered = any(claims.covered_by(stones) for claims in _request_ids(held, held.entry.body, reader))
+            is_covered = any(erasable.covered_by(erased_at) for erasable in _request_ids(held, held.entry.body, reader))
         except zstd.ZstdError:  # nothing can be had from it, nor ruled out
             is_covered = held.entry.received_at <= last_erasure
         if is_covered:
@@ -150,7 +158,7 @@ def covered_requests(store: Store, stones: Stones) -> set[int]:
     return found
 
 
-def _request_ids(held: Held, body: bytes, reader: MentionReader) -> Iterator[Claims]:
+def _request_ids(held: QuarantinedEntry, body: bytes, reader: MentionReader) -> Iterator[Claims]:
     found, text = Mentions(), body.decode(errors="replace")
     services: set[str | None] = {None, *_VOTE_SERVICE.findall(text)}
     if held.entry.kind == "feedback" and not held.fatal:
@@ -163,9 +171,9 @@ def _request_ids(held: Held, body: bytes, reader: MentionReader) -> Iterator[Cla
     trace_ids = {*(id_.hex() for id_ in _TRACE_ID.findall(body)), *_HEX_TRACE_ID.findall(text)}
     always = [*(digest("trace", id_) for id_ in trace_ids), *(digest("response", id_) for id_ in found.responses)]
     keys = [key for id_ in found.conversations for name in services for key in tombstones.conversation_keys(id_, name)]
-    yield Claims(always, tombstones.users(*found.users), keys, held.entry.received_at)
+    yield Claims(always, tombstones.user_digests(*found.users), keys, held.entry.received_at)
     # Its own times cannot be read, so it may be from before the erasure whenever it came.
-    yield Claims([], tombstones.users(*found.users, *found.quoted, *found.tokens), [], _EVER)
+    yield Claims([], tombstones.user_digests(*found.users, *found.quoted, *found.tokens), [], _EVER)
 
 
 def _request_attributes(body: bytes) -> Iterator[tuple[str, Json]]:

@@ -35,6 +35,7 @@ def save(catalog: Catalog, db: Connection, rows: Iterable[Ownership]) -> None:
 
 
 def look_up(catalog: Catalog, column: str, values: Iterable[str]) -> Iterator[Ownership]:
+    """The rows that have one of these values in this column."""
     columns = select(*(owners.c[name] for name in Ownership._fields))
     for chunk in chunks(values):
         with catalog.read() as db:
@@ -51,21 +52,21 @@ def of_trajectories(store: Store, name: str, expiring: str) -> list[Ownership]:
         Ownership(
             trace_id, digest("user", user), digest("conversation", id_, service), min(at, id_search.batch_time(batch))
         )
-        for trace_id, user, id_, service, at, batch in id_search.stream(store, [name], query)
+        for trace_id, user, id_, service, at, batch in id_search.stream_rows(store, [name], query)
     ]
 
 
 def of_spans(store: Store, trace_ids: Collection[str]) -> list[Ownership]:
-    """Only what the traces' trajectories do not say."""
+    """Whose these traces are, where their trajectories do not say."""
     names = [file.name for file in list_files(store, "trajectories")]
     query = "SELECT * FROM (SELECT unnest(trace_ids) AS id, user_id FROM {}) WHERE id IN (FROM wanted)"
-    stated = {row[0]: row[1] for row in id_search.stream(store, names, query, trace_ids)}
+    stated = {row[0]: row[1] for row in id_search.stream_rows(store, names, query, trace_ids)}
     rows: dict[tuple[str | None, str, str], Ownership] = {}
-    for trace, found in id_search.mentions(store, id_search.indexed(store, trace_ids), reads_content=False):
+    for trace, found in id_search.read_mentions(store, id_search.read_index(store, trace_ids), reads_content=False):
         has_run = trace.trace_id in stated
         if found.users - {stated.get(trace.trace_id)}:
             for key in found.conversation_keys(trace.service) or ([""] if has_run or trace.state == "expired" else []):
-                for user in tombstones.users(*found.users):
+                for user in tombstones.user_digests(*found.users):
                     row = Ownership(trace.trace_id, user, key, min(found.started_at, trace.arrived_at))
                     # Of a session's many requests, one is enough to tie it to its user.
                     rows.setdefault((trace.trace_id if has_run or not key else None, user, key), row)

@@ -7,7 +7,7 @@ from functools import partial
 
 from sqlalchemy import Connection, delete, select, update
 
-from collector.maintenance.erasure.id_search import Search
+from collector.maintenance.erasure.id_search import IdSearch
 from collector.maintenance.erasure.scope import ErasureScope, find_scope
 from collector.maintenance.gc import collect
 from collector.maintenance.retention import forget_empty
@@ -24,7 +24,7 @@ from schemas.case import Transcript
 
 
 def purge(store: Store) -> None:
-    """The caller holds the `upkeep` lock."""
+    """Remove all that the tombstones cover. The caller holds the `upkeep` lock."""
     with store.catalog.lock("pipeline"):
         integrity.check(store)
         while True:
@@ -36,10 +36,10 @@ def _purge(store: Store) -> None:
     with store.catalog.read() as db:
         if not (pending := state.read(db, tombstones.PENDING)):
             return
-        stones, search_from = tombstones.every(db), state.read(db, tombstones.SEARCH_FROM)
-    found = find_scope(store, stones, datetime.now(UTC), Search(int(search_from)) if search_from else None)
+        erased_at, search_from = tombstones.read_all(db), state.read(db, tombstones.SEARCH_FROM)
+    found = find_scope(store, erased_at, datetime.now(UTC), IdSearch(int(search_from)) if search_from else None)
     with store.catalog.write() as db:
-        tombstones.note(db, {key: at for key, at in found.stones.items() if stones.get(key) != at})
+        tombstones.add_without_purge(db, {key: at for key, at in found.tombstones.items() if erased_at.get(key) != at})
     # The catalog's rows go last: they are how a second run finds the files.
     _drop_reports(store, found)
     for name in _raw_files(store, found.trace_ids):
@@ -63,7 +63,7 @@ def _raw_files(store: Store, trace_ids: Iterable[str]) -> set[str]:
     with store.catalog.read() as db:
         queries = (select(traces.c.raw_batches).where(traces.c.trace_id.in_(chunk)) for chunk in chunks(trace_ids))
         numbers = " ".join(listed_batches for query in queries for listed_batches in db.scalars(query))
-        return set(files.holding(db, map(int, numbers.split())).values()) - integrity.recorded(db).keys()
+        return set(files.by_batch(db, map(int, numbers.split())).values()) - integrity.recorded(db).keys()
 
 
 def _drop_vote_records(store: Store, records: Mapping[str, Collection[str]]) -> None:
@@ -76,7 +76,7 @@ def _drop_vote_records(store: Store, records: Mapping[str, Collection[str]]) -> 
 
 def _unlist(trace_ids: Collection[str], held: set[int], db: Connection) -> None:
     """A trace that named an emptied batch would pass for one that retention has cut, and never be redone."""
-    emptied = held - files.holding(db, held).keys()
+    emptied = held - files.by_batch(db, held).keys()
     for chunk in chunks(trace_ids):
         for row in db.execute(select(traces).where(traces.c.trace_id.in_(chunk))).all():
             if left := [batch for batch in row.raw_batches.split() if int(batch) not in emptied]:

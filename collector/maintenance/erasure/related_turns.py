@@ -9,14 +9,14 @@ from typing import NamedTuple
 from collector.maintenance.erasure import id_search, owners
 from collector.maintenance.erasure.stored_turns import StoredTurns
 from collector.store import Store, tombstones
-from collector.store.tombstones import Identity, digest
+from collector.store.tombstones import RunIdentity, digest
 from schemas.trajectory import Message
 
 _EVER = datetime.min.replace(tzinfo=UTC)
 _DISTINCTIVE_LENGTH = 16  # anyone might send a shorter message
 
 
-class Lead(NamedTuple):
+class SeedTrace(NamedTuple):
     """A trace whose conversation goes with it."""
 
     trace_id: str
@@ -27,33 +27,33 @@ class Lead(NamedTuple):
 
 
 @dataclass
-class Followed:
+class RelatedTraces:
     trace_ids: set[str] = field(default_factory=set)
-    stones: dict[str, datetime] = field(default_factory=dict)
+    tombstones: dict[str, datetime] = field(default_factory=dict)
 
 
-def follow(store: Store, stored: StoredTurns, leads: Sequence[Lead]) -> Followed:
-    """The leads' conversations, by the store's one rule for which turns belong together."""
-    members = _Members(store, stored, leads)
+def find_conversations(store: Store, stored: StoredTurns, seeds: Sequence[SeedTrace]) -> RelatedTraces:
+    """The seeds' conversations, by the store's one rule for which turns belong together."""
+    members = _ConversationTurns(store, stored, seeds)
     keys = stored.keys(members.turns)
     groups = defaultdict(list)
     for turn in members.turns.values():
         groups[turn.service, turn.conversation_id, keys[turn.id]].append(turn)
     by_trace = defaultdict(list)
-    for lead in leads:
-        by_trace[lead.trace_id].append(lead)
-    found = Followed()
-    arrivals = {t.trace_id: t.arrived_at for t in id_search.indexed(store, members.trace_ids)}
+    for seed in seeds:
+        by_trace[seed.trace_id].append(seed)
+    found = RelatedTraces()
+    arrivals = {t.trace_id: t.arrived_at for t in id_search.read_index(store, members.trace_ids)}
     whole = {}  # the ids under which a conversation goes from its start
     for name, turns in groups.items():
         named = {members.digest_of(turn.user_id) for turn in turns if turn.user_id}
         bounds = set()
         for turn in turns:
-            for lead in (lead for trace_id in turn.trace_ids for lead in by_trace[trace_id]):
+            for seed in (seed for trace_id in turn.trace_ids for seed in by_trace[trace_id]):
                 # One trace may hold several users' runs.
-                is_another_s = lead.user and turn.user_id and members.digest_of(turn.user_id) != lead.user
-                if not (is_another_s or (lead.is_hint and named and lead.user not in named)):
-                    bounds.add((_EVER if lead.user else turn.started_at, lead.until))
+                is_other_user = seed.user and turn.user_id and members.digest_of(turn.user_id) != seed.user
+                if not (is_other_user or (seed.is_hint and named and seed.user not in named)):
+                    bounds.add((_EVER if seed.user else turn.started_at, seed.until))
         if bounds:
             since, until = min(since for since, _ in bounds), max(until for _, until in bounds)
             for turn in turns:
@@ -62,12 +62,12 @@ def follow(store: Store, stored: StoredTurns, leads: Sequence[Lead]) -> Followed
                     found.trace_ids.update(turn.trace_ids)
             if since == _EVER:
                 whole[name[:2]] = until
-    found.stones = _closed(members, whole, found.trace_ids)
+    found.tombstones = _conversation_tombstones(members, whole, found.trace_ids)
     return found
 
 
-def _closed(
-    members: "_Members", whole: Mapping[tuple[str, str | None], datetime], erased: Collection[str]
+def _conversation_tombstones(
+    members: "_ConversationTurns", whole: Mapping[tuple[str, str | None], datetime], erased: Collection[str]
 ) -> dict[str, datetime]:
     """An id gets a tombstone only where no turn is left under it."""
     left, users = set(), defaultdict(set)
@@ -77,24 +77,26 @@ def _closed(
             left.add(name)
         elif turn.user_id:
             users[name].add(members.digest_of(turn.user_id))
-    stones: dict[str, datetime] = {}
+    erased_at: dict[str, datetime] = {}
     for (service, id_), until in whole.items():
         if id_ and (service, id_) not in left:
             keys = [digest("conversation", id_, service)] if service else [id_]
             if service and all(other in whole and other not in left for other in members.uses[id_]):
                 keys.append(digest("session", id_))
-            stones |= {stone: until for key in keys for stone in tombstones.closing(key, users[service, id_])}
-    return stones
+            erased_at |= {
+                entry: until for key in keys for entry in tombstones.conversation_digests(key, users[service, id_])
+            }
+    return erased_at
 
 
-class _Members:
-    """The turns under the leads' conversation ids. Traces with no trajectory, and expired ones, count as turns."""
+class _ConversationTurns:
+    """The turns under the seeds' conversation ids. Traces with no trajectory, and expired ones, count as turns."""
 
-    def __init__(self, store: Store, stored: StoredTurns, leads: Sequence[Lead]) -> None:
-        self.turns: dict[str, Identity] = {}
+    def __init__(self, store: Store, stored: StoredTurns, seeds: Sequence[SeedTrace]) -> None:
+        self.turns: dict[str, RunIdentity] = {}
         self.uses: defaultdict[str, set[tuple[str, str | None]]] = defaultdict(set)  # of an id, in any service
         self.requests: set[str] = set()  # traces with no agent's work, which may carry any turn's words
-        self._wanted = {lead.conversation for lead in leads}
+        self._wanted = {seed.conversation for seed in seeds}
         self._names: dict[str, tuple[str, str]] = {}
         self._users: defaultdict[str, set[str]] = defaultdict(set)  # by trace, from other fields than a user id's
         self._digests: set[str] = set()
@@ -108,7 +110,7 @@ class _Members:
         for service, id_ in names:
             if id_ and id_ in ids:
                 self.uses[id_].add((service, id_))
-        self._name_users(leads, self._others(store, leads))
+        self._name_users(seeds, self._others(store, seeds))
 
     @property
     def trace_ids(self) -> set[str]:
@@ -124,38 +126,38 @@ class _Members:
         self._names[keys[1]] = self._names[keys[0]] = self._names.get(keys[1], (service, id_))
         return True
 
-    def _others(self, store: Store, leads: Sequence[Lead]) -> list[Identity]:
+    def _others(self, store: Store, seeds: Sequence[SeedTrace]) -> list[RunIdentity]:
         """The turns that have no trajectory. On the way, it notes whom each trace names."""
         named = {(turn.service, turn.conversation_id) for turn in self.turns.values() if turn.user_id}
         held = {trace_id for turn in self.turns.values() for trace_id in turn.trace_ids}
         nameless = {t.trace_ids[0] for t in self.turns.values() if (t.service, t.conversation_id) not in named}
         traces = {
             *id_search.without_trajectory(store),
-            *id_search.indexed(store, nameless | {lead.trace_id for lead in leads}),
+            *id_search.read_index(store, nameless | {seed.trace_id for seed in seeds}),
         }
         others = []
-        for trace, found in id_search.mentions(store, traces, reads_content=False):
+        for trace, found in id_search.read_mentions(store, traces, reads_content=False):
             homes = [self._names.get(key) for key in found.conversation_keys(trace.service) if key in self._wanted]
             homes += [(trace.service, id_) for id_ in found.conversations if self._is_wanted(trace.service, id_)]
             if (home := next(filter(None, homes), None)) or trace.trace_id in held:
-                self._users[trace.trace_id].update(tombstones.users(*found.users))
+                self._users[trace.trace_id].update(tombstones.user_digests(*found.users))
             if home and trace.trace_id not in held:
                 if trace.state == "no_agent_work":
                     self.requests.add(trace.trace_id)
-                others.append(_stand_in(trace.trace_id, *home, min(found.started_at, trace.arrived_at)))
+                others.append(_placeholder_turn(trace.trace_id, *home, min(found.started_at, trace.arrived_at)))
         for row in owners.look_up(store.catalog, "conversation", self._wanted):
             self._users[row.trace_id].add(row.owner)
             if row.trace_id not in held:
                 home = self._names.get(row.conversation, ("", row.conversation))
-                others.append(_stand_in(row.trace_id, *home, row.started_at))
+                others.append(_placeholder_turn(row.trace_id, *home, row.started_at))
         return others
 
-    def _name_users(self, leads: Sequence[Lead], others: Iterable[Identity]) -> None:
+    def _name_users(self, seeds: Sequence[SeedTrace], others: Iterable[RunIdentity]) -> None:
         """A turn with no user id gets the user whom its other fields name, as a digest unless some turn states it."""
         stated = {digest("user", turn.user_id): turn.user_id for turn in self.turns.values() if turn.user_id}
         named = {(turn.service, turn.conversation_id) for turn in self.turns.values() if turn.user_id}
-        own = {lead.trace_id: lead.user for lead in leads if lead.user and not lead.is_hint}
-        aliases = {user for lead in leads for user in self._users[lead.trace_id]}  # such as a customer number
+        own = {seed.trace_id: seed.user for seed in seeds if seed.user and not seed.is_hint}
+        aliases = {user for seed in seeds for user in self._users[seed.trace_id]}  # such as a customer number
         for turn in [*self.turns.values(), *others]:
             user = own.get(turn.trace_ids[0])
             strangers = self._users[turn.trace_ids[0]] - aliases
@@ -174,11 +176,11 @@ class _Members:
             self.turns[turn.id] = turn._replace(user_id=turn.user_id or (user and stated.get(user, user)))
 
 
-def _stand_in(trace_id: str, service: str, conversation_id: str, started_at: datetime) -> Identity:
-    return Identity(f"{trace_id} {conversation_id}", service, conversation_id, None, started_at, [trace_id], [])
+def _placeholder_turn(trace_id: str, service: str, conversation_id: str, started_at: datetime) -> RunIdentity:
+    return RunIdentity(f"{trace_id} {conversation_id}", service, conversation_id, None, started_at, [trace_id], [])
 
 
-def heard(history: Iterable[Message], closely: bool) -> set[str]:
+def history_texts(history: Iterable[Message], closely: bool) -> set[str]:
     """The messages by which a history is known to repeat a turn. Among many people, only their own longer ones tell."""
     texts = ((message.role, (message.content or "").strip()) for message in history)
     if closely:
@@ -186,17 +188,17 @@ def heard(history: Iterable[Message], closely: bool) -> set[str]:
     return {text for role, text in texts if role == "user" and len(text) >= _DISTINCTIVE_LENGTH}
 
 
-def repeats(stored: StoredTurns, runs: Collection[Identity], now: datetime) -> Followed:
+def find_repeats(stored: StoredTurns, runs: Collection[RunIdentity], now: datetime) -> RelatedTraces:
     """The turns whose history holds a message that only erased turns had, and tombstones for those messages."""
-    found = Followed({trace_id for run in runs for trace_id in run.trace_ids})
+    found = RelatedTraces({trace_id for run in runs for trace_id in run.trace_ids})
     ids = {run.conversation_id for run in runs if run.conversation_id}
     erased: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     kept: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     users = defaultdict(set)
-    for run, message, reply, history in stored.words(ids) if ids else ():
+    for run, message, reply, history in stored.texts(ids) if ids else ():
         name, own = (run.service, run.conversation_id or ""), {text.strip() for text in (message, reply) if text}
         users[name].add(run.user_id)
-        only_erased = (text for text in heard(history, closely=False) - own if text not in kept[name])
+        only_erased = (text for text in history_texts(history, closely=False) - own if text not in kept[name])
         if run.trace_ids[0] in found.trace_ids or not erased[name].isdisjoint(only_erased):
             found.trace_ids.update(run.trace_ids)
             erased[name] |= own
@@ -205,5 +207,5 @@ def repeats(stored: StoredTurns, runs: Collection[Identity], now: datetime) -> F
     for name, texts in erased.items():
         shortest = _DISTINCTIVE_LENGTH if len(users[name] - {None}) > 1 else 1
         for text in ["", *(text for text in texts - kept[name] if len(text) >= shortest)] if texts else ():
-            found.stones[tombstones.said(name[1], name[0], text)] = now
+            found.tombstones[tombstones.message_digest(name[1], name[0], text)] = now
     return found

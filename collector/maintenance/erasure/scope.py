@@ -8,17 +8,17 @@ from functools import cached_property
 from sqlalchemy import select
 
 from collector.maintenance.erasure import id_search, owners
-from collector.maintenance.erasure.id_search import CONTENT, Indexed, Search
+from collector.maintenance.erasure.id_search import CONTENT, IdSearch, IndexedTrace
 from collector.maintenance.erasure.mentions import MentionReader, Mentions
-from collector.maintenance.erasure.related_turns import Followed, Lead, follow, repeats
+from collector.maintenance.erasure.related_turns import RelatedTraces, SeedTrace, find_conversations, find_repeats
 from collector.maintenance.erasure.stored_turns import StoredTurns
 from collector.store import Store, conversations, tombstones
 from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import case_revisions, cases, unfinished_labels
 from collector.store.tables.store import traces
-from collector.store.tombstones import Claims, Identity, Stones, digest
-from collector.store.votes import from_columns, parsed
+from collector.store.tombstones import Claims, RunIdentity, Tombstones, digest
+from collector.store.votes import from_columns, parse_stored
 from schemas.case import Transcript
 from schemas.feedback import Feedback
 from schemas.jsontext import Json, dumps
@@ -29,8 +29,8 @@ _QUOTED_LENGTH = 24  # a quotation may be cut short
 
 @dataclass
 class ErasureScope:
-    stones: dict[str, datetime]  # those given, and one for each thing that they lead to
-    runs: dict[str, Identity] = field(default_factory=dict)
+    tombstones: dict[str, datetime]  # those given, and one for each thing that they lead to
+    runs: dict[str, RunIdentity] = field(default_factory=dict)
     trace_ids: set[str] = field(default_factory=set)
     vote_ids: set[str] = field(default_factory=set)
     case_ids: set[str] = field(default_factory=set)
@@ -38,107 +38,117 @@ class ErasureScope:
     request_ids: set[int] = field(default_factory=set)  # that were set aside
     trimmed: dict[str, Transcript] = field(default_factory=dict)  # others' cases, without the erased strangers
     misplaced_vote_ids: set[str] = field(default_factory=set)  # other users', that only a shared id led to these runs
-    spared: set[str] = field(default_factory=set)  # other users' traces that speak of an erased user
+    mentioned_in: set[str] = field(default_factory=set)  # other users' traces that speak of an erased user
 
 
 def find_scope(
-    store: Store, stones: Stones, now: datetime, search: Search | None, onward_from: str | None = None
+    store: Store, erased_at: Tombstones, now: datetime, search: IdSearch | None, onward_from: str | None = None
 ) -> ErasureScope:
     """`onward_from` is a trace whose conversation's later turns go too."""
-    return _Finder(store, stones, now, onward_from).find(search)
+    return _Finder(store, erased_at, now, onward_from).find(search)
 
 
 class _Finder:
-    def __init__(self, store: Store, stones: Stones, now: datetime, onward_from: str | None) -> None:
+    def __init__(self, store: Store, erased_at: Tombstones, now: datetime, onward_from: str | None) -> None:
         self._store, self._now, self._onward_from = store, now, onward_from
-        self._scope = ErasureScope(dict(stones))
-        self._stones = self._scope.stones
+        self._scope = ErasureScope(dict(erased_at))
+        self._erased_at = self._scope.tombstones
         self._stored = StoredTurns(store)
         self._owned: dict[str, str] = {}  # traces, each with the erased user whose it is
         self._hinted: dict[str, str] = {}  # traces that name no user, each with the erased one that it speaks of
-        self._leads: set[Lead] = set()
-        self._followed: set[Lead] = set()
+        self._seeds: set[SeedTrace] = set()
+        self._followed: set[SeedTrace] = set()
         self._hashed = False
 
-    def find(self, search: Search | None) -> ErasureScope:
+    def find(self, search: IdSearch | None) -> ErasureScope:
         voted: set[str] = set()
         for page in self._store.catalog.pages(select(traces.c.trace_id)):
-            voted.update(trace_id for (trace_id,) in page if digest("voted", trace_id) in self._stones)
-            self._take(trace_id for (trace_id,) in page if digest("trace", trace_id) in self._stones)
+            voted.update(trace_id for (trace_id,) in page if digest("voted", trace_id) in self._erased_at)
+            self._take(trace_id for (trace_id,) in page if digest("trace", trace_id) in self._erased_at)
         self._search(search, voted)
-        for row in owners.look_up(self._store.catalog, "owner", list(self._stones)):
-            if row.started_at <= self._stones[row.owner]:
-                self._own(row.trace_id, row.owner, [row.conversation] if row.conversation else [])
+        for row in owners.look_up(self._store.catalog, "owner", list(self._erased_at)):
+            if row.started_at <= self._erased_at[row.owner]:
+                self._take_owned(row.trace_id, row.owner, [row.conversation] if row.conversation else [])
         self._take_conversations()
         self._take_responses()
         if self._followed or (search and search.ids):
             size = len(self._scope.trace_ids)
-            strays = (t for t in id_search.without_trajectory(self._store) if t.trace_id not in self._scope.trace_ids)
-            for trace, found in id_search.mentions(self._store, strays):
-                self._weigh(trace, found)
-            if size < len(self._scope.trace_ids) or self._leads - self._followed:
+            unassembled = (
+                t for t in id_search.without_trajectory(self._store) if t.trace_id not in self._scope.trace_ids
+            )
+            for trace, found in id_search.read_mentions(self._store, unassembled):
+                self._check_trace(trace, found)
+            if size < len(self._scope.trace_ids) or self._seeds - self._followed:
                 self._take_conversations()
         self._take_votes()
         self._take_cases()
-        self._scope.request_ids = id_search.covered_requests(self._store, self._stones)
-        self._scope.spared -= self._scope.trace_ids
+        self._scope.request_ids = id_search.covered_requests(self._store, self._erased_at)
+        self._scope.mentioned_in -= self._scope.trace_ids
         return self._scope
 
     def _take(self, trace_ids: Iterable[str]) -> None:
         for trace_id in trace_ids:
             self._scope.trace_ids.add(trace_id)
-            self._lay([digest("trace", trace_id)])
+            self._add_tombstones([digest("trace", trace_id)])
 
-    def _lay(self, keys: Iterable[str]) -> None:
+    def _add_tombstones(self, keys: Iterable[str]) -> None:
         for key in keys:
-            self._stones.setdefault(key, self._now)
+            self._erased_at.setdefault(key, self._now)
 
-    def _own(self, trace_id: str, user: str, keys: Iterable[str]) -> None:
+    def _take_owned(self, trace_id: str, user: str, keys: Iterable[str]) -> None:
         self._take([trace_id])
         self._owned[trace_id] = user
-        self._leads.update(Lead(trace_id, key, user, self._stones[user]) for key in keys)
+        self._seeds.update(SeedTrace(trace_id, key, user, self._erased_at[user]) for key in keys)
 
-    def _search(self, search: Search | None, voted: set[str]) -> None:
+    def _search(self, search: IdSearch | None, voted: set[str]) -> None:
         """Looks for the ids in other fields than those that a trajectory's user and conversation come from."""
         candidates = self._scope.trace_ids | voted | (search.raw_traces(self._store) if search else set())
         seen = set()
-        for trace, found in id_search.mentions(self._store, id_search.indexed(self._store, candidates)):
-            self._weigh(trace, found)
+        for trace, found in id_search.read_mentions(self._store, id_search.read_index(self._store, candidates)):
+            self._check_trace(trace, found)
             if found.users:
                 seen.add(trace.trace_id)
         reader = MentionReader(self._store.settings.normalize)
         for trace_id, content, at in self._contents(search) if search else ():
             if trace_id not in seen and trace_id not in self._owned:
                 reader.add(content, found := Mentions())
-                self._weigh_users(trace_id, found, "", at)
+                self._check_users(trace_id, found, "", at)
 
-    def _contents(self, search: Search) -> Iterator[tuple[str, Json, datetime]]:
+    def _contents(self, search: IdSearch) -> Iterator[tuple[str, Json, datetime]]:
         yield from search.trajectories(self._store)
         for case in self._stored.cases():
             for turn in case.transcript.turns:
                 yield turn.trace_ids[0], turn.model_dump(include=set(CONTENT)), case.created_at
 
-    def _weigh(self, trace: Indexed, found: Mentions) -> None:
-        self._weigh_users(trace.trace_id, found, trace.service, trace.arrived_at, is_run=trace.batch is not None)
-        if found.claims(trace.service, trace.arrived_at, is_run=trace.batch is not None).covered_by(self._stones):
+    def _check_trace(self, trace: IndexedTrace, found: Mentions) -> None:
+        self._check_users(trace.trace_id, found, trace.service, trace.arrived_at, is_run=trace.batch is not None)
+        if found.as_erasable(trace.service, trace.arrived_at, is_run=trace.batch is not None).covered_by(
+            self._erased_at
+        ):
             self._take([trace.trace_id])
-        if records := found.erased_votes(trace.received_at, self._stones):
+        if records := found.erased_votes(trace.received_at, self._erased_at):
             self._scope.vote_records[trace.trace_id] = records
-            self._lay([digest("voted", trace.trace_id)])
+            self._add_tombstones([digest("voted", trace.trace_id)])
         if trace.trace_id == self._onward_from and trace.batch is None:
-            self._leads.update(Lead(trace.trace_id, k, None, self._now) for k in found.conversation_keys(trace.service))
+            self._seeds.update(
+                SeedTrace(trace.trace_id, k, None, self._now) for k in found.conversation_keys(trace.service)
+            )
 
-    def _weigh_users(self, trace_id: str, found: Mentions, service: str, at: datetime, is_run: bool = True) -> None:
-        if users := found.claims(service, at, is_run=True).erased_users(self._stones):
-            self._own(trace_id, users[0], () if len(found.users) > 1 and is_run else found.conversation_keys(service))
-        elif users := found.hints(at).erased_users(self._stones):
-            self._scope.spared.add(trace_id)
+    def _check_users(self, trace_id: str, found: Mentions, service: str, at: datetime, is_run: bool = True) -> None:
+        if users := found.as_erasable(service, at, is_run=True).erased_users(self._erased_at):
+            self._take_owned(
+                trace_id, users[0], () if len(found.users) > 1 and is_run else found.conversation_keys(service)
+            )
+        elif users := found.hinted_users(at).erased_users(self._erased_at):
+            self._scope.mentioned_in.add(trace_id)
             if found.users or any(owners.look_up(self._store.catalog, "trace_id", [trace_id])):
                 return
             self._hinted[trace_id] = users[0]
             if not is_run:
                 keys = found.conversation_keys(service)
-                self._leads.update(Lead(trace_id, key, users[0], self._stones[users[0]], is_hint=True) for key in keys)
+                self._seeds.update(
+                    SeedTrace(trace_id, key, users[0], self._erased_at[users[0]], is_hint=True) for key in keys
+                )
                 self._take([] if keys else [trace_id])
 
     def _take_conversations(self) -> None:
@@ -147,15 +157,15 @@ class _Finder:
         while size < len(self._scope.trace_ids):
             size = len(self._scope.trace_ids)
             self._take_runs()
-            if leads := self._leads - self._followed:
-                self._followed |= leads
-                self._add(follow(self._store, self._stored, list(leads)))
+            if seeds := self._seeds - self._followed:
+                self._followed |= seeds
+                self._add(find_conversations(self._store, self._stored, list(seeds)))
             if size == len(self._scope.trace_ids):
-                self._add(repeats(self._stored, self._scope.runs.values(), self._now))
+                self._add(find_repeats(self._stored, self._scope.runs.values(), self._now))
 
-    def _add(self, followed: Followed) -> None:
+    def _add(self, followed: RelatedTraces) -> None:
         self._take(followed.trace_ids)
-        self._stones.update({key: max(at, self._stones.get(key, at)) for key, at in followed.stones.items()})
+        self._erased_at.update({key: max(at, self._erased_at.get(key, at)) for key, at in followed.tombstones.items()})
 
     def _take_runs(self) -> None:
         """Hashing every turn's ids is what costs, so it is done once. After that, only traces lead to more runs."""
@@ -163,61 +173,64 @@ class _Finder:
         concerned = (
             (run, at)
             for run, at in self._stored.identities()
-            if not traced.isdisjoint(run.trace_ids) or (not self._hashed and tombstones.of_run(run).touch(self._stones))
+            if not traced.isdisjoint(run.trace_ids)
+            or (not self._hashed and tombstones.of_run(run).has_tombstone(self._erased_at))
         )
         for chunk in chunks(concerned):
-            indexed = id_search.indexed(self._store, {run.trace_ids[0] for run, _ in chunk})
+            indexed = id_search.read_index(self._store, {run.trace_ids[0] for run, _ in chunk})
             arrivals = {trace.trace_id: trace.arrived_at for trace in indexed}
             for run, at in chunk:
                 self._take_run(run, tombstones.of_run(run, arrivals.get(run.trace_ids[0], at)))
         self._hashed = True
 
-    def _take_run(self, run: Identity, claims: Claims) -> None:
-        trace_id, key = run.trace_ids[0], claims.conversations[-1] if claims.conversations else None
+    def _take_run(self, run: RunIdentity, erasable: Claims) -> None:
+        trace_id, key = run.trace_ids[0], erasable.conversations[-1] if erasable.conversations else None
         owner = next((self._owned[id_] for id_ in run.trace_ids if id_ in self._owned and not run.user_id), None)
         hint = None if run.user_id else self._hinted.get(trace_id)
-        user = next(iter(claims.erased_users(self._stones)), owner or hint)
+        user = next(iter(erasable.erased_users(self._erased_at)), owner or hint)
         is_hint = bool(user) and user == hint and not owner
         if key and user:
-            self._leads.add(Lead(trace_id, key, user, self._stones[user], is_hint))
+            self._seeds.add(SeedTrace(trace_id, key, user, self._erased_at[user], is_hint))
         if key and self._onward_from in run.trace_ids:
-            self._leads.add(Lead(trace_id, key, None, self._now))
-        if claims.covered_by(self._stones) or (is_hint and not key):
+            self._seeds.add(SeedTrace(trace_id, key, None, self._now))
+        if erasable.covered_by(self._erased_at) or (is_hint and not key):
             self._scope.runs[run.id] = run
             self._take(run.trace_ids)
 
     def _take_responses(self) -> None:
         """A vote may name nothing but one of these. A stub or a proxy may give everyone the same response id."""
         runs = self._scope.runs
-        unassembled = [trace for trace in id_search.indexed(self._store, self._scope.trace_ids) if trace.batch is None]
-        own = {id_ for _, found in id_search.mentions(self._store, unassembled) for id_ in found.responses}
+        unassembled = [
+            trace for trace in id_search.read_index(self._store, self._scope.trace_ids) if trace.batch is None
+        ]
+        own = {id_ for _, found in id_search.read_mentions(self._store, unassembled) for id_ in found.responses}
         if runs or own:
             own.update(id_ for run in runs.values() for id_ in run.response_ids)
             for run, _ in self._stored.identities():
                 if run.id not in runs:
                     own.difference_update(run.response_ids)
-            self._lay(digest("response", id_) for id_ in own)
-            self._lay(digest("span", id_) for id_ in self._stored.span_ids(runs))
+            self._add_tombstones(digest("response", id_) for id_ in own)
+            self._add_tombstones(digest("span", id_) for id_ in self._stored.span_ids(runs))
 
     def _take_votes(self) -> None:
         users = {trace_id: run.user_id for run in self._scope.runs.values() for trace_id in run.trace_ids}
         for page in self._store.catalog.pages(select(feedback.c.id, feedback.c.vote, feedback.c.matched_trace_id)):
             for row in page:
-                if not (vote := parsed(row.vote) or from_columns(self._store, row.id)):
+                if not (vote := parse_stored(row.vote) or from_columns(self._store, row.id)):
                     continue
-                claims = tombstones.of_vote(vote)
-                if not claims.covered_by(self._stones):
+                erasable = tombstones.of_vote(vote)
+                if not erasable.covered_by(self._erased_at):
                     if row.matched_trace_id not in self._scope.trace_ids:
                         continue
-                    if self._is_misplaced(vote, claims, users.get(row.matched_trace_id)):
+                    if self._is_misplaced(vote, erasable, users.get(row.matched_trace_id)):
                         self._scope.misplaced_vote_ids.add(row.id)
                         continue
                 self._scope.vote_ids.add(row.id)
-                self._lay([digest("vote", vote.id)])
+                self._add_tombstones([digest("vote", vote.id)])
 
-    def _is_misplaced(self, vote: Feedback, claims: Claims, turn_s_user: str | None) -> bool:
+    def _is_misplaced(self, vote: Feedback, erasable: Claims, turn_user: str | None) -> bool:
         """It names a conversation id that outlives the erasure, and its voter has turns of their own under it."""
-        if not (claims.untargeted and vote.user_id and vote.user_id != turn_s_user):
+        if not (erasable.untargeted and vote.user_id and vote.user_id != turn_user):
             return False
         return (vote.conversation_id, vote.user_id) in self._survivors
 
@@ -239,7 +252,7 @@ class _Finder:
     def _erased_words(self, transcript: Transcript) -> set[str]:
         """Never empty if it holds an erased turn or vote."""
         turns = [turn for turn in transcript.turns if turn.id in self._scope.runs]
-        votes = [vote for vote in transcript.feedback if tombstones.of_vote(vote).covered_by(self._stones)]
+        votes = [vote for vote in transcript.feedback if tombstones.of_vote(vote).covered_by(self._erased_at)]
         return _words(turns, votes) if turns or votes else set()
 
 

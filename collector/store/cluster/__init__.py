@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from schemas.settings.collector import StorageSettings
 
 
-def parts(storage: StorageSettings, folder: Path) -> tuple[Catalog, Inbox, Files]:
+def open_parts(storage: StorageSettings, folder: Path) -> tuple[Catalog, Inbox, Files]:
     if not (storage.catalog and storage.files):
         raise FailmineError("a cluster needs both storage.catalog and storage.files. Set both, or neither.")
     try:

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager, suppress
 from sqlalchemy import Connection, LargeBinary, Text
 
 from collector.store.catalog import Catalog, LockedError
-from collector.store.cluster.postgres import Postgres, translated
-from collector.store.cluster.session import Session, advisory
+from collector.store.cluster.postgres import Postgres, translate_errors
+from collector.store.cluster.session import LockSession, advisory_call
 from collector.store.tables import all_tables
 from collector.store.tables.base import UserText
 from collector.store.tables.store import inbox, links, traces
@@ -16,7 +16,7 @@ from schemas.errors import UnavailableError
 
 
 class _Thread(threading.local):
-    session: Session | None = None
+    session: LockSession | None = None
 
 
 class SharedCatalog(Postgres, Catalog):
@@ -27,12 +27,12 @@ class SharedCatalog(Postgres, Catalog):
         self._thread = _Thread()
 
     @contextmanager
-    def session(self) -> Iterator[Session]:
+    def session(self) -> Iterator[LockSession]:
         """This thread's, which lasts as long as the outermost block that asked for it."""
         if self._thread.session:
             yield self._thread.session
             return
-        with closing(Session(self.engine, self._takeover_seconds)) as self._thread.session:
+        with closing(LockSession(self.engine, self._takeover_seconds)) as self._thread.session:
             try:
                 yield self._thread.session
             finally:
@@ -41,7 +41,7 @@ class SharedCatalog(Postgres, Catalog):
     @contextmanager
     def write(self) -> Iterator[Connection]:
         with self.session() as session, session.use() as db:
-            session.wait_for(db, advisory("pg_advisory_xact_lock", "write"))
+            session.wait_for(db, advisory_call("pg_advisory_xact_lock", "write"))
             yield db
             db.commit()
 
@@ -52,19 +52,19 @@ class SharedCatalog(Postgres, Catalog):
             session.keep_alive()
             if wait:
                 with session.use() as db:
-                    session.wait_for(db, advisory(f"pg_advisory_lock{mode}", name))
+                    session.wait_for(db, advisory_call(f"pg_advisory_lock{mode}", name))
                     db.commit()
-            elif not session.ask(advisory(f"pg_try_advisory_lock{mode}", name)):
+            elif not session.ask(advisory_call(f"pg_try_advisory_lock{mode}", name)):
                 raise LockedError(f"another process holds the {name} lock")
             try:
                 yield
             finally:
                 with suppress(UnavailableError):  # it has ended with the session
-                    session.ask(advisory(f"pg_advisory_unlock{mode}", name))
+                    session.ask(advisory_call(f"pg_advisory_unlock{mode}", name))
 
     def scrub(self) -> None:
         """The two largest tables hold only ids and hashes, and would be locked too long."""
-        with translated(), self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+        with translate_errors(), self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
             for table in {inbox, *all_tables()} - {traces, links}:
                 db.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{table.name}"')
 

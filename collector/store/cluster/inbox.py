@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, inspect, select
 
 from collector.store.cluster.catalog import SharedCatalog
 from collector.store.cluster.postgres import Postgres
-from collector.store.inbox import OLDEST, WAIT_SECONDS, Inbox, Waiting, one_batch, remove
+from collector.store.inbox import OLDEST, WAIT_SECONDS, Inbox, InboxBatch, remove, take_batch
 from collector.store.tables.store import inbox, inbox_metadata
 from schemas.errors import ConflictError, UnavailableError
 
@@ -32,13 +32,13 @@ class SharedInbox(Inbox):
             db.exec_driver_sql("ALTER TABLE inbox ALTER body SET STATISTICS 0")  # they would outlive an erasure
 
     @contextmanager
-    def claim(self, most_bytes: int) -> Iterator[Waiting]:
-        """The rows stay locked until `clearing` commits the same transaction."""
+    def claim(self, most_bytes: int) -> Iterator[InboxBatch]:
+        """The rows stay locked until `commit_and_remove` commits the same transaction."""
         # Through a cursor, so that only the rows that are fetched are locked.
         unclaimed = OLDEST.with_for_update(skip_locked=True).execution_options(stream_results=True, max_row_buffer=64)
         with self._catalog.session() as session:
             with session.use() as db, db.execute(unclaimed) as rows:
-                waiting = one_batch(rows, most_bytes)
+                waiting = take_batch(rows, most_bytes)
             try:
                 yield waiting
             finally:
@@ -46,7 +46,7 @@ class SharedInbox(Inbox):
                     db.rollback()
 
     @contextmanager
-    def clearing(self, ids: Sequence[int]) -> Iterator[Connection]:
+    def commit_and_remove(self, ids: Sequence[int]) -> Iterator[Connection]:
         with self._catalog.write() as db:
             if remove(db, ids) != len(ids):
                 raise ConflictError("another worker has sealed these requests")

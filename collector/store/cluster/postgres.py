@@ -22,7 +22,7 @@ _DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_s
 
 
 @contextmanager
-def translated() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     try:
         yield
     except DBAPIError as error:
@@ -52,13 +52,13 @@ class Postgres(Database):
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with translated(), self.engine.connect() as db:
+        with translate_errors(), self.engine.connect() as db:
             yield db.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
             db.commit()
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with translated(), self.engine.begin() as db:
+        with translate_errors(), self.engine.begin() as db:
             yield db
 
     def insert(self, table: Table) -> postgresql.Insert:

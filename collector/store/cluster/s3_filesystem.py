@@ -25,7 +25,7 @@ class _Tail(NamedTuple):
     content: bytes
 
 
-class Ranges(AbstractFileSystem):  # type: ignore[misc]
+class S3FileSystem(AbstractFileSystem):  # type: ignore[misc]
     protocol = PROTOCOL
     cachable = False
 

@@ -13,7 +13,7 @@ import psycopg
 from sqlalchemy import ColumnElement, Connection, Engine, func, select, text
 from sqlalchemy.exc import DBAPIError
 
-from collector.store.cluster.postgres import APPLICATION, translated
+from collector.store.cluster.postgres import APPLICATION, translate_errors
 from schemas.errors import UnavailableError
 
 # The idle timeouts miss a client that stalled in the middle of sending a statement.
@@ -25,7 +25,7 @@ _EVICT = text("""
 """)
 
 
-def advisory(function: str, name: str) -> ColumnElement[Any]:
+def advisory_call(function: str, name: str) -> ColumnElement[Any]:
     """A call of one of PostgreSQL's advisory lock functions. Stores in different schemas share no lock."""
     call: ColumnElement[Any] = getattr(func, function)(
         func.hashtextextended(func.concat(func.current_schema(), name), 0)
@@ -33,9 +33,9 @@ def advisory(function: str, name: str) -> ColumnElement[Any]:
     return call
 
 
-class Session:
+class LockSession:
     def __init__(self, engine: Engine, takeover_seconds: float) -> None:
-        with translated():
+        with translate_errors():
             self._connection = engine.connect()
         self._takeover_seconds = takeover_seconds
         self._in_use, self._closed = threading.Lock(), threading.Event()
@@ -44,7 +44,7 @@ class Session:
     @contextmanager
     def use(self) -> Iterator[Connection]:
         """The transaction stays open after the block, unless that commits it or fails."""
-        with self._in_use, translated():
+        with self._in_use, translate_errors():
             if self._connection.invalidated:  # SQLAlchemy would connect anew, without the locks
                 raise UnavailableError("PostgreSQL has ended this process's session, and its locks with it")
             try:
@@ -55,7 +55,7 @@ class Session:
                 raise
 
     def ask(self, call: ColumnElement[Any]) -> Any:
-        """Leaves a transaction open only if one was."""
+        """The value of one SQL call. It leaves a transaction open only if one was."""
         with self.use() as db:
             was_open = db.in_transaction()
             answer = db.scalar(select(call))
@@ -64,6 +64,7 @@ class Session:
         return answer
 
     def wait_for(self, db: Connection, lock: ColumnElement[Any]) -> None:
+        """Take a lock, ending the session of any holder that has stalled."""
         while True:
             try:
                 db.execute(select(lock))

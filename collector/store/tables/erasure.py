@@ -3,7 +3,7 @@
 from sqlalchemy import Column, Table, Text
 
 from collector.store.tables.base import UserKey, UtcDateTime, metadata
-from collector.store.tables.store import TraceId
+from collector.store.tables.store import BinaryTraceId
 
 tombstones = Table(
     "tombstones",
@@ -16,7 +16,7 @@ tombstones = Table(
 owners = Table(
     "owners",
     metadata,
-    Column("trace_id", TraceId, primary_key=True),
+    Column("trace_id", BinaryTraceId, primary_key=True),
     Column("owner", Text, primary_key=True),  # this and the next are digests, as in a tombstone
     Column("conversation", Text, primary_key=True, index=True),  # empty if it has none
     Column("started_at", UtcDateTime, nullable=False),  # or its arrival, if that is earlier

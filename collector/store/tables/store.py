@@ -18,7 +18,7 @@ from sqlalchemy import (
 from collector.store.tables.base import Serial, UserText, UtcDateTime, metadata
 
 
-class TraceId(TypeDecorator[str]):
+class BinaryTraceId(TypeDecorator[str]):
     """Hex outside and bytes inside, which halves the largest index."""
 
     impl = LargeBinary
@@ -72,7 +72,7 @@ batches = Table(
 traces = Table(
     "traces",
     metadata,
-    Column("trace_id", TraceId, primary_key=True),
+    Column("trace_id", BinaryTraceId, primary_key=True),
     Column("raw_batches", Text, nullable=False),  # separated by spaces
     Column("raw_bytes", BigInteger, nullable=False),
     Column("received_at", UtcDateTime, nullable=False),  # of its latest record
@@ -104,7 +104,7 @@ links = Table(
     "links",
     metadata,
     Column("key", LargeBinary, primary_key=True),
-    Column("trace_id", TraceId, primary_key=True, index=True),
+    Column("trace_id", BinaryTraceId, primary_key=True, index=True),
     sqlite_with_rowid=False,
 )
 
@@ -113,7 +113,7 @@ superseded = Table(
     "superseded",
     metadata,
     Column("batch", BigInteger, primary_key=True),
-    Column("trace_id", TraceId, primary_key=True),
+    Column("trace_id", BinaryTraceId, primary_key=True),
     sqlite_with_rowid=False,
 )
 

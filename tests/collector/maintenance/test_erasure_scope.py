@@ -125,7 +125,7 @@ def test_the_id_is_found_in_any_field_that_holds_a_user_s_and_in_no_other(store,
             Pipeline(store).drain()
             assert sql(store, "SELECT count(*) FROM trajectories") == [(2,)]
         else:
-            assert erase_now(store, user="42").scope.spared == traces("clerk")
+            assert erase_now(store, user="42").scope.mentioned_in == traces("clerk")
         assert left(store) == traces("numbers", "clerk")
         assert holders(store, SECRET) == []
         assert holders(store, OTHER)
@@ -150,7 +150,7 @@ def test_late_children_votes_and_linked_traces_are_dropped_and_counted(store):
     vote(store, conversation_id="c", comment=SECRET)
     vote(store, conversation_id="d", user_id="ann", comment=SECRET, timestamp=datetime.now(UTC) - timedelta(hours=1))
     assert holders(store, SECRET) == []
-    (finding,) = report._about_erasures(store)
+    (finding,) = (f for f in report.report_status(store).findings if f.code == "erased_refused")
     assert finding.count == 6
 
 

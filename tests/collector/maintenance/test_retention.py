@@ -48,7 +48,7 @@ def test_a_run_outlives_its_raw_spans_and_a_late_span_does_not_spoil_it(store):
 
 def test_spans_that_wait_to_be_assembled_are_never_dropped(store):
     Receiver(store).export("traces", request(turn("a")[:-1]))
-    Pipeline(store).seal(store.inbox.waiting(BATCH_BYTES))
+    Pipeline(store).seal(store.inbox.next_batch(BATCH_BYTES))
     keep_up(store, raw_days=AN_INSTANT)
     assert len(runs(store)) == 1
 

@@ -8,7 +8,7 @@ import pytest
 from collector.common.http.server import Address, serve_http
 from collector.receiver.grpc import serve_grpc
 from collector.receiver.receiver import Receiver
-from collector.server.app import application
+from collector.server.app import build_app
 from collector.server.health import Monitor
 from collector.store import Store
 from schemas.settings import Settings
@@ -25,7 +25,7 @@ def listen(tmp_path):
             store = stack.enter_context(Store(Settings(data=tmp_path / "data", **settings)))
             receiver = Receiver(store)
             url = stack.enter_context(
-                serve_http(application(store.settings, receiver, Monitor(store, receiver, None)), ANY_PORT)
+                serve_http(build_app(store.settings, receiver, Monitor(store, receiver, None)), ANY_PORT)
             )
             limit = store.settings.receiver.max_body_mib << 20
             address = stack.enter_context(serve_grpc(receiver.export, ANY_PORT, limit))

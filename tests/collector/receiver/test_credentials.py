@@ -100,7 +100,7 @@ def test_no_holder_brings_one_into_the_inbox(tmp_path, holder):
     with Store(Settings(data=tmp_path)) as store:
         Receiver(store).export("traces", traces.SerializeToString())
         Receiver(store).export("logs", logs.SerializeToString())
-        kept = b"".join(entry.body for entry in store.inbox.entries(store.inbox.waiting(1 << 30).ids))
+        kept = b"".join(entry.body for entry in store.inbox.entries(store.inbox.next_batch(1 << 30).ids))
     assert (KEY.encode() in kept, kept.count(b"REDACTED")) == (False, 1)
 
 

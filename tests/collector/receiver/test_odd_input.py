@@ -42,4 +42,4 @@ def test_small_requests_that_multiply_in_the_worker_do_not_share_a_batch(store):
     multiplying = request([span(trace_id("a"), 0, {}, 1)] * 200, note="x" * (BATCH_BYTES // 300))
     for _ in range(2):
         Receiver(store).export("traces", multiplying)
-    assert len(store.inbox.waiting(BATCH_BYTES).ids) == 1
+    assert len(store.inbox.next_batch(BATCH_BYTES).ids) == 1

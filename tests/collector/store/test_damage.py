@@ -11,7 +11,7 @@ from sqlalchemy import update
 from collector.admin import repair
 from collector.admin.backups import back_up
 from collector.admin.rebuild import rebuild
-from collector.admin.restore import restore, staged
+from collector.admin.restore import open_backup, restore
 from collector.admin.status.report import report_status
 from collector.cli.commands.rebuild import command
 from collector.maintenance import compaction, routine
@@ -97,7 +97,7 @@ def test_compaction_goes_round_a_file_that_changed_without_a_sign(filled, monkey
     name = first(filled, kind)
     put_back = replace(filled, name, flip)
     with filled.catalog.write() as db:
-        stamp = filled.files.look([name], few=True)[name].stamp
+        stamp = filled.files.stat([name], few=True)[name].stamp
         db.execute(update(tables.files).where(tables.files.c.name == name).values(stamp=stamp))
     monkeypatch.setattr(compaction, "FAN_IN", 2)
     routine.run(filled)
@@ -111,7 +111,7 @@ def test_a_query_that_meets_such_a_file_names_it_and_the_next_goes_without(fille
     name = first(filled, "trajectories")
     replace(filled, name, lambda content: content[:4] + bytes(len(content) - 4))
     with filled.catalog.write() as db:
-        stamp = filled.files.look([name], few=True)[name].stamp
+        stamp = filled.files.stat([name], few=True)[name].stamp
         db.execute(update(tables.files).where(tables.files.c.name == name).values(stamp=stamp))
     with pytest.raises(integrity.DamagedFileError, match=name):
         runs(filled)
@@ -190,7 +190,7 @@ def test_a_backup_of_a_damaged_store_does_not_pass_as_whole_nor_replace_one_that
     with pytest.raises(FailmineError, match=name):
         back_up(filled, whole)
     assert whole.read_bytes() == kept
-    with pytest.raises(FailmineError, match=name), staged(new, rest):
+    with pytest.raises(FailmineError, match=name), open_backup(new, rest):
         pass
     restore(new, rest, replace=False, allow_damaged=True)
     with Store(new) as restored:

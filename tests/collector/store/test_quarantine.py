@@ -137,7 +137,9 @@ def test_an_outage_sets_nothing_aside_however_long_it_lasts(store, monkeypatch, 
 
 def test_a_trace_whose_commit_always_fails_stops_no_flush(store, monkeypatch):
     commit = assembler.commit
-    monkeypatch.setattr(assembler, "commit", lambda s, v, w: {}[0] if trace_id("bad") in v.known else commit(s, v, w))
+    monkeypatch.setattr(
+        assembler, "commit", lambda s, v, w: {}[0] if trace_id("bad") in v.snapshots else commit(s, v, w)
+    )
     ingest(store, said("a", "bad", "b"))
     assert asked(store) == ["a", "b"]
 

@@ -48,7 +48,7 @@ def test_a_trace_sealed_in_parts_by_one_worker_is_whole(store):
     pipeline = Pipeline(store)
     for span in turn("a", calls=CALLS):
         Receiver(store).export("traces", request([span]))
-        pipeline.seal(store.inbox.waiting(BATCH_BYTES))
+        pipeline.seal(store.inbox.next_batch(BATCH_BYTES))
     assert not pipeline.assemble(quiet_seconds=None)
     assert [(run.total_steps, run.input_tokens) for run in runs(store)] == [(5, 300)]
 
@@ -56,7 +56,7 @@ def test_a_trace_sealed_in_parts_by_one_worker_is_whole(store):
 def test_a_rootless_trace_waits_until_it_has_been_quiet(store):
     pipeline = Pipeline(store)
     Receiver(store).export("traces", request(turn("a")[:-1]))
-    pipeline.seal(store.inbox.waiting(BATCH_BYTES))
+    pipeline.seal(store.inbox.next_batch(BATCH_BYTES))
     assert not pipeline.assemble(quiet_seconds=3600)
     assert pipeline.assemble(quiet_seconds=0)
     assert runs(store)[0].final_response == "It ships today."
@@ -77,7 +77,7 @@ def test_a_late_trace_merges_two_runs_and_their_ids_and_votes_follow(store):
 def test_a_joined_run_is_neither_lost_nor_doubled_when_its_key_gets_crowded(store, monkeypatch):
     chats = bare_calls("a", CALLS[:1])
     ingest(store, chats)
-    monkeypatch.setattr(links, "CROWDED", 1)
+    monkeypatch.setattr(links, "MAX_TRACES_A_KEY", 1)
     for resent in chats:
         ingest(store, [resent])
         assert [run.llm_calls for run in runs(store)] == [2]

@@ -170,7 +170,7 @@ def test_erase(folder):
                 untouched += 1
                 # Once its tombstones are laid, an erasure finishes by itself.
                 with store.catalog.read() as db:
-                    assert tombstones.every(db) == {}
+                    assert tombstones.read_all(db) == {}
                 continue
             assert (sql(store, RUNS), case_queue.cases(store)) == ([whole("kept")], [])
             assert files_with(store.folder, SECRET) == []
