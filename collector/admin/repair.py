@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from collector.maintenance.damaged_files import discard, held_by
+from collector.maintenance.retention import discard_damaged, held_by_files
 from collector.store import Store, integrity, quarantine
 from collector.store.dirty import mark_dirty
 from collector.store.integrity import Damage
@@ -30,7 +30,7 @@ def mend(store: Store) -> list[UnmendedFile]:
     damaged = integrity.check(store)
     if names := [name for name in damaged if name.startswith("trajectories/")]:
         with store.catalog.write() as db:
-            mark_dirty(db, db.scalars(select(traces.c.trace_id).where(held_by(names))).all(), afresh=True)
+            mark_dirty(db, db.scalars(select(traces.c.trace_id).where(held_by_files(names))).all(), afresh=True)
         flush(store)
     counts = (
         select(batches.c.file, func.count()).join(traces, traces.c.batch == batches.c.batch).group_by(batches.c.file)
@@ -38,7 +38,7 @@ def mend(store: Store) -> list[UnmendedFile]:
     with store.catalog.lock("upkeep"):
         with store.catalog.read() as db:
             left = dict(db.execute(counts.where(batches.c.file.in_(names))).all())
-        discard(store, set(names) - left.keys())
+        discard_damaged(store, set(names) - left.keys())
     with store.catalog.read() as db:
         return [UnmendedFile(name, damage, left.get(name)) for name, damage in sorted(integrity.recorded(db).items())]
 

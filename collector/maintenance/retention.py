@@ -1,16 +1,18 @@
-"""Retention: drops the oldest raw spans and trajectories, by age or by size."""
+"""Drops data: the oldest raw spans and trajectories, by age or by size, and damaged files that are given up."""
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, delete, false, select, update
 
 from collector.maintenance.erasure import owners
-from collector.maintenance.rewrite import AGE, KINDS, DataKind, LiveFile, list_files, rewrite
+from collector.maintenance.rewrite import AGE, KINDS, DataKind, LiveFile, forget_batches, list_files, rewrite
 from collector.store import Store, duckdb_engine, files, integrity, state
 from collector.store.database import chunks
+from collector.store.dirty import mark_dirty, mark_stale
+from collector.store.tables import store as tables
 from collector.store.tables.feedback import feedback
-from collector.store.tables.store import links, traces
+from collector.store.tables.store import batches, links, quarantine, traces
 
 
 def next_cut(
@@ -118,3 +120,49 @@ def _drop_unmatched(store: Store, cutoff: datetime) -> None:
     with store.catalog.write() as db:
         if db.execute(delete(feedback).where(*unmatched)).rowcount:
             state.mark_changed(db, "feedback")
+
+
+def discard_damaged(store: Store, names: Collection[str], expired: bool = False) -> None:
+    """Retire damaged files, with what only they held. The caller holds the `upkeep` lock."""
+    if not names:
+        return
+    with store.catalog.write() as db:
+        gone = sorted(integrity.recorded(db).keys() & names)
+        lost = list(db.scalars(select(traces.c.trace_id).where(held_by_files(gone))))
+        db.execute(
+            update(traces).where(held_by_files(gone)).values(batch=None, state="expired" if expired else "waiting")
+        )
+        forget_batches(db, set(db.scalars(select(batches.c.batch).where(batches.c.file.in_(gone)))))
+        files.retire(db, gone)
+        forget_empty(db, list(db.scalars(select(traces.c.trace_id).where(traces.c.batch.is_(None)))))
+        if lost:
+            mark_stale(db)
+            mark_dirty(db, () if expired else lost)  # what is left of their raw spans is now better than nothing
+        state.mark_changed(db, "trajectories")
+
+
+def expire_damaged(store: Store) -> None:
+    """Retention by age, of what cannot be read to be cut. The caller holds the `upkeep` lock."""
+    settings, table = store.settings.retention, tables.files
+    if not (settings.raw_days or settings.trajectory_days):
+        return
+    old_raw = (table.c.kind == "raw") & _older(table.c.newest, settings.raw_days)
+    old_runs = (table.c.kind == "trajectories") & _older(table.c.newest, settings.trajectory_days)
+    is_vote, came = quarantine.c.kind == "feedback", quarantine.c.received_at
+    old_held = (is_vote & _older(came, settings.trajectory_days)) | (~is_vote & _older(came, settings.raw_days))
+    with store.catalog.read() as db:
+        names = integrity.recorded(db).keys() & db.scalars(select(table.c.name).where(old_raw | old_runs))
+        any_held = db.scalar(select(quarantine.c.id).where(old_held).limit(1)) is not None
+    discard_damaged(store, names, expired=True)
+    if any_held:
+        with store.catalog.write() as db:
+            db.execute(delete(quarantine).where(old_held))
+
+
+def _older(moment: ColumnElement[datetime], days: float | None) -> ColumnElement[bool]:
+    return moment < datetime.now(UTC) - timedelta(days=days) if days else false()
+
+
+def held_by_files(names: Collection[str]) -> ColumnElement[bool]:
+    """The traces whose trajectories are in these files."""
+    return traces.c.batch.in_(select(batches.c.batch).where(batches.c.file.in_(names)))

@@ -1,9 +1,8 @@
 """The upkeep that a serving worker does by itself, in steps short enough for ingest to go on between them."""
 
 from collector.maintenance.compaction import compact_once
-from collector.maintenance.damaged_files import expire
 from collector.maintenance.gc import collect
-from collector.maintenance.retention import expire_once
+from collector.maintenance.retention import expire_damaged, expire_once
 from collector.store import Store, state, tombstones
 
 
@@ -14,7 +13,7 @@ def step(store: Store) -> bool:
 
         purge(store)
         return True
-    expire(store)
+    expire_damaged(store)
     if expire_once(store) or compact_once(store):
         return True
     collect(store)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,15 +30,11 @@ class Sqlite(Database):
         self.engine = create_engine(url, connect_args=arguments, max_overflow=-1, hide_parameters=True)
         event.listen(self.engine, "connect", _configure)
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
-        with self._transaction("BEGIN") as db:
-            yield db
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN")
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        with self._transaction("BEGIN IMMEDIATE") as db:
-            yield db
+    def write(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN IMMEDIATE")
 
     def insert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)

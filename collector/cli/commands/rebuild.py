@@ -41,8 +41,8 @@ def command(restart: bool, drop_damaged: bool, drop_set_aside: bool, task_map: T
 
 def _mend(store: Store, drop: bool) -> list[str]:
     from collector.admin import repair
-    from collector.maintenance.damaged_files import discard
     from collector.maintenance.gc import collect
+    from collector.maintenance.retention import discard_damaged
     from collector.store import integrity
     from collector.worker.flush import flush
 
@@ -59,7 +59,7 @@ def _mend(store: Store, drop: bool) -> list[str]:
         lines.append("Put each back or make it readable, or restore a backup. `--drop-damaged` gives up what is lost.")
     if before:
         with store.catalog.lock("upkeep"):
-            discard(store, dropped)
+            discard_damaged(store, dropped)
             collect(store)
         flush(store)
     return lines

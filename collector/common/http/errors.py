@@ -6,15 +6,7 @@ from typing import NamedTuple
 from grpc import StatusCode
 
 from collector.common.logs import describe_fault
-from schemas.errors import (
-    FailmineError,
-    ForbiddenError,
-    TooFrequentError,
-    TooLargeError,
-    UnauthorizedError,
-    UnavailableError,
-    UnsupportedTypeError,
-)
+from schemas import errors
 
 RETRY_SECONDS = 1  # a longer wait than an exporter's budget makes it drop the batch at once
 
@@ -34,13 +26,13 @@ class Refusal(NamedTuple):
 
 _UNAVAILABLE = Refusal("unavailable", 503, StatusCode.UNAVAILABLE)
 _REFUSALS = (
-    (UnavailableError, _UNAVAILABLE),
-    (TooFrequentError, Refusal("too_frequent", 429, StatusCode.UNAVAILABLE)),
-    (TooLargeError, Refusal("too_large", 413, StatusCode.RESOURCE_EXHAUSTED)),
-    (UnauthorizedError, Refusal("unauthorized", 401, StatusCode.UNAUTHENTICATED)),
-    (ForbiddenError, Refusal("unauthorized", 403, StatusCode.PERMISSION_DENIED)),
-    (UnsupportedTypeError, Refusal("malformed", 415, StatusCode.INVALID_ARGUMENT)),
-    (FailmineError, Refusal("malformed", 400, StatusCode.INVALID_ARGUMENT)),
+    (errors.UnavailableError, _UNAVAILABLE),
+    (errors.TooFrequentError, Refusal("too_frequent", 429, StatusCode.UNAVAILABLE)),
+    (errors.TooLargeError, Refusal("too_large", 413, StatusCode.RESOURCE_EXHAUSTED)),
+    (errors.UnauthorizedError, Refusal("unauthorized", 401, StatusCode.UNAUTHENTICATED)),
+    (errors.ForbiddenError, Refusal("unauthorized", 403, StatusCode.PERMISSION_DENIED)),
+    (errors.UnsupportedTypeError, Refusal("malformed", 415, StatusCode.INVALID_ARGUMENT)),
+    (errors.FailmineError, Refusal("malformed", 400, StatusCode.INVALID_ARGUMENT)),
 )
 CAUSES = tuple(dict.fromkeys(answer.cause for _, answer in _REFUSALS))
 

@@ -4,7 +4,16 @@ import hashlib
 import re
 from datetime import UTC, datetime
 
-from sqlalchemy import BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy import (
+    BigInteger,
+    DateTime,
+    Dialect,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Text,
+    TypeDecorator,
+)
 
 metadata = MetaData(
     naming_convention={
@@ -59,3 +68,16 @@ class UserKey(UserText):
         if value and len(encoded := value.encode()) > 1200:
             value = f"{value[:200]}\u2026{hashlib.sha256(encoded).hexdigest()}"
         return super().process_bind_param(value, dialect)
+
+
+class BinaryTraceId(TypeDecorator[str]):
+    """Hex outside and bytes inside, which halves the largest index."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return bytes.fromhex(value) if value else None
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
+        return value.hex() if value else None

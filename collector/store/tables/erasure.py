@@ -2,8 +2,7 @@
 
 from sqlalchemy import Column, Table, Text
 
-from collector.store.tables.base import UserKey, UtcDateTime, metadata
-from collector.store.tables.store import BinaryTraceId
+from collector.store.tables.base import BinaryTraceId, UserKey, UtcDateTime, metadata
 
 tombstones = Table(
     "tombstones",

@@ -1,35 +1,8 @@
 """The inbox, where each trace's spans and trajectories are, and what remains to be done with them."""
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Dialect,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    TypeDecorator,
-    text,
-)
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
-from collector.store.tables.base import Serial, UserText, UtcDateTime, metadata
-
-
-class BinaryTraceId(TypeDecorator[str]):
-    """Hex outside and bytes inside, which halves the largest index."""
-
-    impl = LargeBinary
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
-        return bytes.fromhex(value) if value else None
-
-    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
-        return value.hex() if value else None
-
+from collector.store.tables.base import BinaryTraceId, Serial, UserText, UtcDateTime, metadata
 
 files = Table(
     "files",

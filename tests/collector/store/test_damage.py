@@ -15,7 +15,7 @@ from collector.admin.restore import open_backup, restore
 from collector.admin.status.report import report_status
 from collector.cli.commands.rebuild import command
 from collector.maintenance import compaction, routine
-from collector.maintenance.damaged_files import expire
+from collector.maintenance.retention import expire_damaged
 from collector.store import Store, files, integrity
 from collector.store.tables import store as tables
 from collector.worker.flush import flush
@@ -157,7 +157,7 @@ def test_retention_reaches_a_damaged_file(filled):
     for days, left in ((1, 1), (1e-9, 0)):
         with reopened(filled, retention={"raw_days": days}) as limited:
             flush(limited)
-            expire(limited)
+            expire_damaged(limited)
         assert (len(integrity.check(filled)), asked(filled)) == (left, ["a", "b"])
 
 

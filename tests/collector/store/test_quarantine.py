@@ -12,7 +12,7 @@ from collector.admin.repair import retry_quarantined
 from collector.admin.restore import restore
 from collector.admin.status.report import report_status
 from collector.cli.commands.rebuild import command
-from collector.maintenance.damaged_files import expire
+from collector.maintenance.retention import expire_damaged
 from collector.receiver.receiver import Receiver
 from collector.store import Store, quarantine, raw, votes
 from collector.store.tables.store import inbox
@@ -107,7 +107,7 @@ def test_corrupt_entries_are_kept_until_retention_takes_them(store, kind):
     assert asked(store) == ["a"]
     for days, left in ((1, 2), (1e-9, 0)):
         with reopened(store, retention={"raw_days": days, "trajectory_days": days}) as limited:
-            expire(limited)
+            expire_damaged(limited)
         assert len(list(quarantine.entries(store))) == left
 
 
