@@ -141,9 +141,8 @@ def unpack(backup: Path, folder: Path) -> Manifest:
     except OSError as error:
         raise UnavailableError(f"{backup} could not be unpacked in {folder.parent}: {error.strerror}") from error
     except (tarfile.TarError, EOFError, KeyError, ValidationError) as error:
-        cause = (
-            error.args[0] if isinstance(error, KeyError) else "it is cut short, or is not a tar file with a manifest"
-        )
+        unreadable = "it is cut short, or is not a tar file with a manifest"
+        cause = error.args[0] if isinstance(error, KeyError) else unreadable
         raise FailmineError(f"{backup} is not a whole failmine backup: {cause}. Nothing was changed.") from None
     return manifest
 

@@ -69,11 +69,9 @@ def plan(store: Store, target: ErasureTarget) -> Erasure:
     users = {run.user_id for run in scope.runs.values() if run.user_id}
     if target.conversation:
         # Only now, as it takes every user's turns. Whoever else comes to use the id is not refused.
-        scope.tombstones |= {
-            entry: now
-            for key in named
-            for entry in tombstones.conversation_digests(key, tombstones.user_digests(*users))
-        }
+        members = tombstones.user_digests(*users)
+        for key in named:
+            scope.tombstones |= dict.fromkeys(tombstones.conversation_digests(key, members), now)
     others = len(users - {form.user for form in forms}) if target.user else max(0, len(users) - 1)
     current = queries.by_ids(store, scope.runs, without=("steps", "history", "tools"))
     return Erasure(scope, began, len(current), others, _scenarios(store, scope), _copies(store, damaged))

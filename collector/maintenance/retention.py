@@ -73,9 +73,8 @@ def _cut(store: Store, kind: DataKind, file: LiveFile, cutoff: datetime) -> None
         dropped = connection.execute(f"SELECT DISTINCT * FROM (SELECT {columns} FROM {source} WHERE {old})").fetchall()
         staying = set()
         if kind == "trajectories":  # one trace may hold an old run and a newer one
-            staying = set(
-                connection.execute(f"SELECT unnest(trace_ids), batch FROM {source} WHERE NOT {old}").fetchall()
-            )
+            newer = f"SELECT unnest(trace_ids), batch FROM {source} WHERE NOT {old}"
+            staying = set(connection.execute(newer).fetchall())
     if kind == "raw":
         owned = owners.of_spans(store, {trace_id for trace_id, *_ in dropped})
     else:
@@ -128,10 +127,8 @@ def discard_damaged(store: Store, names: Collection[str], expired: bool = False)
         return
     with store.catalog.write() as db:
         gone = sorted(integrity.recorded(db).keys() & names)
-        lost = list(db.scalars(select(traces.c.trace_id).where(held_by_files(gone))))
-        db.execute(
-            update(traces).where(held_by_files(gone)).values(batch=None, state="expired" if expired else "waiting")
-        )
+        lost = list(db.scalars(select(traces.c.trace_id).where(held_by(gone))))
+        db.execute(update(traces).where(held_by(gone)).values(batch=None, state="expired" if expired else "waiting"))
         forget_batches(db, set(db.scalars(select(batches.c.batch).where(batches.c.file.in_(gone)))))
         files.retire(db, gone)
         forget_empty(db, list(db.scalars(select(traces.c.trace_id).where(traces.c.batch.is_(None)))))
@@ -163,6 +160,6 @@ def _older(moment: ColumnElement[datetime], days: float | None) -> ColumnElement
     return moment < datetime.now(UTC) - timedelta(days=days) if days else false()
 
 
-def held_by_files(names: Collection[str]) -> ColumnElement[bool]:
+def held_by(names: Collection[str]) -> ColumnElement[bool]:
     """The traces whose trajectories are in these files."""
     return traces.c.batch.in_(select(batches.c.batch).where(batches.c.file.in_(names)))

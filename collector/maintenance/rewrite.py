@@ -50,9 +50,8 @@ class PlainSizes(NamedTuple):
 def list_files(store: Store, kind: DataKind) -> list[LiveFile]:
     """The live files that are not known to be damaged, oldest data first."""
     table = tables.files
-    query = select(*(table.c[name] for name in LiveFile._fields)).where(
-        table.c.kind == kind, table.c.retired_at.is_(None), table.c.damage.is_(None)
-    )
+    usable = table.c.kind == kind, table.c.retired_at.is_(None), table.c.damage.is_(None)
+    query = select(*(table.c[name] for name in LiveFile._fields)).where(*usable)
     with store.catalog.read() as db:
         return [LiveFile(*row) for row in db.execute(query.order_by(table.c.oldest, table.c.name))]
 

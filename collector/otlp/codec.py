@@ -26,16 +26,15 @@ _ID_BYTES = {"traceId": 16, "spanId": 8, "parentSpanId": 8, "trace_id": 16, "spa
 _OUTER_FIELDS = re.compile(r"^(?:Failed to parse \w+ field: )+(?=Failed to parse)")  # they would crowd out the cause
 _UNREADABLE_ID = "AA=="  # of no valid length, so that the record is refused and its neighbours are kept
 
-
 MAX_RECORDS = 200_000  # the OpenTelemetry Collector sends 8,192 by default
 
 
-def empty_request(signal: Signal) -> ExportRequest:
+def new_request(signal: Signal) -> ExportRequest:
     return ExportTraceServiceRequest() if signal == "traces" else ExportLogsServiceRequest()
 
 
 def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
-    request = empty_request(signal)
+    request = new_request(signal)
     try:
         request.ParseFromString(body)
     except DecodeError:
@@ -44,7 +43,7 @@ def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
 
 
 def not_protobuf(signal: Signal) -> MalformedError:
-    return MalformedError(f"the body is not a protobuf {empty_request(signal).DESCRIPTOR.name}, or is nested too deep")
+    return MalformedError(f"the body is not a protobuf {new_request(signal).DESCRIPTOR.name}, or is nested too deep")
 
 
 def from_json(signal: Signal, body: bytes) -> ExportRequest:
@@ -62,9 +61,7 @@ def from_document(signal: Signal, document: Json) -> ExportRequest:
     _rewrite_ids(document, Counter())
     try:
         _quote_nonfinite(document)
-        return json_format.ParseDict(
-            document, empty_request(signal), ignore_unknown_fields=True, max_recursion_depth=90
-        )
+        return json_format.ParseDict(document, new_request(signal), ignore_unknown_fields=True, max_recursion_depth=90)
     except (json_format.ParseError, TypeError, ValueError, OverflowError) as error:
         cause = _OUTER_FIELDS.sub("", str(error))[:300]
         raise MalformedError(f"the body is not OTLP/JSON: {cause}") from None

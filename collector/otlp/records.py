@@ -1,13 +1,11 @@
 """Spans and log records with their resource and scope. Attributes are decoded once, when first read."""
 
-from __future__ import annotations
-
 import base64
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -19,6 +17,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from schemas.jsontext import Json
 
 Attributes: TypeAlias = dict[str, Json]
+_Request: TypeAlias = ExportTraceServiceRequest | ExportLogsServiceRequest
 
 UNKNOWN_SERVICE = "unknown_service"
 
@@ -148,20 +147,21 @@ def by_trace(records: Iterable[Span | Log]) -> dict[str, RawTrace]:
     return traces
 
 
-def attribute_lists(request: ExportTraceServiceRequest | ExportLogsServiceRequest) -> Iterator[Sequence[KeyValue]]:
-    """Those of each resource, scope, span, event, link and log record."""
+def by_resource(request: _Request) -> Iterator[tuple[Resource, Iterator[tuple[InstrumentationScope, Any]]]]:
+    """Each resource with its scopes, and each of those with its spans or log records."""
     if isinstance(request, ExportTraceServiceRequest):
-        for group in request.resource_spans:
-            yield group.resource.attributes
-            for scoped in group.scope_spans:
-                yield scoped.scope.attributes
-                for span in scoped.spans:
-                    yield span.attributes
-                    yield from (event.attributes for event in span.events)
-                    yield from (link.attributes for link in span.links)
-        return
-    for logs in request.resource_logs:
-        yield logs.resource.attributes
-        for scope_logs in logs.scope_logs:
-            yield scope_logs.scope.attributes
-            yield from (record.attributes for record in scope_logs.log_records)
+        return ((g.resource, ((it.scope, it.spans) for it in g.scope_spans)) for g in request.resource_spans)
+    return ((g.resource, ((it.scope, it.log_records) for it in g.scope_logs)) for g in request.resource_logs)
+
+
+def attribute_lists(request: _Request) -> Iterator[Sequence[KeyValue]]:
+    """Those of each resource, scope, span, event, link and log record."""
+    has_spans = isinstance(request, ExportTraceServiceRequest)
+    for resource, scopes in by_resource(request):
+        yield resource.attributes
+        for scope, records in scopes:
+            yield scope.attributes
+            for record in records:
+                yield record.attributes
+                if has_spans:
+                    yield from (part.attributes for part in (*record.events, *record.links))

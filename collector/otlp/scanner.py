@@ -42,7 +42,7 @@ def scan_request(signal: codec.Signal, body: bytes, wanted: Callable[[str], obje
     """Raises TooLargeError as soon as the request is known to be past a limit."""
     tally = _Tally(len(body), wanted)
     try:
-        tally.read(codec.empty_request(signal).DESCRIPTOR, memoryview(body), 0)
+        tally.read(codec.new_request(signal).DESCRIPTOR, memoryview(body), 0)
     except (DecodeError, IndexError):
         raise codec.not_protobuf(signal) from None
     return RequestScan(tally.cost, tally.picked)

@@ -35,9 +35,8 @@ class HostMiddleware:
         # Senders on a network use any of a machine's names. A browser names the origin of all but its reads.
         if method not in ("GET", "HEAD") and "origin" not in headers and not is_loopback(bound):
             return True
-        return headers.get("origin") in self._receiver.cors_origins or bool(
-            self._tokens and has_valid_token(headers, self._tokens)
-        )
+        has_token = bool(self._tokens) and has_valid_token(headers, self._tokens)
+        return has_token or headers.get("origin") in self._receiver.cors_origins
 
 
 def guard_routes(

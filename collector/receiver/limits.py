@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
 from collector.otlp.codec import ExportRequest
+from collector.otlp.records import by_resource
 from schemas.errors import TooLargeError
 
 MAX_REPEATED_MIB = 256
@@ -28,20 +27,10 @@ def estimate_memory(request: ExportRequest) -> int:
 
 def _scopes(request: ExportRequest) -> Iterator[tuple[int, int]]:
     """How many records each scope has, and the size of what they share. A resource with none counts as one."""
-    if isinstance(request, ExportTraceServiceRequest):
-        groups = (
-            (group.resource, ((len(it.spans), it.scope) for it in group.scope_spans))
-            for group in request.resource_spans
-        )
-    else:
-        groups = (
-            (group.resource, ((len(it.log_records), it.scope) for it in group.scope_logs))
-            for group in request.resource_logs
-        )
-    for resource, scopes in groups:
+    for resource, scopes in by_resource(request):
         size, empty = resource.ByteSize(), True
-        for count, scope in scopes:
+        for scope, records in scopes:
             empty = False
-            yield count, size + scope.ByteSize()
+            yield len(records), size + scope.ByteSize()
         if empty:
             yield 0, size

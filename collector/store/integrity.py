@@ -234,13 +234,10 @@ def _record(store: Store, results: Sequence[tuple[_File, _CheckResult]]) -> dict
 def _save(db: Connection, file: _File, result: _CheckResult, now: datetime) -> bool:
     """False if the file has been retired since it was looked at."""
     dated = result.sha256 or (result.damage and not file.damage)
-    values = result._asdict() | {
-        "sha256": result.sha256 or file.sha256,
-        "checked_at": now if dated else file.checked_at,
-    }
-    if not db.execute(
-        update(files).where(files.c.name == file.name, files.c.retired_at.is_(None)).values(values)
-    ).rowcount:
+    checked_at = now if dated else file.checked_at
+    values = result._asdict() | {"sha256": result.sha256 or file.sha256, "checked_at": checked_at}
+    still_live = update(files).where(files.c.name == file.name, files.c.retired_at.is_(None))
+    if not db.execute(still_live.values(values)).rowcount:
         return False
     if result.damage and not file.damage:
         log.error("%s", describe({file.name: result.damage}))

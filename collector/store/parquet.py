@@ -45,9 +45,8 @@ def table(layout: Layout, rows: Sequence[Sequence[Any]]) -> Table:
     """`rows` have their values in the order of `layout`."""
     # In small batches: growing one large buffer costs five times as much, nearly all of it in page faults.
     with _no_panic():
-        return Table.from_batches(
-            [_batch(layout, rows[at : at + _BATCH_ROWS]) for at in range(0, len(rows) or 1, _BATCH_ROWS)]
-        )
+        starts = range(0, len(rows) or 1, _BATCH_ROWS)
+        return Table.from_batches([_batch(layout, rows[at : at + _BATCH_ROWS]) for at in starts])
 
 
 def column(name: str, values: Iterable[str]) -> Table:

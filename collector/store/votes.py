@@ -110,9 +110,8 @@ def _replacement(old: Feedback | None, new: Feedback) -> Feedback | None:
 
 def _row(vote: Feedback, position: int, settings: FeedbackSettings) -> dict[str, Any]:
     reading = decide(vote, settings)
-    stated = {
-        name: getattr(vote, name) for name in ("id", *_TARGETS, "user_id", "retracted", "given_at", "received_at")
-    }
+    columns = ("id", *_TARGETS, "user_id", "retracted", "given_at", "received_at")
+    stated = {name: getattr(vote, name) for name in columns}
     meaning = {"polarity": reading.polarity, "rater": reading.rater}
     return stated | meaning | {"vote": vote.model_dump_json(), "position": position, "stale": 1}
 
@@ -212,6 +211,7 @@ class MatchedTurn(NamedTuple):
 
 # For each of a vote's target fields, the turns that have each value, in start order.
 _Candidates: TypeAlias = Mapping[str, Mapping[str, Sequence[MatchedTurn]]]
+_Conversations: TypeAlias = dict[tuple[str, str | None], list[MatchedTurn]]  # by service and conversation key
 
 
 class VoteMatcher:
@@ -220,9 +220,7 @@ class VoteMatcher:
     def __init__(self, candidates: _Candidates) -> None:
         self._candidates = candidates
         # By conversation id, service and user, with None for any: the conversations, in start order.
-        self._conversations: dict[tuple[str | None, ...], dict[tuple[str, str | None], list[MatchedTurn]]] = (
-            defaultdict(dict)
-        )
+        self._conversations: dict[tuple[str | None, ...], _Conversations] = defaultdict(dict)
         for conversation_id, turns in candidates["conversation_id"].items():
             whole = self._conversations[conversation_id, None, None]
             for turn in turns:

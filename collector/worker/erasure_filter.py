@@ -117,9 +117,8 @@ class ErasureFilter:
                 continue
             others.texts |= own
             if not all(tombstones.is_reopened(key, erased_at) for key in closed):
-                self._notes.update(
-                    digest("reopened", key) for key in (*closed, digest("session", _conversation(run)[1]))
-                )
+                session = digest("session", run.conversation_id or "")
+                self._notes.update(digest("reopened", key) for key in (*closed, session))
 
     def _erased_texts(self, run: Trajectory, erasable: Claims, erased_at: Tombstones) -> set[str]:
         """The messages of its history that may be erased ones."""

@@ -25,11 +25,10 @@ BATCH_BYTES = 24 << 20
 # After each attempt that never finished, an entry or a trace is tried in a smaller group, until it is alone.
 _GROUP_SIZES = (5000, 50, 1, 1)
 _DIED = "the worker died each time it was {}, perhaps for want of memory"
+# A cluster's workers divide the dirty traces by time. Those of one moment share files, so no two read the same.
+_SHARE_SECONDS = 5
 
 log = logging.getLogger(__name__)
-
-# Traces of one moment have their spans in the same few files, so no two workers read the same.
-_SHARE_SECONDS = 5
 
 
 class Pipeline:

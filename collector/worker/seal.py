@@ -50,9 +50,7 @@ def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> Sea
     if erased:
         grouped = {id_: trace for id_, trace in grouped.items() if tombstones.digest("trace", id_) not in erased}
     given = [vote for position, vote in enumerate(given) if position not in refused]
-    sealed = SealedBatch(
-        files.new_batch(), grouped, {trace_id: raw.rows_of(trace) for trace_id, trace in grouped.items()}
-    )
+    sealed = SealedBatch(files.new_batch(), grouped, {id_: raw.rows_of(trace) for id_, trace in grouped.items()})
     rows = [row for rows in sealed.rows.values() for row in rows]
     with store.files.delete_on_failure(store.catalog):
         written = raw.write(store.files, rows, sealed.batch, received_at) if rows else None

@@ -12,7 +12,7 @@ Severity: TypeAlias = Literal["problem", "note"]  # a problem hides failures or 
 
 class StatusFinding(BaseModel):
     code: str
-    severity: Severity
+    severity: Severity = "problem"
     message: str
     fix: str
     count: int | None = None
@@ -106,7 +106,6 @@ def of_shared_id(
 ) -> StatusFinding:
     return StatusFinding(
         code="shared_conversation_id",
-        severity="problem",
         message=f"The conversation id {conversation_id[:100]!r} is shared by unrelated turns (trajectories: {count:,}, "
         f"users: {users:,}). Their users and histories tell them apart (conversations: {conversations:,}), but a vote "
         "that names only this id cannot find its turn.",

@@ -40,24 +40,20 @@ def report_status(store: Store, selection: Selection | None = None) -> StoreStat
 def _about_worker(store: Store) -> Iterator[StatusFinding]:
     if fault := state.load(store.catalog, FAULT):
         fix = "See the collector's log. What was acknowledged is kept, and the worker tries again."
-        yield StatusFinding(code="worker_fault", severity="problem", message=f"The worker is failing: {fault}", fix=fix)
+        yield StatusFinding(code="worker_fault", message=f"The worker is failing: {fault}", fix=fix)
     if (oldest := store.inbox.oldest()) and datetime.now(UTC) - oldest > _BEHIND:
         message = f"Requests have been waiting since {oldest:%Y-%m-%d %H:%M} UTC, and are not counted here."
-        yield StatusFinding(code="backlog", severity="problem", message=message, fix="Run `collector flush`.")
+        yield StatusFinding(code="backlog", message=message, fix="Run `collector flush`.")
 
 
 def _about_store(store: Store) -> Iterator[StatusFinding]:
     with store.catalog.read() as db:
         held, damaged, mended = quarantine.summary(db), integrity.recorded(db), state.read(db, MENDED)
     if held:
-        yield StatusFinding(
-            code="requests_set_aside", severity="problem", message=f"{held}.", fix=quarantine.FIX, count=held.entries
-        )
+        yield StatusFinding(code="requests_set_aside", message=f"{held}.", fix=quarantine.FIX, count=held.entries)
     if damaged := damaged | integrity.damaged(store, integrity.VIEWED):
         message = f"Left out of the store: {integrity.describe(damaged)}."
-        yield StatusFinding(
-            code="damaged_file", severity="problem", message=message, fix=integrity.FIX, count=len(damaged)
-        )
+        yield StatusFinding(code="damaged_file", message=message, fix=integrity.FIX, count=len(damaged))
     moment, _, name = (mended or "").partition(" ")
     if mended and datetime.now(UTC) - (at := datetime.fromisoformat(moment)) < _DAY:
         message = f"{name} was damaged or missing, and has been written again. Nothing was lost."
@@ -71,7 +67,6 @@ def _about_traffic(store: Store, found: list[ServiceStatus], selection: Selectio
         narrowed = "Widen --days or --service. " if selection.since or selection.service else ""
         yield StatusFinding(
             code="no_traces",
-            severity="problem",
             message="No spans match the filters." if narrowed else "No spans have arrived in this data folder.",
             fix=f"{narrowed}Run `collector serve` on this folder, and set OTEL_EXPORTER_OTLP_ENDPOINT in the agent to "
             f"port {receiver.grpc_port} for gRPC or {receiver.http_port} for HTTP. Or use `collector import FILE`.",
@@ -80,7 +75,6 @@ def _about_traffic(store: Store, found: list[ServiceStatus], selection: Selectio
     if latest and (age := datetime.now(UTC) - latest) > _WEEK:
         yield StatusFinding(
             code="no_recent_traces",
-            severity="problem",
             message=f"The latest trajectory started on {latest:%Y-%m-%d}, more than a week ago.",
             fix=f"Check the agent's exporter, or look further back: `miner sample --days {age.days + 7}`.",
             last_seen=latest,

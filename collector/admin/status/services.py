@@ -108,9 +108,7 @@ def _about_traces(store: Store, status: ServiceStatus, any_runs: bool, selection
         for (reason, count), example in zip(counts, examples, strict=True):
             message = f"Traces set aside: {count:,}, each because {reason}."
             fix = "Their spans are kept. Once the cause is mended, run `collector rebuild`."
-            yield StatusFinding(
-                code="set_aside", severity="problem", message=message, fix=fix, count=count, example=example
-            )
+            yield StatusFinding(code="set_aside", message=message, fix=fix, count=count, example=example)
     if status.traces_without_agent_work and not status.trajectories:
         yield StatusFinding(
             code="no_agent_work",

@@ -61,9 +61,7 @@ def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameSta
     votes, parameters = _standing(selection)
     if not any(group.rater == "user" for group in named):
         fix = "POST votes to /v1/feedback, or import them with `collector feedback FILE`. See docs/feedback.md."
-        yield StatusFinding(
-            code="no_feedback", severity="problem", message="No feedback from users has arrived.", fix=fix
-        )
+        yield StatusFinding(code="no_feedback", message="No feedback from users has arrived.", fix=fix)
     kind = " ".join(f"WHEN {target} IS NOT NULL THEN '{target}'" for target in _UNMATCHED)
     unmatched = f"""
         SELECT CASE {kind} END AS kind, count(*), arg_max(coalesce({", ".join(_UNMATCHED)}), given_at)
@@ -72,7 +70,6 @@ def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameSta
         how = f"by {target}" if target else "having no target"
         yield StatusFinding(
             code="unmatched_feedback",
-            severity="problem",
             message=f"Votes that match no turn, {how}: {count:,}. They are kept, and match when their turn arrives.",
             fix=_UNMATCHED.get(target, "Emit the event in the turn's context, or set gen_ai.response.id on it."),
             count=count,
@@ -87,7 +84,6 @@ def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameSta
         group = unsettled(name, count, [loads(verdict) for verdict in verdicts])
         yield StatusFinding(
             code="unknown_polarity",
-            severity="problem",
             message=f"Votes named {name!r} with no polarity: {count:,}. Seen: {', '.join(group.seen) or 'no score'}.",
             fix="Check this rule, add it to failmine.toml and restart the collector. It applies to past votes too.",
             count=count,

@@ -15,12 +15,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from collector.common.zstd import zstd
 from schemas.errors import MalformedError, TooLargeError, UnavailableError
 
-_STEP = 1 << 20
-
-
 SILENCE_SECONDS, BODY_SECONDS = 10.0, 120.0
 HOLD = "failmine.hold"  # in a request's scope: counts bytes against the memory that all bodies share
 
+_STEP = 1 << 20
 _SMALL_BYTES = 256 << 10
 
 

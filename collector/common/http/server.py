@@ -30,9 +30,8 @@ class Tls(NamedTuple):
 
 def listen(address: Address, flag: str) -> socket.socket:
     try:
-        return socket.create_server(
-            address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET, backlog=1024
-        )
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        return socket.create_server(address, family=family, backlog=1024)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise FailmineError(

@@ -84,9 +84,8 @@ def _scores(call: FeedbackRequest) -> FeedbackResponse:
         except FailmineError as error:
             errors.append(str(error))
     if errors:
-        return FeedbackResponse(
-            votes, {"message": f"kept {len(votes)}, refused {len(errors)}: {'; '.join(errors[:5])}"}, 400
-        )
+        message = f"kept {len(votes)}, refused {len(errors)}: {'; '.join(errors[:5])}"
+        return FeedbackResponse(votes, {"message": message}, 400)
     return FeedbackResponse(votes, {"message": "Accepted"}, 202)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, func, select, update
 
 from collector.maintenance.erasure import id_search
+from collector.maintenance.erasure.id_search import batch_time
 from collector.maintenance.erasure.stored_turns import StoredTurns
 from collector.maintenance.rewrite import list_files
 from collector.store import Store, tombstones
@@ -29,9 +30,8 @@ class Ownership(NamedTuple):
 def save(catalog: Catalog, db: Connection, rows: Iterable[Ownership]) -> None:
     now = datetime.now(UTC)
     for chunk in chunks(rows):
-        db.execute(
-            catalog.insert(owners).on_conflict_do_nothing(), [row._asdict() | {"needed_at": now} for row in chunk]
-        )
+        dated = [row._asdict() | {"needed_at": now} for row in chunk]
+        db.execute(catalog.insert(owners).on_conflict_do_nothing(), dated)
 
 
 def look_up(catalog: Catalog, column: str, values: Iterable[str]) -> Iterator[Ownership]:
@@ -49,9 +49,7 @@ def of_trajectories(store: Store, name: str, expiring: str) -> list[Ownership]:
         SELECT arg_min(left(id, 32), started_at), user_id, conversation_id, service, min(started_at), min(batch)
         FROM {{}} WHERE {expiring} AND user_id IS NOT NULL AND conversation_id IS NOT NULL GROUP BY ALL"""
     return [
-        Ownership(
-            trace_id, digest("user", user), digest("conversation", id_, service), min(at, id_search.batch_time(batch))
-        )
+        Ownership(trace_id, digest("user", user), digest("conversation", id_, service), min(at, batch_time(batch)))
         for trace_id, user, id_, service, at, batch in id_search.stream_rows(store, [name], query)
     ]
 
@@ -79,9 +77,8 @@ def prune(store: Store, now: datetime) -> None:
         live = files.c.retired_at.is_(None), files.c.kind.in_(("raw", "trajectories"))
         old = owners.c.needed_at < min(now - _KEPT_FOR, db.scalar(select(func.min(files.c.oldest)).where(*live)) or now)
         # A day's worth at a time, as every turn must be read.
-        if not db.scalar(
-            select(owners.c.owner).where(old, owners.c.needed_at < now - _KEPT_FOR - timedelta(days=1)).limit(1)
-        ):
+        overdue = owners.c.needed_at < now - _KEPT_FOR - timedelta(days=1)
+        if not db.scalar(select(owners.c.owner).where(old, overdue).limit(1)):
             return
         due = db.execute(select(owners.c.trace_id, owners.c.conversation).where(old)).all()
     asked = {"trace_id": {row.trace_id for row in due}, "conversation": {row.conversation for row in due}}

@@ -83,9 +83,8 @@ def _conversation_tombstones(
             keys = [digest("conversation", id_, service)] if service else [id_]
             if service and all(other in whole and other not in left for other in members.uses[id_]):
                 keys.append(digest("session", id_))
-            erased_at |= {
-                entry: until for key in keys for entry in tombstones.conversation_digests(key, users[service, id_])
-            }
+            for key in keys:
+                erased_at |= dict.fromkeys(tombstones.conversation_digests(key, users[service, id_]), until)
     return erased_at
 
 

@@ -73,10 +73,8 @@ class _Finder:
         self._take_responses()
         if self._followed or (search and search.ids):
             size = len(self._scope.trace_ids)
-            unassembled = (
-                t for t in id_search.without_trajectory(self._store) if t.trace_id not in self._scope.trace_ids
-            )
-            for trace, found in id_search.read_mentions(self._store, unassembled):
+            others = (t for t in id_search.without_trajectory(self._store) if t.trace_id not in self._scope.trace_ids)
+            for trace, found in id_search.read_mentions(self._store, others):
                 self._check_trace(trace, found)
             if size < len(self._scope.trace_ids) or self._seeds - self._followed:
                 self._take_conversations()
@@ -121,34 +119,29 @@ class _Finder:
                 yield turn.trace_ids[0], turn.model_dump(include=set(CONTENT)), case.created_at
 
     def _check_trace(self, trace: IndexedTrace, found: Mentions) -> None:
-        self._check_users(trace.trace_id, found, trace.service, trace.arrived_at, is_run=trace.batch is not None)
-        if found.as_erasable(trace.service, trace.arrived_at, is_run=trace.batch is not None).covered_by(
-            self._erased_at
-        ):
+        is_run = trace.batch is not None
+        self._check_users(trace.trace_id, found, trace.service, trace.arrived_at, is_run)
+        if found.as_erasable(trace.service, trace.arrived_at, is_run).covered_by(self._erased_at):
             self._take([trace.trace_id])
         if records := found.erased_votes(trace.received_at, self._erased_at):
             self._scope.vote_records[trace.trace_id] = records
             self._add_tombstones([digest("voted", trace.trace_id)])
         if trace.trace_id == self._onward_from and trace.batch is None:
-            self._seeds.update(
-                SeedTrace(trace.trace_id, k, None, self._now) for k in found.conversation_keys(trace.service)
-            )
+            keys = found.conversation_keys(trace.service)
+            self._seeds.update(SeedTrace(trace.trace_id, key, None, self._now) for key in keys)
 
     def _check_users(self, trace_id: str, found: Mentions, service: str, at: datetime, is_run: bool = True) -> None:
         if users := found.as_erasable(service, at, is_run=True).erased_users(self._erased_at):
-            self._take_owned(
-                trace_id, users[0], () if len(found.users) > 1 and is_run else found.conversation_keys(service)
-            )
+            is_shared = len(found.users) > 1 and is_run
+            self._take_owned(trace_id, users[0], () if is_shared else found.conversation_keys(service))
         elif users := found.hinted_users(at).erased_users(self._erased_at):
             self._scope.mentioned_in.add(trace_id)
             if found.users or any(owners.look_up(self._store.catalog, "trace_id", [trace_id])):
                 return
             self._hinted[trace_id] = users[0]
             if not is_run:
-                keys = found.conversation_keys(service)
-                self._seeds.update(
-                    SeedTrace(trace_id, key, users[0], self._erased_at[users[0]], is_hint=True) for key in keys
-                )
+                keys, until = found.conversation_keys(service), self._erased_at[users[0]]
+                self._seeds.update(SeedTrace(trace_id, key, users[0], until, is_hint=True) for key in keys)
                 self._take([] if keys else [trace_id])
 
     def _take_conversations(self) -> None:
@@ -200,9 +193,7 @@ class _Finder:
     def _take_responses(self) -> None:
         """A vote may name nothing but one of these. A stub or a proxy may give everyone the same response id."""
         runs = self._scope.runs
-        unassembled = [
-            trace for trace in id_search.read_index(self._store, self._scope.trace_ids) if trace.batch is None
-        ]
+        unassembled = [t for t in id_search.read_index(self._store, self._scope.trace_ids) if t.batch is None]
         own = {id_ for _, found in id_search.read_mentions(self._store, unassembled) for id_ in found.responses}
         if runs or own:
             own.update(id_ for run in runs.values() for id_ in run.response_ids)
@@ -257,10 +248,8 @@ class _Finder:
 
 
 def _words(turns: Iterable[Trajectory], votes: Iterable[Feedback]) -> set[str]:
-    texts = [
-        *(text for turn in turns for text in (turn.user_message, turn.final_response)),
-        *(v.comment for v in votes),
-    ]
+    texts = [text for turn in turns for text in (turn.user_message, turn.final_response)]
+    texts += [vote.comment for vote in votes]
     return {"", *(text[:_QUOTED_LENGTH] for text in texts if text)}
 
 

@@ -27,9 +27,8 @@ _EVICT = text("""
 
 def advisory_call(function: str, name: str) -> ColumnElement[Any]:
     """A call of one of PostgreSQL's advisory lock functions. Stores in different schemas share no lock."""
-    call: ColumnElement[Any] = getattr(func, function)(
-        func.hashtextextended(func.concat(func.current_schema(), name), 0)
-    )
+    key = func.hashtextextended(func.concat(func.current_schema(), name), 0)
+    call: ColumnElement[Any] = getattr(func, function)(key)
     return call
 
 

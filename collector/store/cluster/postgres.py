@@ -42,9 +42,8 @@ class Postgres(Database):
             stated = conninfo_to_dict(url)
         except psycopg.ProgrammingError:  # its message would quote the password
             raise FailmineError("storage.catalog is not a PostgreSQL URL. Percent-encode the password.") from None
-        self._address: dict[str, Any] = (
-            _DEFAULTS | stated | {"application_name": APPLICATION, "client_encoding": "utf8"}
-        )
+        fixed = {"application_name": APPLICATION, "client_encoding": "utf8"}
+        self._address: dict[str, Any] = _DEFAULTS | stated | fixed
         self._timeouts = timeouts
         self.engine = create_engine(
             "postgresql+psycopg://", creator=self._connect, max_overflow=-1, pool_pre_ping=True, hide_parameters=True
