@@ -1,8 +1,9 @@
 """What the miner finds: signals, draft labels and modes."""
 
+import re
 from datetime import datetime
 from enum import IntEnum
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, Field
 
@@ -65,6 +66,23 @@ class Findings(BaseModel):
     # For drafting again at another focus: the service's tools that change nothing, and those that good runs rely on.
     read_tools: list[str] = Field(default_factory=list)
     usual_reads: list[str] = Field(default_factory=list)
+
+
+class CaseReason(NamedTuple):
+    """Why a case was queued. A case stores it as one line of text, which only this class writes and reads."""
+
+    kind: str | None  # "negative feedback" or "unrated"; None for a person's own words
+    evidence: str
+    comment: str | None = None  # the user's
+
+    def __str__(self) -> str:
+        quoted = f' ("{self.comment}")' if self.comment is not None else ""
+        return f"{self.kind}{quoted}: {self.evidence}" if self.kind else self.evidence
+
+    @classmethod
+    def read(cls, stored: str) -> "CaseReason":
+        match = re.fullmatch(r'(negative feedback|unrated)(?: \("(.*)"\))?: (.*)', stored, re.DOTALL)
+        return cls(match[1], match[3], match[2]) if match else cls(None, stored)
 
 
 class Mode(BaseModel):

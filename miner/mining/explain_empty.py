@@ -1,6 +1,8 @@
 """Why a sample added fewer cases than there was room for."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Literal, NamedTuple
 
 from collector.common.text import counted, listed
 from collector.store import Store, duckdb_engine, queries
@@ -8,26 +10,41 @@ from miner.mining.analysis import WindowAnalysis
 from schemas.selection import Selection
 
 
-def no_conversations(store: Store, selection: Selection) -> str:
+class EmptyWindow(NamedTuple):
+    """Why a selection holds no run: the store has none, none has its service or environment, or all are older."""
+
+    kind: Literal["no_traces", "service", "environment", "too_old"]
+    unmatched_votes: int = 0
+    wanted: str = ""  # the service or environment that no run has
+    known: Sequence[str] = ()  # those that runs do have
+    latest: datetime | None = None
+
+
+def find_why_empty(store: Store, selection: Selection) -> EmptyWindow:
+    query = "SELECT service, environment, epoch(max(started_at)) FROM internal.trajectories GROUP BY ALL ORDER BY ALL"
     with store.query(public=False) as connection:
-        query = (
-            "SELECT service, environment, epoch(max(started_at)) FROM internal.trajectories GROUP BY ALL ORDER BY ALL"
-        )
         seen = connection.execute(query).fetchall()
     if not seen:
+        return EmptyWindow("no_traces", count_unmatched(store, selection))
+    for index, wanted in enumerate((selection.service, selection.environment)):
+        known = [row[index] for row in seen if row[index] is not None]
+        if wanted is not None and not (seen := [row for row in seen if row[index] == wanted]):
+            return EmptyWindow("environment" if index else "service", wanted=wanted, known=known)
+    return EmptyWindow("too_old", latest=datetime.fromtimestamp(max(row[2] for row in seen), UTC))
+
+
+def no_conversations(store: Store, selection: Selection) -> str:
+    """`find_why_empty`, worded for a command."""
+    why = find_why_empty(store, selection)
+    if why.kind == "no_traces":
         return (
             f"There are no traces of agent runs in {store.folder}. Start `collector serve` and point an exporter at "
-            f"it; `collector status` shows what has arrived. {unmatched(store, selection)}"
+            f"it; `collector status` shows what has arrived. {describe_unmatched(why.unmatched_votes)}"
         ).rstrip()
-    for index, kind, wanted in ((0, "service", selection.service), (1, "environment", selection.environment)):
-        if wanted is not None:
-            names = listed((row[index] for row in seen if row[index] is not None), 10)
-            if not (seen := [row for row in seen if row[index] == wanted]):
-                return f"No traces have the {kind} {wanted!r}. " + (
-                    f"There are: {names}." if names else "None has one."
-                )
-    latest = datetime.fromtimestamp(max(row[2] for row in seen), UTC)
-    return f"There are no traces in this window. The latest is from {latest:%Y-%m-%d %H:%M} UTC; raise --days."
+    if why.kind == "too_old":
+        return f"There are no traces in this window. The latest is from {why.latest:%Y-%m-%d %H:%M} UTC; raise --days."
+    others = f"There are: {listed(why.known, 10)}." if why.known else "None has one."
+    return f"No traces have the {why.kind} {why.wanted!r}. {others}"
 
 
 def no_failures(store: Store, selection: Selection) -> str:
@@ -38,7 +55,7 @@ def no_failures(store: Store, selection: Selection) -> str:
     return no_conversations(store, selection)
 
 
-def _votes(store: Store, selection: Selection, where: str) -> int:
+def _count_votes(store: Store, selection: Selection, where: str) -> int:
     since = f"received_at >= {duckdb_engine.literal(selection.since.isoformat())}" if selection.since else "true"
     service = f"coalesce(service = {duckdb_engine.literal(selection.service)}, true)" if selection.service else "true"
     with store.query(public=False) as connection:
@@ -46,8 +63,12 @@ def _votes(store: Store, selection: Selection, where: str) -> int:
         return int(connection.execute(query).fetchall()[0][0])
 
 
-def unmatched(store: Store, selection: Selection) -> str:
-    count = _votes(store, selection, "polarity = 'negative' AND rater = 'user' AND trajectory_id IS NULL")
+def count_unmatched(store: Store, selection: Selection) -> int:
+    """Users' negative votes that matched no trace."""
+    return _count_votes(store, selection, "polarity = 'negative' AND rater = 'user' AND trajectory_id IS NULL")
+
+
+def describe_unmatched(count: int) -> str:
     if not count:
         return ""
     return (
@@ -68,9 +89,9 @@ def no_more_complaints(store: Store, selection: Selection, found: WindowAnalysis
         return f"Of {conversations}, {complaints - covered:,} had negative feedback, all {state}."
     if covered:
         return ""
-    if unmatched(store, selection):
+    if count_unmatched(store, selection):
         return f"None of {conversations} has negative feedback."
-    if unread := _votes(store, selection, "polarity IS NULL AND rater = 'user'"):
+    if unread := _count_votes(store, selection, "polarity IS NULL AND rater = 'user'"):
         return (
             f"None of {conversations} has negative feedback, but {counted(unread, 'vote')} could not be read as "
             "positive or negative. `collector status` says which."

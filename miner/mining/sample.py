@@ -18,7 +18,7 @@ from miner.mining.selection import Candidate, choose
 from miner.queue import case_queue, decisions
 from schemas.case import Case, Pick
 from schemas.errors import ConflictError
-from schemas.mining import Findings, Mode
+from schemas.mining import CaseReason, Findings, Mode
 from schemas.selection import Selection
 
 LAST_SAMPLE = "sample:last"  # a mark in the catalog
@@ -34,13 +34,13 @@ class SampleResult:
     explanation: str | None = None  # why there are fewer than the limit leaves room for, and what is left
 
 
-def _reason(failure: Failure, mode: Mode) -> str:
+def _reason(failure: Failure, mode: Mode) -> CaseReason:
     complaint, evidence = failure.examined.subject.complaint, failure.diagnosis.cause.evidence
-    comment = f' ("{excerpt(complaint.comment)}")' if complaint and complaint.comment and not evidence else ""
+    comment = excerpt(complaint.comment) if complaint and complaint.comment and not evidence else None
     tool = failure.diagnosis.cause.key[1]
     evidence = evidence or f"nothing stands out; it answered {f'after {tool}' if tool else 'with no tool call'}"
     back = "; this mode is back after a scenario covered it" if mode.returned else ""
-    return f"{'negative feedback' if complaint else 'unrated'}{comment}: {evidence}{back}"
+    return CaseReason("negative feedback" if complaint else "unrated", evidence + back, comment)
 
 
 def _pick(failure: Failure, mode: Mode) -> Pick:
@@ -51,7 +51,7 @@ def _pick(failure: Failure, mode: Mode) -> Pick:
         conversation_id=subject.conversation_id,
         trajectory_id=failure.focus_id,
         focus_step=failure.diagnosis.cause.place.step,
-        reason=_reason(failure, mode),
+        reason=str(_reason(failure, mode)),
         origin="feedback" if subject.complaint else "silent",
         mode_id=failure.mode_id,
     )
@@ -187,4 +187,5 @@ def _explain(
         said.append(f"Labelled cases of the same modes cover {counted(covered, 'earlier complaint')}.")
     if sampled.waiting:
         said.append(f"{counted(sampled.waiting, 'complaint')} wait{'s' * (sampled.waiting == 1)} for a later sample.")
-    return " ".join(filter(None, [*said, explain_empty.unmatched(store, selection)])) or None
+    said.append(explain_empty.describe_unmatched(explain_empty.count_unmatched(store, selection)))
+    return " ".join(filter(None, said)) or None

@@ -66,3 +66,10 @@ class TrajectoryFilter(Scope):
         since = datetime.combine(self.first_day, time(), UTC) if self.first_day else None
         until = datetime.combine(self.last_day + timedelta(days=1), time(), UTC) if self.last_day else None
         return Selection(since or Selection.last(self.days).since, until, self.service, self.environment)
+
+
+class TrialFilter(BaseModel):
+    evaluations: str = Field(max_length=4000)
+    suite: str | None = None
+    tag: str | None = None
+    page: Page = 1

@@ -1,13 +1,12 @@
 """The digest as text, Markdown, HTML or a Slack message. Names come from traces, so each form escapes them."""
 
 import html
-import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader
-from tabulate import tabulate
 
+from collector.common.tables import escape_markdown, markdown_table, plain_table
 from collector.common.text import counted, excerpt, printable
 from miner.reports.digest import Digest, Traffic
 from schemas.mining import Mode
@@ -15,11 +14,7 @@ from schemas.mining import Mode
 MOST_ROWS = 10
 
 
-Form: TypeAlias = Literal["text", "markdown", "html", "slack"]
-
 SLACK_LENGTH = 12_000  # Slack cuts a message at 40,000 characters, Mattermost at 16,383
-
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])")
 
 
 class DigestSection(NamedTuple):
@@ -113,10 +108,7 @@ def sections(digest: Digest) -> list[DigestSection]:
 
 
 def _plain(section: DigestSection) -> str:
-    if not section.rows:
-        return ""
-    lines = tabulate(section.rows, section.headers, tablefmt="plain", disable_numparse=True).splitlines()
-    return "\n".join(line.rstrip() for line in lines)
+    return plain_table(section.headers, section.rows) if section.rows else ""
 
 
 def _text(digest: Digest) -> str:
@@ -124,15 +116,10 @@ def _text(digest: Digest) -> str:
     return "\n\n".join([title(digest), *parts])
 
 
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text)
-
-
 def _markdown(digest: Digest) -> str:
-    parts = [f"# {_escaped(title(digest))}"]
+    parts = [f"# {escape_markdown(title(digest))}"]
     for section in sections(digest):
-        rows = [list(map(_escaped, row)) for row in section.rows]
-        table = tabulate(rows, section.headers, tablefmt="github", disable_numparse=True) if rows else ""
+        table = markdown_table([section.headers, *section.rows]) if section.rows else ""
         parts += filter(None, [f"## {section.heading}", section.note, table])
     return "\n\n".join(parts)
 
@@ -158,5 +145,6 @@ def _slack(digest: Digest) -> str:
     return html.escape(message, quote=False)
 
 
-def render(digest: Digest, form: Form) -> str:
+def render(digest: Digest, form: str) -> str:
+    """`form` is text, markdown, html or slack."""
     return printable({"text": _text, "markdown": _markdown, "html": _html, "slack": _slack}[form](digest)) + "\n"

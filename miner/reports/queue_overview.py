@@ -1,15 +1,15 @@
 """What the queue view shows besides its cases."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
-from collector.common.text import counted
 from collector.store import Store, queries
 from collector.store.tables.queue import cases
 from miner.mining.complaints import count_waiting_conversations
-from miner.mining.explain_empty import no_conversations
+from miner.mining.explain_empty import EmptyWindow, find_why_empty
 from miner.queue import case_queue
 from miner.reports.filters import QueueFilter, Scope, WindowFilter
 from schemas.case import QueueEntry
@@ -17,17 +17,20 @@ from schemas.case import QueueEntry
 PAGE_SIZE = 200
 
 
-class QueuePage(NamedTuple):
-    entries: list[QueueEntry]
-    more: bool
+class EmptyQueue(NamedTuple):
+    """Why a window that has runs has no open case."""
+
+    kind: Literal["not_sampled", "no_feedback", "no_complaints"]
+    amount: int  # of conversations with a complaint for `not_sampled`, and otherwise of runs
 
 
-def list_cases(store: Store, wanted: QueueFilter) -> QueuePage:
+def list_cases(store: Store, wanted: QueueFilter) -> tuple[list[QueueEntry], bool]:
+    """A page of cases, and whether there is another."""
     end, status = wanted.page * PAGE_SIZE, None if wanted.status == "all" else wanted.status
     found = case_queue.entries(
         store, status, wanted.service, wanted.environment, mode_id=wanted.mode_id, search=wanted.search, limit=end + 1
     )
-    return QueuePage(found[end - PAGE_SIZE : end], more=len(found) > end)
+    return found[end - PAGE_SIZE : end], len(found) > end
 
 
 def scopes(store: Store) -> tuple[list[str], list[str]]:
@@ -37,35 +40,32 @@ def scopes(store: Store) -> tuple[list[str], list[str]]:
     return sorted({row.service for row in rows}), sorted({row.environment for row in rows if row.environment})
 
 
+def _count(store: Store, *conditions: ColumnElement[bool]) -> int:
+    with store.catalog.read() as db:
+        return db.scalar(select(func.count()).where(*conditions)) or 0
+
+
 def count_decided_this_week(store: Store, scope: Scope) -> int:
     lately = cases.c.decided_at >= datetime.now(UTC) - timedelta(days=7)
-    with store.catalog.read() as db:
-        return (
-            db.scalar(select(func.count()).where(lately, *case_queue.matching(None, scope.service, scope.environment)))
-            or 0
-        )
+    return _count(store, lately, *case_queue.matching(None, scope.service, scope.environment))
 
 
 def count_unexported(store: Store) -> int:
-    with store.catalog.read() as db:
-        return db.scalar(select(func.count()).where(cases.c.status == "labelled", cases.c.exported_at.is_(None))) or 0
+    return _count(store, cases.c.status == "labelled", cases.c.exported_at.is_(None))
 
 
-def why_empty(store: Store, window: WindowFilter) -> str:
-    """Why no case is open, and what would bring some."""
+def count_open_by_mode(store: Store, scope: Scope) -> Counter[str | None]:
+    return Counter(case.mode_id for case in case_queue.cases(store, "open", scope.service, scope.environment))
+
+
+def why_empty(store: Store, window: WindowFilter) -> EmptyQueue | EmptyWindow:
+    """Why no case is open."""
+    if waiting := count_waiting_conversations(store, window.selection):
+        return EmptyQueue("not_sampled", waiting)
     where, parameters = queries.condition(window.selection)
     query = f"SELECT count(*), count(user_feedback) FROM internal.rated WHERE {where}"
-    with store.query(public=False) as duck:
-        runs, rated = duck.execute(query, parameters).fetchall()[0]
-    lately = f"in the last {window.days:g} days"
-    if waiting := count_waiting_conversations(store, window.selection):
-        disliked = counted(waiting, "conversation")
-        return f"{disliked} got a thumbs-down that no case covers. Press “Sample now” to queue the best."
+    with store.query(public=False) as connection:
+        [(runs, rated)] = connection.execute(query, parameters).fetchall()
     if not runs:
-        return no_conversations(store, window.selection).replace("raise --days", "sample a longer period")
-    if not rated:
-        return (
-            f"None of the {counted(runs, 'run')} {lately} has feedback from a user. Have your app send it to "
-            "`POST /v1/feedback`. Until then, “Sample now” looks for runs that clearly failed."
-        )
-    return f"No thumbs-down {lately} is waiting for a case. “Sample now” also looks for failures that nobody rated."
+        return find_why_empty(store, window.selection)
+    return EmptyQueue("no_complaints" if rated else "no_feedback", runs)

@@ -10,9 +10,11 @@ from collector.store import Store, queries
 from miner.mining.analysis import analyze_window
 from miner.mining.modes import diagnose_failures
 from miner.mining.progress import quiet
+from miner.queue.transcripts import TURNS_EACH_SIDE
 from miner.reports.filters import TrajectoryFilter, TrendFilter
 from miner.results.statistics import rate_interval
-from schemas.trajectory import Outcome, Verdict
+from schemas.errors import NotFoundError
+from schemas.trajectory import Outcome, Trajectory, Verdict
 
 PAGE_SIZE = 50
 MOST_VERSIONS, MOST_MODES = 20, 6
@@ -89,6 +91,20 @@ def list_runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[RunSummary],
         [(oldest,)] = duck.execute(reach, parameters).fetchall()
         rows = duck.execute(query, [*parameters, oldest]).fetchall()
     return [RunSummary(**dict(zip(columns, row, strict=True))) for row in rows[:PAGE_SIZE]], len(rows) > PAGE_SIZE
+
+
+def get_run(store: Store, trajectory_id: str) -> Trajectory:
+    if found := queries.find(store, trajectory_id):
+        return found
+    raise NotFoundError("no run has this id. It may have expired or been erased.")
+
+
+def turns_around(store: Store, run: Trajectory) -> tuple[list[Trajectory], int]:
+    """The turns that are shown with a run, and its place among them."""
+    turns = queries.conversation(store, run)
+    at = next((index for index, turn in enumerate(turns) if turn.id == run.id), 0)
+    first = max(0, at - TURNS_EACH_SIDE)
+    return turns[first : at + TURNS_EACH_SIDE + 1], at - first
 
 
 def scopes(store: Store) -> tuple[list[str], list[str]]:

@@ -17,14 +17,19 @@ from miner.mining.modes import modes
 from miner.mining.sample import sample
 from miner.queue import case_queue, claims, decisions, review
 from miner.reports import queue_overview, traffic
-from miner.reports.filters import EvalFilter, QueueFilter, QueueScope, TrajectoryFilter, TrendFilter, WindowFilter
+from miner.reports.evals import all_verdicts, eval_trend, failed_trials
+from miner.reports.filters import (
+    EvalFilter,
+    QueueFilter,
+    QueueScope,
+    TrajectoryFilter,
+    TrendFilter,
+    TrialFilter,
+    WindowFilter,
+)
 from miner.results import history
-from miner.web import forms
 from miner.web.editor.state import EditorState
-from miner.web.forms import ExportChoice, ExportRequest
-from miner.web.pages.browse import EnqueueForm, trajectory_of
-from miner.web.pages.reports import eval_points
-from miner.web.pages.trials import TrialFilter, VerdictForm, failed_trials, rulings
+from miner.web.forms import EnqueueForm, ExportChoice, ExportRequest, VerdictForm
 from miner.web.request import RequestContext, as_json, route
 from schemas.case import Case, Label
 
@@ -62,9 +67,9 @@ class EnqueueBody(EnqueueForm):
 
 def list_cases(visit: RequestContext) -> Response:
     wanted = visit.query(QueueFilter)
-    found = queue_overview.list_cases(visit.store, wanted)
+    entries, more = queue_overview.list_cases(visit.store, wanted)
     counts = case_queue.counts(visit.store, wanted.service, wanted.environment)
-    return as_json({"cases": found.entries, "more": found.more, "counts": counts})
+    return as_json({"cases": entries, "more": more, "counts": counts})
 
 
 def show_case(visit: RequestContext) -> Response:
@@ -137,7 +142,7 @@ def sample_now(visit: RequestContext) -> Response:
 
 
 def export_plan(visit: RequestContext) -> Response:
-    plan = forms.plan(visit.store, visit.query(ExportChoice))
+    plan = visit.query(ExportChoice).plan(visit.store)
     changes = [
         {"path": one.path.as_posix(), "action": one.action, "case_id": one.case_id, "why": one.why, "diff": one.diff}
         for one in plan.changes
@@ -148,7 +153,7 @@ def export_plan(visit: RequestContext) -> Response:
 
 
 def export(visit: RequestContext) -> Response:
-    applied = forms.apply(visit.store, visit.posted(ExportRequest))
+    applied = visit.posted(ExportRequest).apply(visit.store)
     written, conflicts = (
         [one.path.as_posix() for one in some if not one.follows] for some in (applied.written, applied.conflicts)
     )
@@ -161,7 +166,7 @@ def trajectories(visit: RequestContext) -> Response:
 
 
 def trajectory(visit: RequestContext) -> Response:
-    run = trajectory_of(visit)
+    run = traffic.get_run(visit.store, visit["trajectory_id"])
     turns = queries.conversation(visit.store, run)
     return as_json(
         {
@@ -186,11 +191,11 @@ def production_modes(visit: RequestContext) -> Response:
 
 
 def evals(visit: RequestContext) -> Response:
-    return as_json({"points": eval_points(visit, visit.query(EvalFilter)), "calibration": calibrate(visit.store)})
+    return as_json({"points": eval_trend(visit.store, visit.query(EvalFilter)), "calibration": calibrate(visit.store)})
 
 
 def trials(visit: RequestContext) -> Response:
-    found, more = failed_trials(visit, visit.query(TrialFilter))
+    found, more = failed_trials(visit.store, visit.query(TrialFilter))
     return as_json({"trials": found, "more": more})
 
 
@@ -223,7 +228,7 @@ ROUTES = [
     route(
         "POST",
         "/api/v1/export/download",
-        lambda visit: forms.download(visit.store, visit.posted(ExportChoice)),
+        lambda visit: visit.posted(ExportChoice).download(visit.store),
     ),
     route("GET", "/api/v1/trajectories", trajectories),
     route("GET", "/api/v1/trajectories/{trajectory_id}", trajectory),
@@ -235,7 +240,9 @@ ROUTES = [
     route(
         "GET", "/api/v1/trials/{subject_id}", lambda v: as_json({"trial": history.kept_trial(v.store, v["subject_id"])})
     ),
-    route("GET", "/api/v1/verdicts/{subject_id}", lambda visit: as_json(rulings(visit, visit["subject_id"]))),
+    route(
+        "GET", "/api/v1/verdicts/{subject_id}", lambda visit: as_json(all_verdicts(visit.store, visit["subject_id"]))
+    ),
     route("POST", "/api/v1/verdicts/{subject_id}", record_verdict),
     route("GET", "/api/v1/status", status),
 ]

@@ -8,6 +8,7 @@ from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
+from starlette.templating import Jinja2Templates
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from collector.common.http.auth import is_own_host
@@ -60,7 +61,7 @@ class SecurityMiddleware:
         await answer(scope, receive, with_headers)
 
 
-def _templates() -> Environment:
+def _templates() -> Jinja2Templates:
     templates = Environment(
         loader=PackageLoader("miner.web"),
         autoescape=True,
@@ -71,7 +72,7 @@ def _templates() -> Environment:
     )
     templates.filters |= text.FILTERS | {"outline": outline.outline, "gist": outline.gist, "hidden": hidden}
     templates.globals |= {"link": link, "note": None, "HIDDEN": HIDDEN}
-    return templates
+    return Jinja2Templates(env=templates)
 
 
 def application(store: Store) -> Starlette:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, urlencode
@@ -11,8 +10,9 @@ from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
+from starlette.templating import Jinja2Templates
 
 from collector.common.decode_cost import check_json
 from collector.common.http.body import read_body
@@ -63,26 +63,14 @@ class Note(NamedTuple):
     changed: Case | None = None
 
 
-@dataclass
 class RequestContext:
-    request: Request
-    person: Person | None = None
-    body: bytes = b""
+    """A request with its sender and its body, and the ways to answer it."""
 
-    @property
-    def store(self) -> Store:
-        store: Store = self.request.app.state.store
-        return store
-
-    @property
-    def door(self) -> Authenticator:
-        door: Authenticator = self.request.app.state.door
-        return door
-
-    @property
-    def slow(self) -> ResultCache:
-        slow: ResultCache = self.request.app.state.slow
-        return slow
+    def __init__(self, request: Request, person: Person | None = None) -> None:
+        self.request, self.person, self.body = request, person, b""
+        self.store: Store = request.app.state.store
+        self.door: Authenticator = request.app.state.door
+        self.slow: ResultCache = request.app.state.slow
 
     @property
     def by(self) -> str:
@@ -123,8 +111,10 @@ class RequestContext:
             raise FailmineError(f"the body is not valid JSON: {error}") from None
 
     def render(self, template: str, code: int = 200, /, **context: object) -> Response:
-        page = self.request.app.state.templates.get_template(template)
-        return HTMLResponse(page.render(person=self.person, request=self.request, door=self.door, **context), code)
+        templates: Jinja2Templates = self.request.app.state.templates
+        return templates.TemplateResponse(
+            self.request, template, {"person": self.person, "door": self.door, **context}, code
+        )
 
     def page(self, template: str, /, **context: object) -> Response:
         """A whole page, as against a part that the script puts in one."""

@@ -7,7 +7,8 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from collector.common.text import counted, shorten
+from collector.common.text import counted, listed, shorten
+from schemas.mining import CaseReason
 
 UNKNOWN = "\N{EN DASH}"
 _UNITS = ((365 * 86_400, "year"), (30 * 86_400, "month"), (86_400, "day"), (3600, "hour"), (60, "minute"))
@@ -64,7 +65,7 @@ def sentence(message: str) -> str:
 
 def evidence(reason: str) -> str:
     """Why a case was queued, without the opening about its feedback, which the page shows by itself."""
-    return sentence(re.sub(r'^(negative feedback|unrated)( \(".*"\))?: ', "", reason, flags=re.DOTALL))
+    return sentence(CaseReason.read(reason).evidence)
 
 
 def prose(message: str) -> Markup:
@@ -86,11 +87,6 @@ def emphasized(reply: str) -> Markup:
     return Markup().join(bold.format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    f.__name__: f
-    for kind in (
-        (counted, stamp, when, number, percent, dollars, duration),
-        (words, sentence, evidence, prose, breakable, emphasized, shorten),
-    )
-    for f in kind
-}
+_QUANTITIES = (counted, stamp, when, number, percent, dollars, duration)
+_TEXTS = (words, sentence, evidence, prose, breakable, emphasized, shorten, listed)
+FILTERS: dict[str, Callable[..., Any]] = {function.__name__: function for function in (*_QUANTITIES, *_TEXTS)}

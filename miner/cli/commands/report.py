@@ -1,14 +1,11 @@
 from pathlib import Path
-from typing import Literal
 
 import click
 
 from collector.cli.options import json_option, open_store, selection_options, settings_options
 from collector.cli.streams import print_json_lines
 
-Form = Literal["text", "markdown", "html"]
-
-SUFFIXES: dict[str, Form] = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
+SUFFIXES = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 
 
 @click.command("report")
@@ -27,7 +24,7 @@ def command(
     days: float,
     service: str | None,
     environment: str | None,
-    form: Form | None,
+    form: str | None,
     output: Path | None,
     post: bool,
     as_json: bool,

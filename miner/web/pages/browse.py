@@ -1,31 +1,18 @@
 """Any production run, and a way to queue it."""
 
-from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from collector.store import queries
 from miner.mining.findings import signals_of
 from miner.queue import case_queue
-from miner.queue.transcripts import TURNS_EACH_SIDE
 from miner.reports import traffic
+from miner.reports.evals import all_verdicts
 from miner.reports.filters import TrajectoryFilter
+from miner.web.forms import EnqueueForm
 from miner.web.pages.parts import show_part
-from miner.web.pages.trials import rulings
 from miner.web.request import RequestContext, route
 from miner.web.transcript import lay_out_turns
 from schemas.errors import NotFoundError
-from schemas.trajectory import Trajectory
-
-
-class EnqueueForm(BaseModel):
-    reason: str | None = Field(None, max_length=2000)
-
-
-def trajectory_of(visit: RequestContext) -> Trajectory:
-    found = queries.find(visit.store, visit["trajectory_id"])
-    if found is None:
-        raise NotFoundError("no run has this id. It may have expired or been erased.")
-    return found
 
 
 def listing(visit: RequestContext) -> Response:
@@ -34,30 +21,22 @@ def listing(visit: RequestContext) -> Response:
     return visit.page("browse.html", wanted=wanted, runs=runs, more=more, scopes=traffic.scopes(visit.store))
 
 
-def _around(visit: RequestContext, run: Trajectory) -> tuple[list[Trajectory], int]:
-    """The turns that are shown with a run, and its place among them."""
-    turns = queries.conversation(visit.store, run)
-    at = next((index for index, turn in enumerate(turns) if turn.id == run.id), 0)
-    first = max(0, at - TURNS_EACH_SIDE)
-    return turns[first : at + TURNS_EACH_SIDE + 1], at - first
-
-
 def show(visit: RequestContext) -> Response:
-    run = trajectory_of(visit)
-    turns, at = _around(visit, run)
+    run = traffic.get_run(visit.store, visit["trajectory_id"])
+    turns, at = traffic.turns_around(visit.store, run)
     votes = queries.feedback_on(visit.store, [turn.id for turn in turns])
     laid_out = lay_out_turns(turns, signals_of(visit.store, turns), votes, at)
     context = {"run": run, "passages": laid_out, "focus": at}
     if visit.is_scripted:
         return visit.render("peek.html", **context)
-    return visit.page("trajectory.html", **context, **rulings(visit, run.id))
+    return visit.page("trajectory.html", **context, **all_verdicts(visit.store, run.id))
 
 
 def part(visit: RequestContext) -> Response:
     """With the turns around it, since one of them may name a credential that this one only repeats."""
     if visit["turn"]:
         raise NotFoundError("a run has only one turn.")
-    return show_part(visit, *_around(visit, trajectory_of(visit)))
+    return show_part(visit, *traffic.turns_around(visit.store, traffic.get_run(visit.store, visit["trajectory_id"])))
 
 
 def enqueue(visit: RequestContext) -> Response:

@@ -6,7 +6,6 @@ from collector.common.text import counted
 from miner.export import formats
 from miner.reports import queue_overview
 from miner.scenarios import checksum
-from miner.web import forms
 from miner.web.forms import ExportChoice, ExportRequest
 from miner.web.request import RequestContext, route
 
@@ -16,7 +15,7 @@ def show(visit: RequestContext) -> Response:
     return visit.page(
         "export.html",
         choice=choice,
-        plan=forms.plan(visit.store, choice),
+        plan=choice.plan(visit.store),
         formats=formats.NAMES,
         services=queue_overview.scopes(visit.store)[0],
         commit=visit.store.settings.export.commit,
@@ -26,17 +25,17 @@ def show(visit: RequestContext) -> Response:
 
 
 def apply(visit: RequestContext) -> Response:
-    order = visit.posted(ExportRequest)
-    applied = forms.apply(visit.store, order)
+    form = visit.posted(ExportRequest)
+    applied = form.apply(visit.store)
     committed = f" and made commit {applied.commit}" if applied.commit else ""
     left = f" Left {counted(len(applied.conflicts), 'edited file')} alone." if applied.conflicts else ""
     written = [change for change in applied.written if not change.follows]
     visit.tell(f"Wrote {counted(len(written), 'file')}{committed}.{left}")
-    return visit.go("/export", service=order.service, format=order.format)
+    return visit.go("/export", service=form.service, format=form.format)
 
 
 ROUTES = [
     route("GET", "/export", show),
     route("POST", "/export", apply),
-    route("POST", "/export/download", lambda visit: forms.download(visit.store, visit.posted(ExportChoice))),
+    route("POST", "/export/download", lambda visit: visit.posted(ExportChoice).download(visit.store)),
 ]

@@ -16,19 +16,16 @@ from miner.web.request import RequestContext, route
 
 def show(visit: RequestContext) -> Response:
     store, wanted = visit.store, visit.query(QueueFilter)
-    listing, counts = (
-        queue_overview.list_cases(store, wanted),
-        case_queue.counts(store, wanted.service, wanted.environment),
-    )
+    entries, more = queue_overview.list_cases(store, wanted)
     groups = defaultdict(list)
-    for entry in listing.entries:
+    for entry in entries:
         groups[entry.mode_id].append(entry)
     return visit.page(
         "queue.html",
         wanted=wanted,
         groups=groups,
-        more=listing.more,
-        counts=counts,
+        more=more,
+        counts=case_queue.counts(store, wanted.service, wanted.environment),
         decided=queue_overview.count_decided_this_week(store, wanted),
         unexported=queue_overview.count_unexported(store),
         modes=known_modes(store),
@@ -39,7 +36,9 @@ def show(visit: RequestContext) -> Response:
 
 def why_empty(visit: RequestContext) -> Response:
     """It counts the week's runs, so the page comes first and this follows."""
-    return visit.render("why_empty.html", why=queue_overview.why_empty(visit.store, visit.query(WindowFilter)))
+    window = visit.query(WindowFilter)
+    why = queue_overview.why_empty(visit.store, window)
+    return visit.render("why_empty.html", why=why, days=f"{window.days:g}", folder=visit.store.folder)
 
 
 def sample_now(visit: RequestContext) -> Response:

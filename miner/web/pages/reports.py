@@ -1,6 +1,5 @@
 """The read-only views: failure modes, trends in production and in evals, and status."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -11,15 +10,13 @@ from collector.admin.status.report import report_status
 from miner import schedule
 from miner.judge.calibration import calibrate
 from miner.mining.modes import modes
-from miner.queue import case_queue
-from miner.reports import traffic
+from miner.reports import queue_overview, traffic
+from miner.reports.evals import eval_trend
 from miner.reports.filters import EvalFilter, TrendFilter, WindowFilter
-from miner.results import history
 from miner.web.charts import ChartPoint, draw_chart
 from miner.web.request import RequestContext, link, route
 from miner.web.text import dollars, number, percent, stamp
 from schemas.results import TrendPoint
-from schemas.selection import Selection
 
 
 class Column(NamedTuple):
@@ -66,11 +63,6 @@ def production_modes(visit: RequestContext) -> Response:
     return visit.render("mode_trends.html", modes=list(zip(modes, charts, strict=True)), labels=labels, at=at)
 
 
-def eval_points(visit: RequestContext, wanted: EvalFilter) -> list[TrendPoint]:
-    read = history.trend_by_version if wanted.by == "version" else history.trend
-    return read(visit.store, Selection.last(wanted.days).since, wanted.suite, wanted.tag)
-
-
 def _columns(points: Sequence[TrendPoint], links: Sequence[str], k: int) -> list[Column]:
     def marks(name: str) -> list[ChartPoint]:
         values = [p.metrics.pass_hat_k.get(k) if "." in name else getattr(p.metrics, name) for p in points]
@@ -88,7 +80,7 @@ def _columns(points: Sequence[TrendPoint], links: Sequence[str], k: int) -> list
 
 def evals(visit: RequestContext) -> Response:
     wanted = visit.query(EvalFilter)
-    points = eval_points(visit, wanted)
+    points = eval_trend(visit.store, wanted)
     versions = [" · ".join(filter(None, [point.prompt_version, point.model])) or "unknown" for point in points]
     by_version = wanted.by == "version"
     labels = versions if by_version else [f"{point.at.day} {point.at:%b}" for point in points]
@@ -117,9 +109,7 @@ def mode_table(visit: RequestContext) -> Response:
     """Grouping reads the whole window, so the page comes first and this follows."""
     wanted = visit.query(WindowFilter)
     found, at = visit.slow.get(repr(wanted), lambda: modes(visit.store, wanted.selection))
-    waiting = Counter(
-        case.mode_id for case in case_queue.cases(visit.store, "open", wanted.service, wanted.environment)
-    )
+    waiting = queue_overview.count_open_by_mode(visit.store, wanted)
     return visit.render("mode_table.html", wanted=wanted, modes=found, waiting=waiting, at=at)
 
 

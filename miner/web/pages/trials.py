@@ -1,43 +1,22 @@
 """The trials behind a point of a trend, and people's verdicts on them."""
 
-from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from miner.judge import records
 from miner.labels.masks import Mask
-from miner.reports.filters import Page
+from miner.reports.evals import all_verdicts, failed_trials
+from miner.reports.filters import TrialFilter
 from miner.results import history
+from miner.web.forms import VerdictForm
 from miner.web.pages.parts import show_part
 from miner.web.request import RequestContext, route
 from miner.web.transcript import lay_out_turns
-from schemas.results import KeptTrial
-
-PAGE_SIZE = 200
-
-
-class TrialFilter(BaseModel):
-    evaluations: str = Field(max_length=4000)
-    suite: str | None = None
-    tag: str | None = None
-    page: Page = 1
-
-
-class VerdictForm(BaseModel):
-    item: str
-    verdict: str
-    note: str | None = None
-
-
-def failed_trials(visit: RequestContext, wanted: TrialFilter) -> tuple[list[KeptTrial], bool]:
-    found = history.failures(visit.store, wanted.evaluations.split(","), PAGE_SIZE + 1, (wanted.page - 1) * PAGE_SIZE)
-    kept = [one for one in found[:PAGE_SIZE] if wanted.suite in (None, one.suite) and wanted.tag in (None, *one.tags)]
-    return kept, len(found) > PAGE_SIZE
 
 
 def listing(visit: RequestContext) -> Response:
     wanted = visit.query(TrialFilter)
     evaluation = history.find(visit.store, wanted.evaluations.rpartition(",")[2])
-    trials, more = failed_trials(visit, wanted)
+    trials, more = failed_trials(visit.store, wanted)
     return visit.page("trials.html", wanted=wanted, evaluation=evaluation, trials=trials, more=more)
 
 
@@ -49,16 +28,8 @@ def show(visit: RequestContext) -> Response:
         "trial.html",
         kept=mask.apply(kept),
         passages=lay_out_turns(kept.trial.turns if kept.trial else [], mask=mask),
-        **rulings(visit, subject_id),
+        **all_verdicts(visit.store, subject_id),
     )
-
-
-def rulings(visit: RequestContext, subject_id: str) -> dict[str, object]:
-    return {
-        "subject": records.find_subject(visit.store, subject_id),
-        "judgements": records.judgements_on(visit.store, subject_id),
-        "verdicts": records.verdicts_on(visit.store, subject_id),
-    }
 
 
 def part(visit: RequestContext) -> Response:
