@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from threading import Event
 from zoneinfo import ZoneInfo
 
@@ -26,7 +25,7 @@ log = logging.getLogger(__name__)
 WEEK = timedelta(days=7)
 RETRY = timedelta(minutes=10)  # this check also covers a machine that slept through the hour
 POST_FOR = timedelta(days=1)
-MARK = "schedule"
+STATE_KEY = "schedule"
 _NOT_POSTED = "the report was not posted: "
 
 
@@ -65,25 +64,19 @@ def due_after(settings: ScheduleSettings, moment: datetime) -> datetime:
 
 def _read(store: Store) -> _State | None:
     with store.catalog.read() as db:
-        kept = read(db, MARK)
+        kept = read(db, STATE_KEY)
     return _State.model_validate_json(kept) if kept else None
 
 
 def _write(store: Store, state: _State) -> None:
     with store.catalog.write() as db:
-        write(db, MARK, state.model_dump_json())
+        write(db, STATE_KEY, state.model_dump_json())
 
 
 def status(store: Store) -> ScheduleStatus:
     settings, state = store.settings.schedule, _read(store) or _State(watermark=datetime.now(UTC))
     due = due_after(settings, state.watermark) if settings.enabled else None
     return ScheduleStatus(enabled=settings.enabled, next_due=due, **dict(state))
-
-
-def report_path(store: Store, moment: datetime, suffix: str) -> Path:
-    return (
-        store.folder / "reports" / f"{moment.astimezone(ZoneInfo(store.settings.schedule.timezone)):%Y-%m-%d}{suffix}"
-    )
 
 
 def _sample(store: Store, state: _State, now: datetime, progress: Progress) -> _State:
@@ -98,10 +91,10 @@ def _sample(store: Store, state: _State, now: datetime, progress: Progress) -> _
     added, waiting = len(sampled.cases), sampled.waiting
     figures = digest(store, window, progress, faults.append)
     figures.complaints_waiting = waiting
-    report_path(store, now, "").parent.mkdir(mode=0o700, exist_ok=True)
-    report_path(store, now, ".md").write_text(render(figures, "markdown"), encoding="utf-8")
-    report_path(store, now, ".html").write_text(render(figures, "html"), encoding="utf-8")
-    report = report_path(store, now, ".html")
+    report = store.folder / "reports" / f"{now.astimezone(ZoneInfo(store.settings.schedule.timezone)):%Y-%m-%d}.html"
+    report.parent.mkdir(mode=0o700, exist_ok=True)
+    report.with_suffix(".md").write_text(render(figures, "markdown"), encoding="utf-8")
+    report.write_text(render(figures, "html"), encoding="utf-8")
     log.info("the weekly sample queued %d cases, and %d complaints wait; its report is %s", added, waiting, report)
     error = "; ".join(dict.fromkeys(faults)) or None
     if error:
@@ -115,6 +108,7 @@ def _sample(store: Store, state: _State, now: datetime, progress: Progress) -> _
 def _post(store: Store, state: _State, now: datetime) -> None:
     from miner.reports import webhook
 
+    # The last try's refusal is dropped from the stored error, and the sample's own faults stay.
     state.last_error = (state.last_error and state.last_error.partition(_NOT_POSTED)[0].rstrip("; ")) or None
     try:
         webhook.post(webhook.address(store.settings.schedule), state.unposted or "")

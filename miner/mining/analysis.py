@@ -1,4 +1,4 @@
-"""One look at a window: survey it, read some of it, and fit a scorer to each service."""
+"""Analyzes a window: samples its conversations, reads them, and fits a scorer to each service."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -6,21 +6,23 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 
-from duckdb import DuckDBPyConnection
-
 from collector.store import Store, TaskMap, views
-from miner.mining import complaints
 from miner.mining.conversation import Conversation
-from miner.mining.diagnosis import Diagnosis, diagnose
-from miner.mining.extract import Batch, Examined, SeenTools, connect, examine, examine_as_tasks, read_conversations
+from miner.mining.diagnosis import CLOSE, Diagnosis, ReferenceRuns, diagnose
+from miner.mining.extract import (
+    Batch,
+    ConversationReader,
+    Examined,
+    SeenTools,
+    connect,
+)
 from miner.mining.progress import Progress, quiet
 from miner.mining.ranking.features import Profile
 from miner.mining.ranking.scorer import Score, Scorer, signal_score
-from miner.mining.reference_runs import CLOSE, ReferenceRuns
 from miner.mining.signals import custom
-from miner.mining.signals.outliers import outliers
+from miner.mining.signals.builtin import outliers
 from miner.mining.stratified_sample import SampledConversation, StratifiedSample
-from miner.mining.window import SqlWindow
+from miner.mining.window import SqlWindow, create_tables
 from miner.queue import case_queue
 from schemas.mining import Signal
 from schemas.selection import Selection
@@ -62,68 +64,61 @@ class Service:
 
 
 class WindowAnalysis:
+    """A window's sample, the conversations that were read from it, and what they show about each service."""
+
     def __init__(
-        self,
-        store: Store,
-        contents: views.Contents,
-        connection: DuckDBPyConnection,
-        window: SqlWindow,
-        settings: MiningSettings,
-        own: custom.Matches,
-        progress: Progress,
-        task_map: TaskMap | None,
+        self, reader: ConversationReader, window: SqlWindow, progress: Progress, task_map: TaskMap | None
     ) -> None:
-        self.settings, self.window = settings, window
-        self._store, self._contents, self._connection = store, contents, connection
-        self._own, self._progress, self._task_map = own, progress, task_map
-        self.cases = case_queue.cases(store)
-        complaints.create_tables(store, connection, window, self.cases)
-        self.survey = StratifiedSample(connection, window, settings, own)
-        self.services: dict[str, Service] = defaultdict(lambda: Service(settings, progress))
+        self.reader, self.settings = reader, reader.settings
+        self._progress, self._task_map = progress, task_map
+        self.cases = case_queue.cases(reader.store)
+        create_tables(reader.store, reader.connection, window, self.cases)
+        self.sample = StratifiedSample(reader.connection, window, self.settings, reader.matches)
+        self.services: dict[str, Service] = defaultdict(lambda: Service(self.settings, progress))
 
     @cached_property
     def examined(self) -> list[Examined]:
         """The conversations that were drawn, in seeded order."""
         examined: list[Examined] = []
-        for batch in self._read(self.survey.drawn()):
+        for batch in self._read(self.sample.drawn()):
             examined += batch.examined
             for name, tools in batch.tools.items():
                 self.services[name].tools.merge(tools)
-        examined.sort(key=lambda it: (it.subject.lot, it.subject.service))
+        examined.sort(key=lambda it: (it.sampled.sample_key, it.sampled.service))
         for it in examined:
-            if it.subject.typical:
-                self.services[it.subject.service].known.append(it.profile)
+            if it.sampled.typical:
+                self.services[it.sampled.service].known.append(it.profile)
         return examined
 
     def rest(self) -> Iterator[Examined]:
-        """The window's other conversations, which are not kept."""
-        groups = self.survey.rest(BATCH)
+        """Examine the window's other conversations, without keeping them."""
+        groups = self.sample.rest(BATCH)
         if self._task_map:
-            batches = examine_as_tasks(
-                self._task_map, self._store, self._contents, self.settings, chain.from_iterable(groups), self._own
-            )
+            batches = self.reader.examine_as_tasks(self._task_map, chain.from_iterable(groups))
         else:
-            batches = (examine(self._connection, self.settings, subjects, self._own) for subjects in groups)
+            batches = map(self.reader.examine, groups)
         return (it for batch in batches for it in batch.examined)
 
     def fit(self, examined: Sequence[Examined]) -> list[Scorer]:
         """Fit the scorers that these will need, so that its progress is not shown in the middle of another stage."""
-        return [self.services[name].scorer for name in sorted({it.subject.service for it in examined})]
+        return [self.services[name].scorer for name in sorted({it.sampled.service for it in examined})]
 
-    def conversations(
-        self, subjects: Sequence[SampledConversation]
-    ) -> Iterator[tuple[SampledConversation, Conversation]]:
-        return read_conversations(self._connection, self.settings, subjects)
+    def read_in_full(self, runs: Sequence[Profile]) -> dict[int, Conversation]:
+        """The conversations of some examined runs, by the `id` of their profiles."""
+        wanted = set(map(id, runs))
+        examined = [it for it in self.examined if id(it.profile) in wanted]
+        profiles = {id(it.sampled): id(it.profile) for it in examined}
+        return {profiles[id(sampled)]: read for sampled, read in self.reader.read([it.sampled for it in examined])}
 
-    def _read(self, subjects: list[SampledConversation]) -> Iterator[Batch]:
+    def _read(self, conversations: list[SampledConversation]) -> Iterator[Batch]:
         if not self._task_map:
-            yield examine(self._connection, self.settings, subjects, self._own, self._progress)
+            yield self.reader.examine(conversations, self._progress)
             return
-        done, by_time = 0, sorted(subjects, key=lambda it: it.began)
-        self._progress("Reading", done, len(subjects))
-        for batch in examine_as_tasks(self._task_map, self._store, self._contents, self.settings, by_time, self._own):
+        done, by_time = 0, sorted(conversations, key=lambda it: it.began)
+        self._progress("Reading", done, len(conversations))
+        for batch in self.reader.examine_as_tasks(self._task_map, by_time):
             done += len(batch.examined)
-            self._progress("Reading", done, len(subjects))
+            self._progress("Reading", done, len(conversations))
             yield batch
 
 
@@ -134,17 +129,19 @@ def analyze_window(
     settings: MiningSettings | None = None,
     *,
     compare: bool = False,
-    sampled: Sequence[Selection] = (),
+    earlier: Sequence[Selection] = (),
     progress: Progress = quiet,
     on_fault: Callable[[str], None] | None = None,
     task_map: TaskMap | None = None,
 ) -> Iterator[WindowAnalysis]:
-    """`compare` adds the window before, and `sampled` the complaints that still wait from those windows.
+    """`compare` adds the window before, and `earlier` the complaints that still wait from those windows.
 
     With `on_fault`, a broken signal of the team's own does not stop it.
     """
     settings = settings or store.settings.mining
-    window, contents = SqlWindow.of(selection, settings, compare, sampled), views.contents(store)
-    own = custom.matches(store, contents, window.turns_from(window.previous), on_fault)
+    window, contents = SqlWindow.of(selection, settings, compare, earlier), views.contents(store)
+    matches = custom.matches(store, contents, window.turns_from(window.previous), on_fault)
     with connect(store, contents) as connection:
-        yield WindowAnalysis(store, contents, connection, window, settings, own, progress, task_map)
+        yield WindowAnalysis(
+            ConversationReader(store, contents, connection, settings, matches), window, progress, task_map
+        )

@@ -12,7 +12,7 @@ from collector.store.tables.queue import cases
 from miner.queue import case_queue
 from schemas.selection import Selection
 
-SAMPLED = "sample:windows"  # a mark in the catalog
+WINDOWS_KEY = "sample:windows"  # in the catalog's state
 
 _SELECTIONS = TypeAdapter(list[Selection])
 
@@ -20,7 +20,7 @@ _SELECTIONS = TypeAdapter(list[Selection])
 def sampled_before(store: Store, selection: Selection) -> list[Selection]:
     """The windows whose complaints carry over into this one. A window with an end stands alone."""
     with store.catalog.read() as db:
-        return [] if selection.until else _SELECTIONS.validate_json(state.read(db, SAMPLED) or "[]")
+        return [] if selection.until else _SELECTIONS.validate_json(state.read(db, WINDOWS_KEY) or "[]")
 
 
 def record_window(store: Store, selection: Selection) -> None:
@@ -33,7 +33,7 @@ def record_window(store: Store, selection: Selection) -> None:
     if known.since and (selection.since is None or selection.since < known.since):
         earliest[scope] = selection
     with store.catalog.write() as db:
-        state.write(db, SAMPLED, _SELECTIONS.dump_json(list(earliest.values())).decode())
+        state.write(db, WINDOWS_KEY, _SELECTIONS.dump_json(list(earliest.values())).decode())
 
 
 def mark_covered(store: Store, case_by_turn: Mapping[str, str]) -> None:
@@ -57,7 +57,6 @@ def dismissed_before_complaint(store: Store, selection: Selection) -> list[str]:
     complaint = (feedback.c.polarity == "negative") & (feedback.c.rater == "user") & ~feedback.c.retracted
     query = select(cases.c.case_id).join(feedback, feedback.c.trajectory_id == cases.c.trajectory_id).distinct()
     query = query.where(complaint, feedback.c.received_at > cases.c.decided_at, cases.c.duplicate_of.is_(None))
+    dismissed = case_queue.matching("dismissed", selection.service, selection.environment)
     with store.catalog.read() as db:
-        return list(
-            db.scalars(query.where(*case_queue.matching("dismissed", selection.service, selection.environment)))
-        )
+        return list(db.scalars(query.where(*dismissed)))

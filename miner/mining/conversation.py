@@ -17,6 +17,8 @@ _GOODBYE = re.compile(GOODBYE)
 
 
 class ConversationCall(NamedTuple):
+    """A tool call, with its place and whether its tool changes things."""
+
     turn: int
     step: int
     name: str

@@ -1,16 +1,23 @@
-"""Names what most likely went wrong in a failure, and where."""
+"""Names what most likely went wrong in a failure, by its signals and by good runs with a similar request."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from miner.mining.differences import RunDifference, read_differences, write_differences
 from miner.mining.ranking.deviation import SHARPNESS
 from miner.mining.ranking.features import Place, Profile
-from miner.mining.reference_runs import CLOSE, ReferenceRun, usual_reads
+from miner.mining.ranking.scorer import Scorer
+from miner.tools.effects import hands_to_a_person
 from schemas.mining import Signal, Strength
 
+CLOSE = 0.12  # below this similarity, a run was asked something else
+MOST_REFERENCES = 8
+USUAL = 0.85  # the share of good runs that make a usual look-up
+LIKED = 3.0  # a liked run counts as this many unrated ones
 AGREEMENT = 0.25  # a good run that did the same is weak evidence, since this one is known to have failed
 
 _SIGNAL_MODES = {
@@ -36,6 +43,49 @@ _DIFFERENCE_MODES = {
     "extra": "Calls {tool} when it should not",
     "missing": "Leaves out {tool}",
 }
+
+
+class ReferenceRun(NamedTuple):
+    run: Profile
+    similarity: float
+    weight: float
+
+
+def _looks_good(run: Profile) -> bool:
+    return run.verdict != "negative" and all(signal.strength < Strength.CLEAR for signal in run.signals)
+
+
+def usual_reads(examples: Sequence[ReferenceRun]) -> list[str]:
+    """The look-ups that good runs nearly always make. Others are a matter of taste, or of what the user said."""
+    weights: dict[str, float] = defaultdict(float)
+    for example in examples:
+        for tool in example.run.reads:
+            weights[tool] += example.weight
+    least = USUAL * sum(example.weight for example in examples)
+    return [tool for tool, weight in weights.items() if weight >= least and not hands_to_a_person(tool)]
+
+
+class ReferenceRuns:
+    """Finds good runs. Liked ones are searched apart too, so that a common bug cannot crowd them out."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        good = np.array([_looks_good(run) for run in scorer.known])
+        liked = good & np.array([run.verdict == "positive" for run in scorer.known])
+        self._scorer, self._pools = scorer, [pool for pool in (liked, good) if pool.any()]
+
+    def near(self, run: Profile) -> list[ReferenceRun]:
+        """The best examples first. There are none unless one is close."""
+        close: dict[int, float] = {}
+        for pool in self._pools:
+            found, similarities = self._scorer.index.nearest(run.request, MOST_REFERENCES, among=pool)
+            close.update(zip(found.tolist(), similarities.tolist(), strict=True))
+        examples = []
+        for position, similarity in close.items():
+            other = self._scorer.known[position]
+            if similarity >= CLOSE and other is not run:
+                weight = similarity**SHARPNESS * (LIKED if other.verdict == "positive" else 1)
+                examples.append(ReferenceRun(other, similarity, weight * min(1, self._scorer.trust[position])))
+        return sorted(examples, key=lambda example: -example.weight)[:MOST_REFERENCES]
 
 
 class Cause(NamedTuple):

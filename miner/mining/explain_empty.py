@@ -1,4 +1,4 @@
-"""Why a sample added fewer cases than there was room for."""
+"""Why a window has nothing to show, or a sample added fewer cases than there was room for."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -77,12 +77,13 @@ def describe_unmatched(count: int) -> str:
     )
 
 
-def no_more_complaints(store: Store, selection: Selection, found: WindowAnalysis, added: int, covered: int) -> str:
-    conversations = counted(found.survey.count("in_window"), "conversation")
-    complaints = found.survey.count("period = 'current' AND complaint IS NOT NULL")
-    if found.survey.count("pending AND status IS DISTINCT FROM 'open'") > added + covered:
+def no_more_complaints(store: Store, selection: Selection, analysis: WindowAnalysis, added: int, covered: int) -> str:
+    """Why a sample that had room queued no more complaints."""
+    conversations = counted(analysis.sample.count("in_window"), "conversation")
+    complaints = analysis.sample.count("period = 'current' AND complaint IS NOT NULL")
+    if analysis.sample.count("pending AND status IS DISTINCT FROM 'open'") > added + covered:
         return "More complaints remain than one sample reads. Run it again, or raise mining.read_limit."
-    if found.survey.count("pending", "complaints") > added + covered:
+    if analysis.sample.count("pending", "complaints") > added + covered:
         return "A conversation has one open case at a time."
     if complaints > covered:
         state = "now in the queue or decided" if added else "already queued, labelled or dismissed"
@@ -96,6 +97,6 @@ def no_more_complaints(store: Store, selection: Selection, found: WindowAnalysis
             f"None of {conversations} has negative feedback, but {counted(unread, 'vote')} could not be read as "
             "positive or negative. `collector status` says which."
         )
-    if found.survey.count("in_window AND rating IS NOT NULL"):
+    if analysis.sample.count("in_window AND rating IS NOT NULL"):
         return f"There is no negative feedback in this window: of {conversations}, none was disliked in it."
     return f"There is no feedback from users on this window's {conversations}. Send it to POST /v1/feedback."

@@ -25,18 +25,8 @@ from schemas.trajectory import ToolDefinition, Trajectory
 
 _COLUMNS = (
     *("id", "trace_ids", "service", "conversation_id", "user_id", "started_at", "user_message", "final_response"),
-    *(
-        "steps",
-        "total_steps",
-        "cost_usd",
-        "crashed",
-        "error",
-        "missing",
-        "context",
-        "system_prompt",
-        "tools",
-        "history",
-    ),
+    *("steps", "total_steps", "cost_usd", "crashed", "error", "missing", "context", "system_prompt"),
+    *("tools", "history"),
 )
 _EXPRESSIONS = {"started_at": "epoch(started_at)", "history": "CASE WHEN place = 0 THEN history END"}
 _WANTED = {"id": "VARCHAR", "owner": "BIGINT", "place": "BIGINT"}
@@ -46,15 +36,15 @@ TASK_SIZE = 500  # conversations
 
 
 def _load_turns(
-    connection: DuckDBPyConnection, subjects: Sequence[SampledConversation]
+    connection: DuckDBPyConnection, conversations: Sequence[SampledConversation]
 ) -> Iterator[tuple[int, list[Trajectory]]]:
-    """Each subject's position and its turns, with the fields that mining reads. The order is the store's."""
-    if not subjects:
+    """Each one's position and turns, in one unsorted pass, so that only unfinished conversations are in memory."""
+    if not conversations:
         return
-    wanted = [(turn, owner, place) for owner, it in enumerate(subjects) for place, turn in enumerate(it.turn_ids)]
+    wanted = [(turn, owner, place) for owner, it in enumerate(conversations) for place, turn in enumerate(it.turn_ids)]
     connection.register("wanted_turns", parquet.table(_WANTED, wanted))
     connection.execute("CREATE OR REPLACE TEMP TABLE wanted AS SELECT * FROM wanted_turns")
-    first, last = min(it.began for it in subjects) - 1, max(it.ended for it in subjects) + 1
+    first, last = min(it.began for it in conversations) - 1, max(it.ended for it in conversations) + 1
     where = f"started_at BETWEEN to_timestamp({first}) AND to_timestamp({last})"
     if len(wanted) <= FEW_TURNS:
         where = queries.only(connection, (turn for turn, _, _ in wanted))
@@ -69,7 +59,7 @@ def _load_turns(
             turns = unfinished.setdefault(owner, {})
             turn = turns[place] = decoder.trajectory(row)
             turn.system_prompt = shared(turn.system_prompt)
-            if len(turns) == len(subjects[owner].turn_ids):
+            if len(turns) == len(conversations[owner].turn_ids):
                 del unfinished[owner]
                 yield owner, [turns[place] for place in sorted(turns)]
 
@@ -80,7 +70,7 @@ class _Offer(NamedTuple):
 
 
 class SeenTools:
-    """The latest definition of each tool stands, in whatever order the conversations were read."""
+    """One service's tools. The latest definition of each stands, in whatever order conversations are read."""
 
     def __init__(self) -> None:
         self._offered: dict[str, _Offer] = {}
@@ -94,8 +84,8 @@ class SeenTools:
         self._answered.update(call.name for call in conversation.calls if call.result and call.error is None)
 
     def merge(self, other: "SeenTools") -> None:
-        for sighting in other._offered.values():
-            self._keep(sighting)
+        for offer in other._offered.values():
+            self._keep(offer)
         self._answered |= other._answered
 
     def reads(self, settings: MiningSettings) -> list[str]:
@@ -103,37 +93,39 @@ class SeenTools:
         effects = Effects(settings, (it.tool for it in self._offered.values()))
         return sorted(name for name in self._answered.union(self._offered) if not effects.changes(name))
 
-    def _keep(self, sighting: _Offer) -> None:
-        known = self._offered.get(sighting.tool.name)
-        if known is None or known.order < sighting.order:
-            self._offered[sighting.tool.name] = sighting
+    def _keep(self, offer: _Offer) -> None:
+        known = self._offered.get(offer.tool.name)
+        if known is None or known.order < offer.order:
+            self._offered[offer.tool.name] = offer
 
 
 @dataclass(slots=True)
 class Examined:
-    subject: SampledConversation
+    """A conversation that has been read, reduced to its profile."""
+
+    sampled: SampledConversation
     profile: Profile
 
     @property
     def silent(self) -> bool:
         """Nobody liked it or complained in its period, but it clearly failed in it."""
-        subject = self.subject
-        turns = subject.fresh_ids if subject.period == "current" else subject.turn_ids
+        sampled = self.sampled
+        turns = sampled.fresh_ids if sampled.period == "current" else sampled.turn_ids
         clear = (it.strength == Strength.CLEAR and it.trajectory_id in turns for it in self.profile.signals)
-        return not subject.liked and subject.complaint is None and any(clear)
+        return not sampled.liked and sampled.complaint is None and any(clear)
 
     @property
     def failed(self) -> bool:
-        if self.subject.case == "dismissed" and not self.subject.pending:
+        if self.sampled.case == "dismissed" and not self.sampled.pending:
             return False
-        return self.subject.verdict == "negative" or self.silent
+        return self.sampled.verdict == "negative" or self.silent
 
     @property
     def turns(self) -> range:
         """Where the fault may lie: in the turn that a vote names, or anywhere up to a vote on the conversation."""
-        ids, complaint = self.subject.turn_ids, self.subject.complaint
+        ids, complaint = self.sampled.turn_ids, self.sampled.complaint
         if complaint is None:
-            return range(ids.index(self.subject.fresh_ids[0]) if self.subject.fresh_ids else 0, len(ids))
+            return range(ids.index(self.sampled.fresh_ids[0]) if self.sampled.fresh_ids else 0, len(ids))
         rated = ids.index(complaint.trajectory_id)
         return range(0 if complaint.on_conversation else rated, rated + 1)
 
@@ -147,13 +139,13 @@ class Batch:
 
 
 class _Task(NamedTuple):
-    subjects: Sequence[SampledConversation]
-    own: custom.Matches
+    conversations: Sequence[SampledConversation]
+    matches: custom.Matches
 
 
 @contextmanager
 def connect(store: Store, contents: views.Contents) -> Iterator[DuckDBPyConnection]:
-    """The views of one moment, so that a task reads the very turns that the survey saw."""
+    """The views of one moment, so that a task reads the very turns that were sampled."""
     with integrity.reading(store), store.files.connect(reuse=False) as connection:
         views.create(connection, contents)
         connection.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET preserve_insertion_order = false")
@@ -161,45 +153,39 @@ def connect(store: Store, contents: views.Contents) -> Iterator[DuckDBPyConnecti
         yield connection
 
 
-def read_conversations(
-    connection: DuckDBPyConnection, settings: MiningSettings, subjects: Sequence[SampledConversation]
-) -> Iterator[tuple[SampledConversation, Conversation]]:
-    for position, turns in _load_turns(connection, subjects):
-        yield subjects[position], Conversation(turns, Effects.of(settings, turns))
+@dataclass
+class ConversationReader:
+    """Reads conversations over a connection that `connect` made with these contents."""
 
+    store: Store
+    contents: views.Contents
+    connection: DuckDBPyConnection
+    settings: MiningSettings
+    matches: custom.Matches
 
-def examine(
-    connection: DuckDBPyConnection,
-    settings: MiningSettings,
-    subjects: Sequence[SampledConversation],
-    own: custom.Matches,
-    progress: Progress = quiet,
-) -> Batch:
-    batch, read = Batch(), read_conversations(connection, settings, subjects)
-    for subject, conversation in counting(read, "Reading", len(subjects), progress):
-        signals = detect(conversation, settings.muted_signals, custom.signals(own, subject.turn_ids))
-        batch.examined.append(Examined(subject, profile(conversation, signals, subject.verdict)))
-        batch.tools[subject.service].note(conversation)
-    return batch
+    def read(self, conversations: Sequence[SampledConversation]) -> Iterator[tuple[SampledConversation, Conversation]]:
+        for position, turns in _load_turns(self.connection, conversations):
+            yield conversations[position], Conversation(turns, Effects.of(self.settings, turns))
+
+    def examine(self, conversations: Sequence[SampledConversation], progress: Progress = quiet) -> Batch:
+        batch = Batch()
+        for sampled, conversation in counting(self.read(conversations), "Reading", len(conversations), progress):
+            signals = detect(conversation, self.settings.muted_signals, custom.signals(self.matches, sampled.turn_ids))
+            batch.examined.append(Examined(sampled, profile(conversation, signals, sampled.verdict)))
+            batch.tools[sampled.service].note(conversation)
+        return batch
+
+    def examine_as_tasks(self, task_map: TaskMap, conversations: Iterable[SampledConversation]) -> Iterator[Batch]:
+        """A task reads only the files of its stretch of time, so conversations should come in about that order."""
+        tasks = (
+            _Task(some, {turn: self.matches[turn] for it in some for turn in it.turn_ids if turn in self.matches})
+            for some in chunks(conversations, TASK_SIZE)
+        )
+        if first := next(tasks, None):  # an engine may take seconds to start
+            examine = partial(_examine_task, self.contents, self.settings)
+            yield from task_map(self.store, examine, chain([first], tasks))
 
 
 def _examine_task(contents: views.Contents, settings: MiningSettings, store: Store, task: _Task) -> Batch:
     with connect(store, contents) as connection:
-        return examine(connection, settings, task.subjects, task.own)
-
-
-def examine_as_tasks(
-    task_map: TaskMap,
-    store: Store,
-    contents: views.Contents,
-    settings: MiningSettings,
-    subjects: Iterable[SampledConversation],
-    own: custom.Matches,
-) -> Iterator[Batch]:
-    """A task reads only the files of its stretch of time, so `subjects` should come in about that order."""
-    tasks = (
-        _Task(some, {turn: own[turn] for it in some for turn in it.turn_ids if turn in own})
-        for some in chunks(subjects, TASK_SIZE)
-    )
-    if first := next(tasks, None):  # Spark takes seconds to start
-        yield from task_map(store, partial(_examine_task, contents, settings), chain([first], tasks))
+        return ConversationReader(store, contents, connection, settings, task.matches).examine(task.conversations)

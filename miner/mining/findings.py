@@ -7,6 +7,9 @@ from sqlalchemy import select
 from collector.store import Store
 from collector.store.tables.mining import findings
 from collector.store.tables.queue import cases
+from miner.mining.conversation import Conversation
+from miner.mining.signals.builtin import detect
+from miner.tools.effects import Effects
 from schemas.case import Case
 from schemas.jsontext import dumps
 from schemas.mining import Findings, Signal
@@ -21,7 +24,7 @@ def save_by_case(store: Store, by_case: Mapping[str, Findings]) -> None:
 
 
 def save_for_turn(store: Store, found: Findings) -> None:
-    """Keep them under their turn's case, if it has one."""
+    """Save them under their turn's case, if it has one."""
     with store.catalog.write() as db:
         if case_id := db.scalar(select(cases.c.case_id).where(cases.c.trajectory_id == found.trajectory_id)):
             insert = store.catalog.insert(findings).values(case_id=case_id, body=dumps(found))
@@ -47,9 +50,5 @@ def findings_for_turn(store: Store, conversation: Sequence[Trajectory], focus: T
 
 def signals_of(store: Store, conversation: Sequence[Trajectory]) -> list[Signal]:
     """The built-in signals that a conversation shows by itself, strongest first."""
-    from miner.mining.conversation import Conversation
-    from miner.mining.signals.builtin import detect
-    from miner.tools.effects import Effects
-
     settings = store.settings.mining
     return detect(Conversation(conversation, Effects.of(settings, conversation)), settings.muted_signals)

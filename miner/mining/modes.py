@@ -29,33 +29,33 @@ class Failure(NamedTuple):
 
     @property
     def mode_id(self) -> str:
-        return self.diagnosis.cause.mode_id(self.examined.subject.service)
+        return self.diagnosis.cause.mode_id(self.examined.sampled.service)
 
     @property
     def focus_id(self) -> str:
-        return self.examined.subject.turn_ids[self.diagnosis.cause.place.turn]
+        return self.examined.sampled.turn_ids[self.diagnosis.cause.place.turn]
 
 
-def diagnose_failures(found: WindowAnalysis, progress: Progress = quiet) -> list[Failure]:
-    failed = [it for it in found.examined if it.failed]
-    found.fit(failed)
+def diagnose_failures(analysis: WindowAnalysis, progress: Progress = quiet) -> list[Failure]:
+    failed = [it for it in analysis.examined if it.failed]
+    analysis.fit(failed)
     counted = counting(failed, "Grouping", len(failed), progress)
-    return [failure for it in counted for failure in _failures_in(it, found.services[it.subject.service])]
+    return [failure for it in counted for failure in _failures_in(it, analysis.services[it.sampled.service])]
 
 
 def _failures_in(examined: Examined, service: Service) -> Iterator[Failure]:
     """A complaint fixes the turn, but must not hide a clear failure in another."""
-    subject, first = examined.subject, Failure(examined, service.diagnose(examined))
+    sampled, first = examined.sampled, Failure(examined, service.diagnose(examined))
     yield first
-    if subject.complaint is None or subject.liked:
+    if sampled.complaint is None or sampled.liked:
         return
     for signal in examined.profile.signals:
-        turn, fresh = subject.turn_ids.index(signal.trajectory_id), signal.trajectory_id in subject.fresh_ids
-        if signal.strength == Strength.CLEAR and turn not in examined.turns and (fresh or subject.period != "current"):
-            unrated = replace(subject, complaint=None, late=False, period="current" if fresh else subject.period)
+        turn, fresh = sampled.turn_ids.index(signal.trajectory_id), signal.trajectory_id in sampled.fresh_ids
+        if signal.strength == Strength.CLEAR and turn not in examined.turns and (fresh or sampled.period != "current"):
+            unrated = replace(sampled, complaint=None, late=False, period="current" if fresh else sampled.period)
             diagnosis = diagnose(examined.profile, [], range(turn, turn + 1))
             second = Failure(Examined(unrated, examined.profile), diagnosis, beside_complaint=True)
-            if (second.mode_id, unrated.period) != (first.mode_id, subject.period):
+            if (second.mode_id, unrated.period) != (first.mode_id, sampled.period):
                 yield second
                 return
 
@@ -67,15 +67,13 @@ def _trend(size: int, previous: int) -> Trend:
     return "growing" if size > previous else "shrinking"
 
 
-def _covered_since(store: Store) -> dict[str | None, datetime]:
+def _with_coverage(store: Store, found: Iterable[Mode]) -> dict[str, Mode]:
+    """The modes by id, with `covered` and `returned` set from the latest export of one of their cases."""
     exported = cases.c.exported_at.is_not(None) & (cases.c.status == "labelled")
     query = select(cases.c.mode_id, func.max(cases.c.exported_at)).where(exported).group_by(cases.c.mode_id)
     with store.catalog.read() as db:
-        return {row[0]: row[1] for row in db.execute(query)}
-
-
-def _with_coverage(store: Store, found: Iterable[Mode]) -> dict[str, Mode]:
-    covered, marked = _covered_since(store), {mode.mode_id: mode for mode in found}
+        covered = {row[0]: row[1] for row in db.execute(query)}
+    marked = {mode.mode_id: mode for mode in found}
     for mode in marked.values():
         mode.covered = mode.mode_id in covered
         mode.returned = mode.covered and mode.last_seen > covered[mode.mode_id]
@@ -91,24 +89,26 @@ def known_modes(store: Store, service: str | None = None) -> dict[str, Mode]:
 
 
 def _mode(members: Sequence[Failure], known: Mode | None, since: datetime | None, compare: bool) -> Mode:
-    subjects = [it.examined.subject for it in members]
-    current = [it for it in subjects if it.period == "current"]
-    size, previous = (round(sum(it.weight for it in subjects if it.period == one)) for one in ("current", "previous"))
-    first = datetime.fromtimestamp(min(it.ended for it in subjects), UTC)
-    new = len(current) == len(subjects) and not (known and since and known.first_seen < since)
+    conversations = [it.examined.sampled for it in members]
+    current = [it for it in conversations if it.period == "current"]
+    size, previous = (
+        round(sum(it.weight for it in conversations if it.period == one)) for one in ("current", "previous")
+    )
+    first = datetime.fromtimestamp(min(it.ended for it in conversations), UTC)
+    new = len(current) == len(conversations) and not (known and since and known.first_seen < since)
     sure_first = sorted(members, key=lambda it: -it.diagnosis.agreement)
     return Mode(
         mode_id=members[0].mode_id,
-        service=subjects[0].service,
+        service=conversations[0].service,
         name=members[0].diagnosis.cause.name,
         size=size,
         complaints=round(sum(it.weight for it in current if it.complaint)),
-        estimated=any(it.weight > 1 for it in subjects if it.period != "earlier"),
+        estimated=any(it.weight > 1 for it in conversations if it.period != "earlier"),
         previous_size=previous if compare else None,
         trend="new" if new else _trend(size, previous) if compare else None,
         first_seen=min(first, known.first_seen) if known else first,
-        last_seen=datetime.fromtimestamp(max(it.ended for it in subjects), UTC),
-        examples=[it.focus_id for it in sure_first if it.examined.subject.period == "current"][:EXAMPLES],
+        last_seen=datetime.fromtimestamp(max(it.ended for it in conversations), UTC),
+        examples=[it.focus_id for it in sure_first if it.examined.sampled.period == "current"][:EXAMPLES],
     )
 
 
@@ -149,5 +149,5 @@ def modes(
     """The window's modes, each beside its size in the window before."""
     with analyze_window(
         store, selection, compare=True, progress=progress, on_fault=on_fault, task_map=task_map
-    ) as found:
-        return list(group_failures(store, diagnose_failures(found, progress), selection, compare=True).values())
+    ) as analysis:
+        return list(group_failures(store, diagnose_failures(analysis, progress), selection, compare=True).values())

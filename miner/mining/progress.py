@@ -1,5 +1,6 @@
-"""How long work says how far it is."""
+"""Progress reports from long work."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
@@ -16,6 +17,7 @@ def quiet(stage: str, done: int, total: int) -> None:
 
 
 def counting(items: Iterable[T], stage: str, total: int, progress: Progress) -> Iterator[T]:
+    """The items, with each one reported once it is done."""
     progress(stage, 0, total)
     for done, item in enumerate(items, 1):
         yield item
@@ -25,8 +27,6 @@ def counting(items: Iterable[T], stage: str, total: int, progress: Progress) -> 
 @contextmanager
 def bars() -> Iterator[Progress]:
     """A bar on stderr for each long stage. A log gets a line every few seconds."""
-    import sys
-
     from tqdm import tqdm
 
     bar: tqdm[Any] = tqdm(disable=True)

@@ -26,11 +26,11 @@ class Ranked(BaseModel):
 
 
 def _ranked(examined: Examined, service: Service) -> Ranked:
-    subject = examined.subject
+    sampled = examined.sampled
     score, signals = service.assess(examined.profile)
     reasons = []
-    if subject.verdict == "negative":
-        reasons.append("negative feedback" if subject.rating == "negative" else "labelled as a failure")
+    if sampled.verdict == "negative":
+        reasons.append("negative feedback" if sampled.rating == "negative" else "labelled as a failure")
     suspect = bool(reasons or signals) or score.deviation > NOTABLE
     cause = service.diagnose(examined).cause if suspect else None
     if cause and cause.evidence:
@@ -45,11 +45,11 @@ def _ranked(examined: Examined, service: Service) -> Ranked:
     if score.learned > NOTABLE:
         reasons.append("it resembles runs that users disliked")
     return Ranked(
-        service=subject.service,
-        conversation_id=subject.conversation_id,
-        trajectory_id=subject.turn_ids[(cause.place if cause else examined.profile.ending).turn],
-        score=round(score.total + OWN_VOTE[subject.verdict], 4),
-        user_feedback=subject.rating,
+        service=sampled.service,
+        conversation_id=sampled.conversation_id,
+        trajectory_id=sampled.turn_ids[(cause.place if cause else examined.profile.ending).turn],
+        score=round(score.total + OWN_VOTE[sampled.verdict], 4),
+        user_feedback=sampled.rating,
         reasons=reasons[:MOST_REASONS] or ["no sign of failure"],
     )
 
@@ -63,9 +63,9 @@ def rank(
 ) -> list[Ranked]:
     """Worst first. A service's scorer is fitted to the conversations that were drawn; the rest stream past it."""
     settings = store.settings.mining.model_copy(update={} if seed is None else {"seed": seed})
-    with analyze_window(store, selection, settings, progress=progress, task_map=task_map) as found:
-        drawn = [it for it in found.examined if it.subject.in_window]
-        found.fit(drawn)
-        every = counting(chain(drawn, found.rest()), "Ranking", found.survey.count("in_window"), progress)
-        ranked = [_ranked(it, found.services[it.subject.service]) for it in every]
+    with analyze_window(store, selection, settings, progress=progress, task_map=task_map) as analysis:
+        drawn = [it for it in analysis.examined if it.sampled.in_window]
+        analysis.fit(drawn)
+        every = counting(chain(drawn, analysis.rest()), "Ranking", analysis.sample.count("in_window"), progress)
+        ranked = [_ranked(it, analysis.services[it.sampled.service]) for it in every]
     return sorted(ranked, key=lambda it: (-it.score, it.trajectory_id))

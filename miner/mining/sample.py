@@ -11,7 +11,7 @@ from collector.store.database import chunks
 from collector.worker.flush import flush
 from miner.mining import backlog, explain_empty, findings
 from miner.mining.analysis import WindowAnalysis, analyze_window
-from miner.mining.drafts.batch import closest, read_in_full, work_out
+from miner.mining.drafts.batch import closest, work_out
 from miner.mining.modes import Failure, diagnose_failures, group_failures, save_modes
 from miner.mining.progress import Progress, quiet
 from miner.mining.selection import Candidate, choose
@@ -21,7 +21,7 @@ from schemas.errors import ConflictError
 from schemas.mining import CaseReason, Findings, Mode
 from schemas.selection import Selection
 
-LAST_SAMPLE = "sample:last"  # a mark in the catalog
+LAST_SAMPLE = "sample:last"  # a key in the catalog's state
 DRAFTED_AT_ONCE = 250
 
 
@@ -35,7 +35,7 @@ class SampleResult:
 
 
 def _reason(failure: Failure, mode: Mode) -> CaseReason:
-    complaint, evidence = failure.examined.subject.complaint, failure.diagnosis.cause.evidence
+    complaint, evidence = failure.examined.sampled.complaint, failure.diagnosis.cause.evidence
     comment = excerpt(complaint.comment) if complaint and complaint.comment and not evidence else None
     tool = failure.diagnosis.cause.key[1]
     evidence = evidence or f"nothing stands out; it answered {f'after {tool}' if tool else 'with no tool call'}"
@@ -44,24 +44,24 @@ def _reason(failure: Failure, mode: Mode) -> CaseReason:
 
 
 def _pick(failure: Failure, mode: Mode) -> Pick:
-    subject = failure.examined.subject
+    sampled = failure.examined.sampled
     return Pick(
-        service=subject.service,
-        environment=subject.environment,
-        conversation_id=subject.conversation_id,
+        service=sampled.service,
+        environment=sampled.environment,
+        conversation_id=sampled.conversation_id,
         trajectory_id=failure.focus_id,
         focus_step=failure.diagnosis.cause.place.step,
         reason=str(_reason(failure, mode)),
-        origin="feedback" if subject.complaint else "silent",
+        origin="feedback" if sampled.complaint else "silent",
         mode_id=failure.mode_id,
     )
 
 
 def _choose(pool: Sequence[Failure], modes: dict[str, Mode], taken: Sequence[str], most: int) -> list[Failure]:
     def candidate(failure: Failure) -> Candidate:
-        subject = failure.examined.subject
-        harms = {(subject.service, *harm): chance for harm, chance in failure.diagnosis.harms.items()}
-        return Candidate(failure.mode_id, harms, failure.examined.profile.request, subject.lot, subject.late)
+        sampled = failure.examined.sampled
+        harms = {(sampled.service, *harm): chance for harm, chance in failure.diagnosis.harms.items()}
+        return Candidate(failure.mode_id, harms, failure.examined.profile.request, sampled.sample_key, sampled.late)
 
     return [pool[position] for position in choose([candidate(it) for it in pool], modes, taken, most)]
 
@@ -74,45 +74,51 @@ def _covered(failed: Sequence[Failure], cases: Sequence[Case]) -> dict[str, str]
     latest = {mode_id: (moment.timestamp(), case_id) for moment, case_id, mode_id in decided}
     covered = {}
     for failure in failed:
-        subject = failure.examined.subject
+        sampled = failure.examined.sampled
         # Failures in which nothing stands out share a mode but no cause, so one's test says nothing of another.
-        if subject.overdue and subject.complaint and failure.diagnosis.cause.evidence and failure.mode_id in latest:
+        if sampled.overdue and sampled.complaint and failure.diagnosis.cause.evidence and failure.mode_id in latest:
             labelled_at, case_id = latest[failure.mode_id]
-            if labelled_at >= subject.ended:
-                covered[subject.complaint.trajectory_id] = case_id
+            if labelled_at >= sampled.ended:
+                covered[sampled.complaint.trajectory_id] = case_id
     return covered
 
 
 def _needs_case(failure: Failure, covered: Collection[str]) -> bool:
-    subject = failure.examined.subject
-    return bool(subject.complaint and subject.pending and subject.complaint.trajectory_id not in covered)
+    sampled = failure.examined.sampled
+    return bool(sampled.complaint and sampled.pending and sampled.complaint.trajectory_id not in covered)
 
 
 def _is_unrated(failure: Failure) -> bool:
-    subject = failure.examined.subject
-    return failure.examined.silent and not subject.pending and (subject.case is None or failure.beside_complaint)
+    sampled = failure.examined.sampled
+    return failure.examined.silent and not sampled.pending and (sampled.case is None or failure.beside_complaint)
 
 
 def _select(
-    found: WindowAnalysis, failed: list[Failure], modes: dict[str, Mode], waiting: list[Case], covered: Collection[str]
+    analysis: WindowAnalysis,
+    failed: list[Failure],
+    modes: dict[str, Mode],
+    waiting: list[Case],
+    covered: Collection[str],
 ) -> list[Failure]:
     """Complaints first. Unrated failures get the room that is left, up to their own limit."""
-    room, taken = found.settings.limit - len(waiting), [case.mode_id for case in waiting if case.mode_id]
-    used = {turn for case in found.cases for turn in (case.trajectory_id, case.picked_id)}
-    free = [it for it in failed if it.examined.subject.period == "current" and it.focus_id not in used]
-    free = [it for it in free if it.examined.subject.case != "open"]
+    room, taken = analysis.settings.limit - len(waiting), [case.mode_id for case in waiting if case.mode_id]
+    used = {turn for case in analysis.cases for turn in (case.trajectory_id, case.picked_id)}
+    free = [it for it in failed if it.examined.sampled.period == "current" and it.focus_id not in used]
+    free = [it for it in free if it.examined.sampled.case != "open"]
     chosen = _choose([it for it in free if _needs_case(it, covered)], modes, taken, room)
     unrated = [it for it in free if _is_unrated(it)]
-    silent = found.settings.silent - sum(case.origin == "silent" for case in waiting)
+    silent = analysis.settings.silent - sum(case.origin == "silent" for case in waiting)
     return chosen + _choose(unrated, modes, taken + [it.mode_id for it in chosen], min(silent, room - len(chosen)))
 
 
-def _findings(found: WindowAnalysis, chosen: Sequence[Failure]) -> dict[str, Findings]:
+def _findings(analysis: WindowAnalysis, chosen: Sequence[Failure]) -> dict[str, Findings]:
     worked = {}
     for batch in chunks(chosen, DRAFTED_AT_ONCE):
-        runs = [(it, it.examined.profile, found.services[it.examined.subject.service]) for it in batch]
+        runs = [(it, it.examined.profile, analysis.services[it.examined.sampled.service]) for it in batch]
         examples = {id(run): closest(service, run) for _, run, service in runs}
-        read = read_in_full(found, [run for _, run, _ in runs] + [it.run for near in examples.values() for it in near])
+        read = analysis.read_in_full(
+            [run for _, run, _ in runs] + [it.run for near in examples.values() for it in near]
+        )
         for failure, run, service in runs:
             goods = [(it, read[id(it.run)]) for it in examples[id(run)]]
             worked[failure.focus_id] = work_out(service, run, read[id(run)], failure.diagnosis.cause.place.turn, goods)
@@ -138,7 +144,7 @@ def sample(
     on_fault: Callable[[str], None] | None = None,
     task_map: TaskMap | None = None,
 ) -> SampleResult:
-    """What is not given comes from the settings. Samples take turns, so two at once add nothing twice."""
+    """Queue the best failures. What is not given comes from the settings. Two at once add nothing twice."""
     given = {"limit": limit, "silent": silent, "seed": seed}
     settings = store.settings.mining.model_copy(update={name: it for name, it in given.items() if it is not None})
     flush(store)
@@ -147,45 +153,44 @@ def sample(
         waiting = case_queue.cases(store, "open", selection.service, selection.environment)
         earlier = backlog.sampled_before(store, selection)
         with analyze_window(
-            store, selection, settings, sampled=earlier, progress=progress, on_fault=on_fault, task_map=task_map
-        ) as found:
-            failed = diagnose_failures(found, progress)
-            modes, covered = group_failures(store, failed, selection), _covered(failed, found.cases)
-            chosen = _select(found, failed, modes, waiting, covered)
-            sampled = SampleResult([_pick(it, modes[it.mode_id]) for it in chosen], modes=modes)
-            added = sum(pick.origin == "feedback" for pick in sampled.picks)
-            sampled.waiting = found.survey.count("pending", "complaints") - added - len(covered)
-            sampled.explanation = _explain(store, selection, found, len(waiting), sampled, len(covered))
+            store, selection, settings, earlier=earlier, progress=progress, on_fault=on_fault, task_map=task_map
+        ) as analysis:
+            failed = diagnose_failures(analysis, progress)
+            modes, covered = group_failures(store, failed, selection), _covered(failed, analysis.cases)
+            chosen = _select(analysis, failed, modes, waiting, covered)
+            result = SampleResult([_pick(it, modes[it.mode_id]) for it in chosen], modes=modes)
+            added = sum(pick.origin == "feedback" for pick in result.picks)
+            result.waiting = analysis.sample.count("pending", "complaints") - added - len(covered)
+            result.explanation = _explain(store, selection, analysis, len(waiting), result, len(covered))
             if dry_run:
-                return sampled
-            worked = _findings(found, chosen)
+                return result
+            worked = _findings(analysis, chosen)
         save_modes(store, modes.values())
         backlog.record_window(store, selection)
         backlog.mark_covered(store, covered)
-        sampled.cases = [*case_queue.enqueue(store, sampled.picks), *reopened]
-        findings.save_by_case(
-            store, {case.case_id: worked[case.picked_id] for case in sampled.cases if case.picked_id in worked}
-        )
+        result.cases = [*case_queue.enqueue(store, result.picks), *reopened]
+        by_case = {case.case_id: worked[case.picked_id] for case in result.cases if case.picked_id in worked}
+        findings.save_by_case(store, by_case)
         with store.catalog.write() as db:
             state.write(db, LAST_SAMPLE, datetime.now(UTC).isoformat())
-    return sampled
+    return result
 
 
 def _explain(
-    store: Store, selection: Selection, found: WindowAnalysis, open_cases: int, sampled: SampleResult, covered: int
+    store: Store, selection: Selection, analysis: WindowAnalysis, open_cases: int, result: SampleResult, covered: int
 ) -> str | None:
-    limit, said = found.settings.limit, []
+    limit, said = analysis.settings.limit, []
     if open_cases >= limit:
         queued = counted(open_cases, "open case")
         said.append(f"{queued} already queued, and the limit is {limit}. Label some, or raise --limit.")
-    elif open_cases + len(sampled.picks) < limit:
-        if not found.survey.count("in_window"):
+    elif open_cases + len(result.picks) < limit:
+        if not analysis.sample.count("in_window"):
             return explain_empty.no_conversations(store, selection)
-        added = sum(pick.origin == "feedback" for pick in sampled.picks)
-        said.append(explain_empty.no_more_complaints(store, selection, found, added, covered))
+        added = sum(pick.origin == "feedback" for pick in result.picks)
+        said.append(explain_empty.no_more_complaints(store, selection, analysis, added, covered))
     if covered:
         said.append(f"Labelled cases of the same modes cover {counted(covered, 'earlier complaint')}.")
-    if sampled.waiting:
-        said.append(f"{counted(sampled.waiting, 'complaint')} wait{'s' * (sampled.waiting == 1)} for a later sample.")
+    if result.waiting:
+        said.append(f"{counted(result.waiting, 'complaint waits', 'complaints wait')} for a later sample.")
     said.append(explain_empty.describe_unmatched(explain_empty.count_unmatched(store, selection)))
     return " ".join(filter(None, said)) or None

@@ -21,7 +21,7 @@ class Candidate(NamedTuple):
     mode_id: str
     harms: dict[tuple[str, ...], float]  # the chance of each
     request: Terms
-    lot: float
+    sample_key: float
     late: bool = False  # its run is from before the window
 
 
@@ -49,7 +49,9 @@ def choose(candidates: Sequence[Candidate], modes: dict[str, Mode], taken: Seque
     chances = np.array([chance for it in candidates for chance in it.harms.values()])
     named, waiting = _numbered(it.mode_id for it in candidates), Counter(taken)
     picks = np.array([waiting[it.mode_id] for it in candidates])  # of each candidate's mode
-    worths = np.array([(mode_priority(modes[it.mode_id]) if modes else 1) * (1 + it.lot / 10) for it in candidates])
+    worths = np.array(
+        [(mode_priority(modes[it.mode_id]) if modes else 1) * (1 + it.sample_key / 10) for it in candidates]
+    )
     worths *= [LATENESS if it.late else 1 for it in candidates]
     unseen, likeness = np.ones(len(harms)), np.zeros(len(candidates))
     left, index = np.ones(len(candidates), np.bool_), Index([it.request for it in candidates])

@@ -1,24 +1,64 @@
-"""Sorts all of a window's conversations into groups in SQL, and draws from each those to read in full."""
+"""Decides which of a window's conversations are read in full: it sorts them into strata in SQL, and draws from each.
 
-from collections.abc import Iterator
+It adds these tables to those of `window.create_tables`, where a thread is a conversation's numeric key:
+
+    signs    A row for each turn that looks wrong at a glance: the sign (crash, loop, ...) and the tool at fault.
+    threads  A row for each conversation. Its stratum is its service, `period`, `kind`, `late` and `sign`.
+             Of its turns, those past position `after` and up to `through` are read.
+    drawn    A row for each conversation: whether it is `read`, and its `weight` and `typical`.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from collector.store import queries
-from miner.mining.complaints import TURNS_AFTER, TURNS_BEFORE
-from miner.mining.prefilter import find_signs
+from collector.store import duckdb_engine, parquet, queries
+from miner.mining import phrases
+from miner.mining.signals.calls import LOOP_CALLS
 from miner.mining.signals.custom import Matches
-from miner.mining.window import SqlWindow
+from miner.mining.window import TURNS_AFTER, TURNS_BEFORE, SqlWindow
 from miner.tools.effects import Effects
+from schemas.mining import Strength
 from schemas.settings.miner import MiningSettings
 from schemas.trajectory import Verdict
 
-Period: TypeAlias = Literal["current", "previous", "earlier"]
+# When a window has more than `read_limit` conversations, strata are read in proportion to these shares.
+KIND_SHARES = {
+    "complaint": 8,  # disliked, and in need of a case: what the queue is filled from
+    "plain": 6,  # no rating and no case: most of the runs that a failure is compared with
+    "answered": 3,  # disliked, and has a case
+    "rated": 3,  # any other with a rating or a case
+}
+SIGN_SHARES = {"complaint": 4, "plain": 1, "answered": 1, "rated": 1}  # instead, for the many strata with a sign
+PERIOD_FACTORS = {"current": 3, "previous": 2, "earlier": 1}  # the window, the one it is compared with, and before
+READS_PER_PART = 16  # signs are split by tool, into at most one part for this many of `read_limit`
 
-LEAD_IN = "INTERVAL 6 HOUR"
-FEW_TURNS = 1500  # more are in nearly every row group of their time
+LEAD_IN = "INTERVAL 6 HOUR"  # how long before a window or a complaint a conversation's turns are still read
+FEW_TURNS = 1500  # up to this many are looked up by id; more are in nearly every row group of their time
+
+# Steps are searched as text, which is several times quicker than parsing them. A false alarm only costs a reading.
+_CALLS = r"""regexp_extract_all(steps, '"name":"[^"]*","args":[^}]*')"""
+_TOOLS = r"""regexp_extract_all(steps, '"call_id":"[^"]*","name":"([^"]*)"', 1)"""
+_REPEATS = f"[len(calls) - list_unique(calls) FOR calls IN [{_CALLS}]][1]"
+# Anchored at the end, so that only the last step is searched.
+_ENDS_CUT_OFF = '"finish_reason":"(?i:' + "|".join(phrases.CUT_OFF) + ')"[^{]*$'
+_SIGN = f"""
+    CASE
+        WHEN crashed THEN 'crash'
+        WHEN outcome = 'failed' THEN if(regexp_matches(steps, '{_ENDS_CUT_OFF}'), 'cut_off', 'failed')
+        WHEN NOT regexp_matches(coalesce(final_response, ''), '\\S') THEN 'empty'
+        WHEN total_steps >= {2 * LOOP_CALLS} AND {_REPEATS} >= {LOOP_CALLS - 1} THEN 'loop'
+        WHEN contains(steps, '"error":"') THEN 'error'
+        WHEN regexp_matches(final_response, {duckdb_engine.literal("(?i)" + phrases.CLAIM)}) THEN 'claim'
+    END"""
+# Modes are told apart by a tool: as a rule the last that failed, or else the last that was called.
+_STEPS = """from_json(steps, '[{"name": "VARCHAR", "error": "VARCHAR"}]')"""
+_TOOL = f"""coalesce(
+    CASE WHEN contains(steps, '"error":"') THEN [it.name FOR it IN {_STEPS} IF it.error IS NOT NULL][-1] END,
+    {_TOOLS}[-1], ''
+)"""
 
 
 class Complaint(NamedTuple):
@@ -37,7 +77,7 @@ class SampledConversation:
     turn_ids: list[str]
     began: float  # seconds since the epoch
     ended: float
-    period: Period
+    period: Literal["current", "previous", "earlier"]
     in_window: bool
     rating: Verdict | None  # users' own, on any turn
     liked: bool  # on some turn
@@ -48,13 +88,29 @@ class SampledConversation:
     late: bool  # the turn that it is about is from before the window
     case: Literal["open", "labelled", "dismissed"] | None
     fresh_ids: list[str]  # its turns in the window
-    lot: float  # a seeded draw from 0 to 1
+    sample_key: float  # a seeded draw from 0 to 1
     weight: float  # how many conversations it stands for
     typical: bool  # False for a suspect drawn beyond the rate of ordinary runs, which would bias what is learned
 
 
+def _find_signs(connection: DuckDBPyConnection, selections: Sequence[str], effects: Effects, matches: Matches) -> None:
+    """Fill the table `signs` (id, sign, tool) for the turns that one of these conditions holds for."""
+    turns = (f"SELECT id, steps, {_SIGN} AS sign FROM internal.trajectories WHERE {where}" for where in selections)
+    connection.execute(f"""
+        CREATE TEMP TABLE signs AS
+        SELECT id, sign, {_TOOL} AS tool, CASE WHEN sign = 'claim' THEN {_TOOLS} END AS tools
+        FROM ({" UNION ALL ".join(turns)}) WHERE sign IS NOT NULL
+    """)
+    named = connection.execute("SELECT DISTINCT unnest(tools) FROM signs").fetchall()
+    writes = [tool for (tool,) in named if effects.may_change(tool)]
+    connection.execute("DELETE FROM signs WHERE list_has_any(tools, ?::VARCHAR[])", [writes])
+    clear = [(turn, f" {it.name}") for turn, found in matches.items() for it in found if it.strength == Strength.CLEAR]
+    connection.register("own_signs", parquet.table({"id": "VARCHAR", "sign": "VARCHAR"}, clear))
+    connection.execute("INSERT INTO signs (id, sign, tool) SELECT id, sign, '' FROM own_signs")
+
+
 def _threads_sql(window: SqlWindow, seed: int) -> str:
-    """Each conversation with its most pressing complaint and its rarest sign."""
+    """Each conversation with its most pressing complaint, the state of its cases and its rarest sign."""
     return f"""
         CREATE TEMP TABLE threads AS
         WITH handled AS (
@@ -69,7 +125,7 @@ def _threads_sql(window: SqlWindow, seed: int) -> str:
             ORDER BY thread, count(*) OVER (PARTITION BY service, sign, tool), sign, tool, position
         ), summed AS (
             SELECT thread, min(service) AS service, min(conversation_id) AS conversation_id,
-                md5_number_lower('{seed} ' || min(conversation_key)) / 2 ** 64 AS lot,
+                md5_number_lower('{seed} ' || min(conversation_key)) / 2 ** 64 AS sample_key,
                 min(rating) AS rating, coalesce(max(rating) = 'positive', false) AS liked,
                 arg_max(position, position) FILTER (started_at < {window.until}) AS last,
                 max(started_at) FILTER (started_at < {window.until}) AS last_at, max(arrived_at) AS arrived_at,
@@ -98,34 +154,40 @@ def _threads_sql(window: SqlWindow, seed: int) -> str:
     """
 
 
-def _drawn_sql(most: int) -> str:
-    """Every group of every service gets its share of the reading, and what a small one leaves goes to the others.
+def _case_sql(column: str, numbers: dict[str, int]) -> str:
+    return f"CASE {column} " + " ".join(f"WHEN '{name}' THEN {number}" for name, number in numbers.items()) + " END"
 
-    A sign makes a group of its own whatever the rating, and its share is split by tool, so that what is common hides
-    nothing rare. Where there are too many tools for that, the rarest stay together.
+
+def _drawn_sql(most: int) -> str:
+    """Strata take turns by their shares until `most` are drawn, so what a small one leaves goes to the others.
+
+    The share of a sign is split by tool, so that a common failure hides no rare one. Where there are too many tools,
+    the rarest stay together in the last part. Every part of every stratum gives at least one conversation.
     """
     group = "service, period, kind, late, sign"
     return f"""
         CREATE TEMP TABLE drawn AS
         WITH parts AS (
             SELECT service, sign, tool,
-                least(row_number() OVER (ORDER BY count(*) DESC, service, sign, tool), {most // 16}) AS part
+                least(row_number() OVER (ORDER BY count(*) DESC, service, sign, tool), {most // READS_PER_PART}) AS part
             FROM threads WHERE sign IS NOT NULL GROUP BY service, sign, tool
         ), placed AS (
-            SELECT thread, {group}, part, lot, row_number() OVER (PARTITION BY {group}, part ORDER BY lot) AS place,
-                CASE WHEN sign IS NOT NULL THEN if(kind = 'complaint', 4, 1) / count(DISTINCT part) OVER signed
-                     ELSE CASE kind WHEN 'complaint' THEN 8 WHEN 'plain' THEN 6 ELSE 3 END END
-                    * CASE period WHEN 'current' THEN 3 WHEN 'previous' THEN 2 ELSE 1 END AS share
+            SELECT thread, {group}, part, sample_key,
+                row_number() OVER (PARTITION BY {group}, part ORDER BY sample_key) AS place,
+                CASE WHEN sign IS NULL THEN {_case_sql("kind", KIND_SHARES)}
+                     ELSE {_case_sql("kind", SIGN_SHARES)} / count(DISTINCT part) OVER signed END
+                    * {_case_sql("period", PERIOD_FACTORS)} AS share
             FROM threads LEFT JOIN parts USING (service, sign, tool) WINDOW signed AS (PARTITION BY {group})
         ), chosen AS (
-            SELECT *, row_number() OVER (ORDER BY (place - 1) / share, lot) <= {most} OR place = 1 AS read FROM placed
-        ), rated AS (
+            SELECT *, row_number() OVER (ORDER BY (place - 1) / share, sample_key) <= {most} OR place = 1 AS read
+            FROM placed
+        ), sized AS (
             SELECT *, count(*) OVER groups AS size, avg(read::INTEGER) OVER groups AS rate FROM chosen
             WINDOW groups AS (PARTITION BY {group}, part)
         )
         SELECT thread, read, 1 / rate AS weight, sign IS NULL OR place <= ceil(
             size * coalesce(min(rate) FILTER (sign IS NULL) OVER (PARTITION BY service, period, kind, late), 1)
-        ) AS typical FROM rated
+        ) AS typical FROM sized
     """
 
 
@@ -151,15 +213,14 @@ def _from_row(row: dict[str, Any]) -> SampledConversation:
 
 
 class StratifiedSample:
-    """It builds on the tables of `complaints.find`, and lives as long as its connection."""
+    """The three tables of one window. They live as long as the connection."""
 
     def __init__(
-        self, connection: DuckDBPyConnection, window: SqlWindow, settings: MiningSettings, own: Matches
+        self, connection: DuckDBPyConnection, window: SqlWindow, settings: MiningSettings, matches: Matches
     ) -> None:
         self._connection, self._window = connection, window
-        find_signs(
-            connection, [window.turns_from(window.previous), _older_turns(connection, window)], Effects(settings), own
-        )
+        turns = [window.turns_from(window.previous), _older_turns(connection, window)]
+        _find_signs(connection, turns, Effects(settings), matches)
         connection.execute(_threads_sql(window, settings.seed))
         connection.execute(_drawn_sql(settings.read_limit))
 
@@ -168,20 +229,20 @@ class StratifiedSample:
 
     def drawn(self) -> list[SampledConversation]:
         """The conversations to read, in seeded order."""
-        return self._subjects("SELECT thread FROM drawn WHERE read")
+        return self._fetch("SELECT thread FROM drawn WHERE read")
 
     def rest(self, size: int) -> Iterator[list[SampledConversation]]:
         """The window's other conversations, in batches that are close in time."""
         self._connection.execute("""
-            CREATE TEMP TABLE rest AS SELECT thread, row_number() OVER (ORDER BY last_at, lot) - 1 AS place
+            CREATE TEMP TABLE rest AS SELECT thread, row_number() OVER (ORDER BY last_at, sample_key) - 1 AS place
             FROM threads JOIN drawn USING (thread) WHERE in_window AND NOT read
         """)
         batch = 0
-        while subjects := self._subjects(f"SELECT thread FROM rest WHERE place // {size} = {batch}"):
-            yield subjects
+        while conversations := self._fetch(f"SELECT thread FROM rest WHERE place // {size} = {batch}"):
+            yield conversations
             batch += 1
 
-    def _subjects(self, threads: str) -> list[SampledConversation]:
+    def _fetch(self, threads: str) -> list[SampledConversation]:
         found = self._connection.execute(f"""
             WITH stretches AS (
                 SELECT thread, list(id ORDER BY position) AS turn_ids, arg_max(environment, position) AS environment,
@@ -192,7 +253,7 @@ class StratifiedSample:
                 GROUP BY thread
             )
             SELECT * EXCLUDE (last_at, not_before)
-            FROM stretches JOIN threads USING (thread) JOIN drawn USING (thread) ORDER BY lot, service
+            FROM stretches JOIN threads USING (thread) JOIN drawn USING (thread) ORDER BY sample_key, service
         """)
         names = [column[0] for column in found.description]
         return [_from_row(dict(zip(names, row, strict=True))) for row in found.fetchall()]

@@ -53,6 +53,7 @@ def bit(token: str, size: int) -> int:
 
 
 def bits(tokens: Iterable[str], size: int = 4096) -> Bits:
+    """A set of words as `size` bits, with `bit` set for each."""
     marks = np.zeros(size, np.bool_)
     marks[_hashes(tokens) % size] = True
     return int.from_bytes(np.packbits(marks, bitorder="little").tobytes(), "little")

@@ -65,9 +65,8 @@ def _count(connection: DuckDBPyConnection, selection: Selection, *group: str) ->
     where, parameters = queries.condition(selection)
     query = _COUNTS.format(group=", ".join(group), where=where, turns=conversations.keyed("internal.rated", "splits"))
     rows = connection.execute(query, parameters).fetchall()
-    return {
-        row[: len(group)]: Traffic(**dict(zip(Traffic.model_fields, row[len(group) :], strict=True))) for row in rows
-    }
+    size = len(group)
+    return {row[:size]: Traffic(**dict(zip(Traffic.model_fields, row[size:], strict=True))) for row in rows}
 
 
 def _redact_name(store: Store, mode: Mode) -> Mode:

@@ -1,4 +1,4 @@
-"""What an address may ask a view for. The page and the API read the same parameters."""
+"""The filters of each view. The page and the API read the same parameters."""
 
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Literal, TypeAlias

@@ -1,7 +1,7 @@
 """The digest as text, Markdown, HTML or a Slack message. Names come from traces, so each form escapes them."""
 
 import html
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader
@@ -24,7 +24,7 @@ class DigestSection(NamedTuple):
     rows: Sequence[Sequence[str]] = ()
 
 
-def title(digest: Digest, quote: Callable[[str], str] = str) -> str:
+def _title(digest: Digest, quote: Callable[[str], str] = str) -> str:
     scope = ", ".join(map(quote, filter(None, [digest.service, digest.environment])))
     return f"failmine report{f' for {scope}' if scope else ''}, {digest.since:%Y-%m-%d} to {digest.until:%Y-%m-%d}"
 
@@ -88,23 +88,17 @@ def _kind(mode: Mode) -> str:
     return {"new": "New modes", "growing": "Growing modes"}.get(mode.trend or "", "Other modes")
 
 
-def _all(digest: Digest) -> Iterator[DigestSection]:
-    yield _queue(digest)
-    yield _traffic(digest)
-    if digest.versions:
-        yield _versions(digest)
-    order = sorted(
-        digest.modes, key=lambda it: (not it.size, not it.returned, it.trend != "new", it.trend != "growing")
-    )
-    for kind in dict.fromkeys(map(_kind, order)):
-        yield _modes(kind, [mode for mode in digest.modes if _kind(mode) == kind])
-    if not digest.modes:
-        yield DigestSection("Modes", "No conversation had negative feedback or clear evidence of failure.")
-
-
-def sections(digest: Digest) -> list[DigestSection]:
+def _sections(digest: Digest) -> list[DigestSection]:
     """Each cell is one line of modest length, whatever an agent named its tools."""
-    return [it._replace(rows=[[excerpt(cell, 160) for cell in row] for row in it.rows]) for it in _all(digest)]
+    sections = [_queue(digest), _traffic(digest)]
+    if digest.versions:
+        sections.append(_versions(digest))
+    order = sorted(digest.modes, key=lambda m: (not m.size, not m.returned, m.trend != "new", m.trend != "growing"))
+    for kind in dict.fromkeys(map(_kind, order)):
+        sections.append(_modes(kind, [mode for mode in digest.modes if _kind(mode) == kind]))
+    if not digest.modes:
+        sections.append(DigestSection("Modes", "No conversation had negative feedback or clear evidence of failure."))
+    return [it._replace(rows=[[excerpt(cell, 160) for cell in row] for row in it.rows]) for it in sections]
 
 
 def _plain(section: DigestSection) -> str:
@@ -112,13 +106,13 @@ def _plain(section: DigestSection) -> str:
 
 
 def _text(digest: Digest) -> str:
-    parts = ("\n".join(filter(None, [it.heading, it.note, _plain(it)])) for it in sections(digest))
-    return "\n\n".join([title(digest), *parts])
+    parts = ("\n".join(filter(None, [it.heading, it.note, _plain(it)])) for it in _sections(digest))
+    return "\n\n".join([_title(digest), *parts])
 
 
 def _markdown(digest: Digest) -> str:
-    parts = [f"# {escape_markdown(title(digest))}"]
-    for section in sections(digest):
+    parts = [f"# {escape_markdown(_title(digest))}"]
+    for section in _sections(digest):
         table = markdown_table([section.headers, *section.rows]) if section.rows else ""
         parts += filter(None, [f"## {section.heading}", section.note, table])
     return "\n\n".join(parts)
@@ -126,7 +120,7 @@ def _markdown(digest: Digest) -> str:
 
 def _html(digest: Digest) -> str:
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    return templates.get_template("digest.html").render(title=title(digest), sections=sections(digest))
+    return templates.get_template("digest.html").render(title=_title(digest), sections=_sections(digest))
 
 
 def _unticked(text: str) -> str:
@@ -135,8 +129,8 @@ def _unticked(text: str) -> str:
 
 def _slack(digest: Digest) -> str:
     """Tables go in code blocks, where they line up and a name can mention nobody."""
-    message = f"*{title(digest, lambda name: f'`{_unticked(name)}`')}*"
-    for section in sections(digest):
+    message = f"*{_title(digest, lambda name: f'`{_unticked(name)}`')}*"
+    for section in _sections(digest):
         table = "```\n" + _unticked(_plain(section)) + "\n```" if section.rows else ""
         part = "\n".join(filter(None, [f"*{section.heading}*", section.note, table]))
         if len(message) + len(part) > SLACK_LENGTH:

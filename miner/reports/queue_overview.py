@@ -1,4 +1,4 @@
-"""What the queue view shows besides its cases."""
+"""The queue at a glance: a page of cases, counts, and why it is empty."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, func, select
 
 from collector.store import Store, queries
 from collector.store.tables.queue import cases
-from miner.mining.complaints import count_waiting_conversations
 from miner.mining.explain_empty import EmptyWindow, find_why_empty
+from miner.mining.window import count_waiting_conversations
 from miner.queue import case_queue
 from miner.reports.filters import QueueFilter, Scope, WindowFilter
 from schemas.case import QueueEntry

@@ -1,10 +1,10 @@
-"""Lists of production runs, and their counts over time and over versions. Only narrow columns are read."""
+"""Production runs: lists of them, the tools they call, and their counts over time and over versions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from collector.store import Store, queries
 from miner.mining.analysis import analyze_window
@@ -13,8 +13,10 @@ from miner.mining.progress import quiet
 from miner.queue.transcripts import TURNS_EACH_SIDE
 from miner.reports.filters import TrajectoryFilter, TrendFilter
 from miner.results.statistics import rate_interval
+from miner.tools.effects import Effects
 from schemas.errors import NotFoundError
-from schemas.trajectory import Outcome, Trajectory, Verdict
+from schemas.selection import Selection
+from schemas.trajectory import Outcome, ToolDefinition, Trajectory, Verdict
 
 PAGE_SIZE = 50
 MOST_VERSIONS, MOST_MODES = 20, 6
@@ -28,6 +30,8 @@ _SHOWN = {
     "failed": "(crashed OR outcome = 'failed')",
 }
 _SEARCHED = "lower(concat_ws(' ', id, conversation_id, user_id, user_message, final_response))"
+
+_DEFINITIONS = TypeAdapter(list[ToolDefinition])
 
 
 class RunSummary(BaseModel):
@@ -81,15 +85,15 @@ def list_runs(store: Store, wanted: TrajectoryFilter) -> tuple[list[RunSummary],
     columns = {name: name for name in RunSummary.model_fields} | narrowed | {"started_at": "epoch(started_at)"}
     source, skipped = f"internal.rated WHERE {' AND '.join(tests)}", (wanted.page - 1) * PAGE_SIZE
     # Finding how far back the page reaches first spares reading the text of every older run.
-    reach = f"""
+    oldest_query = f"""
         SELECT epoch_us(min(started_at))
         FROM (SELECT started_at FROM {source} ORDER BY 1 DESC LIMIT {skipped + PAGE_SIZE + 1})"""
     query = f"""
         SELECT {", ".join(columns.values())} FROM {source} AND started_at >= make_timestamptz(?::BIGINT)
         ORDER BY started_at DESC, id LIMIT {PAGE_SIZE + 1} OFFSET {skipped}"""
-    with store.query(public=False) as duck:
-        [(oldest,)] = duck.execute(reach, parameters).fetchall()
-        rows = duck.execute(query, [*parameters, oldest]).fetchall()
+    with store.query(public=False) as connection:
+        [(oldest,)] = connection.execute(oldest_query, parameters).fetchall()
+        rows = connection.execute(query, [*parameters, oldest]).fetchall()
     return [RunSummary(**dict(zip(columns, row, strict=True))) for row in rows[:PAGE_SIZE]], len(rows) > PAGE_SIZE
 
 
@@ -109,8 +113,8 @@ def turns_around(store: Store, run: Trajectory) -> tuple[list[Trajectory], int]:
 
 def scopes(store: Store) -> tuple[list[str], list[str]]:
     """The services and the environments that have runs."""
-    with store.query(public=False) as duck:
-        rows = duck.execute("SELECT DISTINCT service, environment FROM internal.trajectories").fetchall()
+    with store.query(public=False) as connection:
+        rows = connection.execute("SELECT DISTINCT service, environment FROM internal.trajectories").fetchall()
     return sorted({service for service, _ in rows}), sorted({environment for _, environment in rows if environment})
 
 
@@ -120,9 +124,8 @@ def _days_a_point(wanted: TrendFilter) -> int:
 
 def _key(wanted: TrendFilter) -> str:
     """SQL for what a run is counted under. Periods are numbered from a Monday, in UTC."""
-    return (
-        _VERSION if wanted.by == "version" else f"(epoch(started_at)::BIGINT // 86400 - 4) // {_days_a_point(wanted)}"
-    )
+    period = f"(epoch(started_at)::BIGINT // 86400 - 4) // {_days_a_point(wanted)}"
+    return _VERSION if wanted.by == "version" else period
 
 
 def _heading(wanted: TrendFilter, key: Any) -> dict[str, Any]:
@@ -134,13 +137,14 @@ def _heading(wanted: TrendFilter, key: Any) -> dict[str, Any]:
 
 
 def production(store: Store, wanted: TrendFilter) -> list[TrafficPoint]:
+    """Runs and their ratings, counted by period or by version."""
     where, parameters = queries.condition(wanted.selection)
     query = f"""
         SELECT {_key(wanted)}, count(*), count(user_feedback), count(*) FILTER (user_feedback = 'negative')
         FROM internal.rated WHERE {where} AND started_at < now() + INTERVAL 1 DAY
         GROUP BY 1 ORDER BY min(started_at)"""
-    with store.query(public=False) as duck:
-        counts = {key: rest for key, *rest in duck.execute(query, parameters).fetchall()}
+    with store.query(public=False) as connection:
+        counts = {key: rest for key, *rest in connection.execute(query, parameters).fetchall()}
     keys = range(min(counts), max(counts) + 1) if counts and wanted.by == "time" else list(counts)[-MOST_VERSIONS:]
     points = []
     for key in keys:
@@ -154,19 +158,46 @@ def production(store: Store, wanted: TrendFilter) -> list[TrafficPoint]:
 
 def mode_trends(store: Store, wanted: TrendFilter) -> list[ModeTrend]:
     """The largest modes, counted under the same points. It mines the window, so it is slow."""
-    with analyze_window(store, wanted.selection, on_fault=lambda _: None) as found:
-        failed = [one for one in diagnose_failures(found, quiet) if one.examined.subject.period == "current"]
+    with analyze_window(store, wanted.selection, on_fault=lambda _: None) as analysis:
+        failed = [one for one in diagnose_failures(analysis, quiet) if one.examined.sampled.period == "current"]
     query = f"SELECT id, {_key(wanted)} FROM internal.trajectories WHERE id IN (SELECT unnest(?::VARCHAR[]))"
-    with store.query(public=False) as duck:
-        keys = dict(duck.execute(query, [[one.focus_id for one in failed]]).fetchall())
+    with store.query(public=False) as connection:
+        keys = dict(connection.execute(query, [[one.focus_id for one in failed]]).fetchall())
     modes: dict[str, ModeTrend] = {}
-    weights: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    weights: dict[tuple[str, str], float] = defaultdict(float)
     for one in (one for one in failed if one.focus_id in keys):
-        subject, label = one.examined.subject, _heading(wanted, keys[one.focus_id])["label"]
-        modes.setdefault(
-            one.mode_id, ModeTrend(mode_id=one.mode_id, service=subject.service, name=one.diagnosis.cause.name)
-        )
-        weights[one.mode_id][label] += subject.weight
-    for mode_id, mode in modes.items():
-        mode.conversations = {label: round(weight) for label, weight in weights[mode_id].items()}
+        sampled, label = one.examined.sampled, _heading(wanted, keys[one.focus_id])["label"]
+        first = ModeTrend(mode_id=one.mode_id, service=sampled.service, name=one.diagnosis.cause.name)
+        weights[one.mode_id, label] += sampled.weight
+        modes.setdefault(one.mode_id, first).conversations[label] = round(weights[one.mode_id, label])
     return sorted(modes.values(), key=lambda mode: -sum(mode.conversations.values()))[:MOST_MODES]
+
+
+class ToolUsage(BaseModel):
+    service: str
+    name: str
+    calls: int
+    changes: bool
+    source: str
+
+
+def list_tools(store: Store, selection: Selection) -> list[ToolUsage]:
+    """The tools that a window's runs called or were offered, and whether each changes things."""
+    where, parameters = queries.condition(selection)
+    offered: dict[str, dict[str, ToolDefinition]] = {}
+    with store.query() as connection:
+        counting = f"SELECT service, name, count(*) FROM tool_calls WHERE {where} GROUP BY ALL"
+        rows = connection.execute(counting, parameters).fetchall()
+        calls = Counter({(service, name): count for service, name, count in rows})
+        lists = f"""
+            SELECT service, tools FROM internal.trajectories WHERE {where} AND tools IS NOT NULL
+            GROUP BY ALL ORDER BY max(started_at)
+        """
+        for service, definitions in connection.execute(lists, parameters).fetchall():
+            offered.setdefault(service, {}).update((it.name, it) for it in _DEFINITIONS.validate_json(definitions))
+    every = sorted(calls.keys() | {(service, name) for service, named in offered.items() for name in named})
+    effects = {service: Effects(store.settings.mining, offered.get(service, {}).values()) for service in dict(every)}
+    return [
+        ToolUsage(service=service, name=name, calls=calls[service, name], **effects[service].explain(name)._asdict())
+        for service, name in every
+    ]

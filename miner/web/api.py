@@ -16,17 +16,8 @@ from miner.mining.findings import signals_of
 from miner.mining.modes import modes
 from miner.mining.sample import sample
 from miner.queue import case_queue, claims, decisions, review
-from miner.reports import queue_overview, traffic
+from miner.reports import filters, queue_overview, traffic
 from miner.reports.evals import all_verdicts, eval_trend, failed_trials
-from miner.reports.filters import (
-    EvalFilter,
-    QueueFilter,
-    QueueScope,
-    TrajectoryFilter,
-    TrendFilter,
-    TrialFilter,
-    WindowFilter,
-)
 from miner.results import history
 from miner.web.editor.state import EditorState
 from miner.web.forms import EnqueueForm, ExportChoice, ExportRequest, VerdictForm
@@ -55,7 +46,7 @@ class FocusBody(CaseChangeBody):
     step: int | None = None
 
 
-class SampleBody(WindowFilter):
+class SampleBody(filters.WindowFilter):
     limit: int | None = Field(None, ge=1, le=100_000)
     silent: int | None = Field(None, ge=0)
     dry_run: bool = False
@@ -66,7 +57,7 @@ class EnqueueBody(EnqueueForm):
 
 
 def list_cases(visit: RequestContext) -> Response:
-    wanted = visit.query(QueueFilter)
+    wanted = visit.query(filters.QueueFilter)
     entries, more = queue_overview.list_cases(visit.store, wanted)
     counts = case_queue.counts(visit.store, wanted.service, wanted.environment)
     return as_json({"cases": entries, "more": more, "counts": counts})
@@ -130,7 +121,7 @@ def enqueue(visit: RequestContext) -> Response:
 
 
 def claim_next(visit: RequestContext) -> Response:
-    return as_json({"case": claims.claim_next(visit.store, by=visit.by, **dict(visit.posted(QueueScope)))})
+    return as_json({"case": claims.claim_next(visit.store, by=visit.by, **dict(visit.posted(filters.QueueScope)))})
 
 
 def sample_now(visit: RequestContext) -> Response:
@@ -161,7 +152,7 @@ def export(visit: RequestContext) -> Response:
 
 
 def trajectories(visit: RequestContext) -> Response:
-    runs, more = traffic.list_runs(visit.store, visit.query(TrajectoryFilter))
+    runs, more = traffic.list_runs(visit.store, visit.query(filters.TrajectoryFilter))
     return as_json({"trajectories": runs, "more": more})
 
 
@@ -179,23 +170,25 @@ def trajectory(visit: RequestContext) -> Response:
 
 
 def failure_modes(visit: RequestContext) -> Response:
-    return as_json({"modes": modes(visit.store, visit.query(WindowFilter).selection)})
+    return as_json({"modes": modes(visit.store, visit.query(filters.WindowFilter).selection)})
 
 
 def production(visit: RequestContext) -> Response:
-    return as_json({"points": traffic.production(visit.store, visit.query(TrendFilter))})
+    return as_json({"points": traffic.production(visit.store, visit.query(filters.TrendFilter))})
 
 
 def production_modes(visit: RequestContext) -> Response:
-    return as_json({"modes": traffic.mode_trends(visit.store, visit.query(TrendFilter))})
+    return as_json({"modes": traffic.mode_trends(visit.store, visit.query(filters.TrendFilter))})
 
 
 def evals(visit: RequestContext) -> Response:
-    return as_json({"points": eval_trend(visit.store, visit.query(EvalFilter)), "calibration": calibrate(visit.store)})
+    return as_json(
+        {"points": eval_trend(visit.store, visit.query(filters.EvalFilter)), "calibration": calibrate(visit.store)}
+    )
 
 
 def trials(visit: RequestContext) -> Response:
-    found, more = failed_trials(visit.store, visit.query(TrialFilter))
+    found, more = failed_trials(visit.store, visit.query(filters.TrialFilter))
     return as_json({"trials": found, "more": more})
 
 

@@ -18,11 +18,11 @@ from miner.labels.masks import HIDDEN, hidden
 from miner.web import api, outline, text
 from miner.web.auth import Authenticator
 from miner.web.cache import ResultCache
-from miner.web.pages import browse, case, decisions, editor, export, queue, reports, signin, trials
+from miner.web.pages import case, decisions, editor, export, queue, reports, runs, signin
 from miner.web.request import MAX_BODY_BYTES, link, refuse
 from schemas.settings.miner import WebSettings
 
-_VIEWS = (queue, case, editor, decisions, export, browse, reports, trials, signin, api)
+_VIEWS = (queue, case, editor, decisions, export, runs, reports, signin, api)
 
 _HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

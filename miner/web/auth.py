@@ -53,15 +53,12 @@ def _own_name() -> str | None:
 class Authenticator:
     def __init__(self, settings: Settings) -> None:
         self._web, self._token = settings.web, settings.access.read_token
+        self.needs_token = self._token is not None
         self._seconds = int(settings.web.sign_in_days * 86_400)
         # A new token signs everyone out. With none, the cookie only remembers a name and protects nothing.
         self._cookies = URLSafeTimedSerializer(self._token.get_secret_value() if self._token else COOKIE, "sign-in")
         self._wrong_tokens = RateLimiter(per_second=0.5)
         self._local = _own_name() if is_loopback(self._web.host) else None
-
-    @property
-    def needs_token(self) -> bool:
-        return self._token is not None
 
     def identify(self, request: Request, *, api: bool) -> Person:
         if vouched := self._vouched_for(request):

@@ -18,26 +18,23 @@ class _Kept(NamedTuple):
 
 
 class ResultCache:
-    """Works out one at a time and reuses those that were slow, so that reloading a view cannot hold up labelling."""
+    """Computes one result at a time and reuses the slow ones, so that reloading a view cannot hold up labelling."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock, self._working = clock, Lock()
+        self._clock, self._computing = clock, Lock()
         self._kept: dict[Hashable, _Kept] = {}
 
-    def get(self, key: Hashable, work: Callable[[], T]) -> tuple[T, datetime | None]:
-        """The answer, and when it was worked out if that was for an earlier request."""
-        if not (kept := self._fresh().get(key)):
-            with self._working:
-                if not (kept := self._fresh().get(key)):
-                    return self._work_out(key, work), None
-        return kept.value, kept.at
+    def get(self, key: Hashable, compute: Callable[[], T]) -> tuple[T, datetime | None]:
+        """The result, and when it was computed if that was for an earlier request."""
+        if kept := self._fresh().get(key):
+            return kept.value, kept.at
+        with self._computing:
+            if kept := self._fresh().get(key):
+                return kept.value, kept.at
+            began, at, value = self._clock(), datetime.now(UTC), compute()
+            if self._clock() - began > SLOW_SECONDS:
+                self._kept = self._fresh() | {key: _Kept(value, at, self._clock() + KEPT_SECONDS)}
+            return value, None
 
     def _fresh(self) -> dict[Hashable, _Kept]:
         return {key: kept for key, kept in self._kept.items() if kept.until > self._clock()}
-
-    def _work_out(self, key: Hashable, work: Callable[[], T]) -> T:
-        began, at = self._clock(), datetime.now(UTC)
-        value = work()
-        if self._clock() - began > SLOW_SECONDS:
-            self._kept = self._fresh() | {key: _Kept(value, at, self._clock() + KEPT_SECONDS)}
-        return value

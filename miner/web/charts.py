@@ -24,12 +24,12 @@ class Chart(NamedTuple):
     svg: Markup
 
 
-def _datum(label: str, mark: ChartPoint) -> dict[str, Any]:
-    datum: dict[str, Any] = {"value": mark.value, "label": label}
-    if mark.interval and mark.value is not None:
-        datum["ci"] = {"low": mark.interval[0], "high": mark.interval[1]}
-    if mark.href:
-        datum["xlink"] = {"href": mark.href, "target": "_self"}
+def _datum(label: str, point: ChartPoint) -> dict[str, Any]:
+    datum: dict[str, Any] = {"value": point.value, "label": label}
+    if point.interval and point.value is not None:
+        datum["ci"] = {"low": point.interval[0], "high": point.interval[1]}
+    if point.href:
+        datum["xlink"] = {"href": point.href, "target": "_self"}
     return datum
 
 
@@ -47,14 +47,14 @@ def draw_chart(
     title: str,
     labels: Sequence[str],
     series: Mapping[str, Sequence[ChartPoint]],
-    spell: Callable[[float | None], str],
+    formatter: Callable[[float | None], str],
     *,
     bars: bool = False,
     width: int = 380,
 ) -> Chart:
     """The table beside a chart holds the same figures and links, so the chart is hidden from screen readers."""
-    marks = [mark for one in series.values() for mark in one if mark.value is not None]
-    top = _top(max((mark.interval[1] if mark.interval else mark.value or 0 for mark in marks), default=0), bars)
+    measured = [point for one in series.values() for point in one if point.value is not None]
+    top = _top(max((point.interval[1] if point.interval else point.value or 0 for point in measured), default=0), bars)
     every = -(-len(labels) // (width // _LABEL_WIDTH)) or 1
     chart = (pygal.Bar if bars else pygal.Line)(
         width=width,
@@ -64,7 +64,7 @@ def draw_chart(
         margin_right=22,
         spacing=6,
         range=(0, top),
-        y_labels=[{"value": top * quarter / 4, "label": spell(top * quarter / 4)} for quarter in range(5)],
+        y_labels=[{"value": top * quarter / 4, "label": formatter(top * quarter / 4)} for quarter in range(5)],
         x_labels=[label if index % every == 0 else "" for index, label in enumerate(labels)],
         truncate_label=max(8, width // 7 * every // max(1, len(labels))),
         show_legend=False,
@@ -75,15 +75,15 @@ def draw_chart(
         no_data_text="Not measured",
     )
     for name, values in series.items():
-        captions = [_caption(name, label, mark, spell) for label, mark in zip(labels, values, strict=True)]
+        captions = [_caption(name, label, point, formatter) for label, point in zip(labels, values, strict=True)]
         chart.add(name, list(map(_datum, captions, values)))
-    latest = spell(marks[-1].value) if marks and len(series) == 1 else ""
+    latest = formatter(measured[-1].value) if measured and len(series) == 1 else ""
     return Chart(title, latest, _inline(ElementTree.fromstring(chart.render(is_unicode=True))))
 
 
-def _caption(name: str, label: str, mark: ChartPoint, spell: Callable[[float | None], str]) -> str:
-    interval = f" ({spell(mark.interval[0])} to {spell(mark.interval[1])})" if mark.interval else ""
-    return f"{shorten(label, 80)}, {name}: {spell(mark.value)}{interval}"
+def _caption(name: str, label: str, point: ChartPoint, formatter: Callable[[float | None], str]) -> str:
+    interval = f" ({formatter(point.interval[0])} to {formatter(point.interval[1])})" if point.interval else ""
+    return f"{shorten(label, 80)}, {name}: {formatter(point.value)}{interval}"
 
 
 def _inline(svg: ElementTree.Element) -> Markup:

@@ -51,6 +51,7 @@ def _rows(value: Json, name: str | None, depth: int) -> Iterator[OutlineRow]:
 
 
 def outline(value: Json, most_rows: int = MOST_ROWS, room: int = MOST_CHARACTERS) -> ValueOutline:
+    """The first rows of a value, within a number of rows and of characters."""
     rows: list[OutlineRow] = []
     for row in _rows(value, None, 0):
         if len(rows) == most_rows or room < 2:

@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 
 def link(path: str, **query: object) -> str:
+    """An address, without the parameters that are empty."""
     stated = urlencode({name: value for name, value in query.items() if value is not None and value != ""})
     return f"{path}?{stated}" if stated else path
 
@@ -121,6 +122,7 @@ class RequestContext:
         return self.render(template, note=self.request.app.state.notes.pop(self.by, None), **context)
 
     def tell(self, text: str, changed: Case | None = None) -> None:
+        """Leave a message for the sender's next page."""
         notes: dict[str, Note] = self.request.app.state.notes
         if len(notes) >= _MOST_NOTES:
             notes.clear()
@@ -146,6 +148,7 @@ def _status_and_message(fault: Exception) -> tuple[int, str]:
 
 
 def refuse(request: Request, fault: Exception, person: Person | None = None) -> Response:
+    """The response for an error: JSON for the API and the script, and a page otherwise."""
     visit, (status, message) = RequestContext(request, person), _status_and_message(fault)
     if visit.is_api:
         response = as_json({"error": message}, status)
@@ -162,6 +165,8 @@ def refuse(request: Request, fault: Exception, person: Person | None = None) -> 
 
 
 def route(method: str, path: str, handler: Callable[[RequestContext], Response], *, open_to_all: bool = False) -> Route:
+    """A route that identifies the sender, reads the body within its limit, and runs the handler in a thread."""
+
     async def endpoint(request: Request) -> Response:
         visit = RequestContext(request)
         try:

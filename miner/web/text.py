@@ -28,6 +28,7 @@ def stamp(moment: datetime) -> str:
 
 
 def when(moment: datetime | None) -> str:
+    """A moment as "3 days ago", with the exact time on hover."""
     if moment is None:
         return UNKNOWN
     return Markup('<time datetime="{}" title="{}">{}</time>').format(

@@ -23,6 +23,8 @@ OPEN_ROWS = 14  # the results of the turn that is read first start open, if they
 
 @dataclass
 class TurnItem:
+    """One thing that the agent did: a reply, a model's error, or a call with its result."""
+
     kind: Literal["reply", "error", "call"]
     step: int | None
     text: str | None = None
@@ -36,8 +38,6 @@ class TurnItem:
 
 @dataclass
 class TurnView:
-    """One turn."""
-
     turn: Trajectory | Turn
     items: list[TurnItem]
     signals: list[Signal]  # about the turn as a whole
@@ -89,12 +89,12 @@ def lay_out_turns(
     for turn in turns:
         turn_id = turn.id if isinstance(turn, Trajectory) else ""
         standing = [vote for vote in votes if vote.trajectory_id == turn_id and vote.standing]
-        passage = TurnView(turn, list(_items(turn)), [], standing)
+        view = TurnView(turn, list(_items(turn)), [], standing)
         for signal in by_turn[turn_id]:
-            (_item_of(signal, turn, passage.items) or passage).signals.append(signal)
-        laid_out.append(passage)
-    _inline_results(item for passage in laid_out[start:] for item in passage.items)
-    _open_short_results([item for passage in laid_out[start : start + 1] for item in passage.items])
+            (_item_of(signal, turn, view.items) or view).signals.append(signal)
+        laid_out.append(view)
+    _inline_results(item for view in laid_out[start:] for item in view.items)
+    _open_short_results([item for view in laid_out[start : start + 1] for item in view.items])
     return laid_out
 
 
@@ -143,11 +143,11 @@ def compare_tools(here: Sequence[Trajectory], good: Sequence[str]) -> list[ToolD
     called = [tool for tool, error in made if not (error and tool in in_good)]
     mine, theirs = ([(tool, len(list(run))) for tool, run in groupby(tools)][:200] for tools in (called, good))
     my_tools, their_tools = [tool for tool, _ in mine], [tool for tool, _ in theirs]
-    strides, listed = [], set(my_tools)
+    rows, listed = [], set(my_tools)
     for _, start, end, their_start, their_end in SequenceMatcher(None, my_tools, their_tools, False).get_opcodes():
-        strides += [ToolDiffRow(t, "both" if t in their_tools else "only_here", n) for t, n in mine[start:end]]
+        rows += [ToolDiffRow(t, "both" if t in their_tools else "only_here", n) for t, n in mine[start:end]]
         for tool, times in theirs[their_start:their_end]:
             if tool not in listed:
                 listed.add(tool)
-                strides.append(ToolDiffRow(tool, "failed_here" if tool in failed else "only_good", times))
-    return strides
+                rows.append(ToolDiffRow(tool, "failed_here" if tool in failed else "only_good", times))
+    return rows

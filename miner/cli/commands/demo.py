@@ -14,8 +14,7 @@ def command(data: Path | None, no_serve: bool) -> None:
     click.echo("Running the example agent...", err=True)
     from collector.common.http.server import stop_signal
     from collector.store import Store
-    from miner.demo.guide import guide
-    from miner.demo.traffic import fill, scratch_settings
+    from miner.demo.walkthrough import fill, guide, scratch_settings
     from miner.server import up
 
     settings = scratch_settings(data, usual_ports=not no_serve)

@@ -35,24 +35,14 @@ def command(days: float, service: str | None, environment: str | None, task_map:
     with bars() as progress:
         every = modes(store, selection, progress, task_map=task_map)
     found = [mode for mode in every if mode.size]
+    headers = ["Mode", "Service", "Size", "Before", "Trend", "Scenario", "Example trace", "Name"]
+    rows = [
+        [it.mode_id, it.service, it.shown_size, it.previous_size, it.trend, it.coverage, it.examples[0][:32], it.name]
+        for it in found
+    ]
     if not found:
         click.echo(printable(no_failures(store, selection)), err=as_json)
     elif as_json:
         print_json_lines(found)
     else:
-        rows = [
-            [
-                it.mode_id,
-                it.service,
-                it.shown_size,
-                it.previous_size,
-                it.trend,
-                it.coverage,
-                it.examples[0][:32],
-                it.name,
-            ]
-            for it in found
-        ]
-        click.echo(
-            wrapped_table(["Mode", "Service", "Size", "Before", "Trend", "Scenario", "Example trace", "Name"], rows)
-        )
+        click.echo(wrapped_table(headers, rows))

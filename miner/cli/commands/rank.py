@@ -6,7 +6,7 @@ import click
 
 from collector.cli.options import engine_option, json_option, open_store, selection_options, settings_options
 from collector.cli.streams import print_json_lines
-from collector.common.text import printable
+from collector.common.text import counted, printable
 
 if TYPE_CHECKING:
     from collector.store import TaskMap
@@ -35,7 +35,6 @@ def command(
 ) -> None:
     """List conversations by how likely they failed, with reasons."""
     from collector.common.tables import wrapped_table
-    from collector.common.text import counted
     from collector.worker.flush import flush
     from miner.mining.explain_empty import no_conversations
     from miner.mining.progress import bars

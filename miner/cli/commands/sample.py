@@ -6,7 +6,7 @@ import click
 
 from collector.cli.options import engine_option, json_option, open_store, selection_options, settings_options
 from collector.cli.streams import print_json_lines
-from collector.common.text import printable
+from collector.common.text import counted, printable
 
 if TYPE_CHECKING:
     from collector.store import TaskMap
@@ -38,7 +38,6 @@ def command(
     goes to unrated conversations with clear evidence of failure.
     """
     from collector.common.tables import wrapped_table
-    from collector.common.text import counted
     from miner.mining.progress import bars
     from miner.mining.sample import sample
     from miner.queue.case_queue import line
@@ -46,17 +45,16 @@ def command(
 
     store, selection = open_store(), Selection.last(days, service, environment)
     with bars() as progress:
-        sampled = sample(store, selection, limit, silent, seed, dry_run, progress, task_map=task_map)
-    added = sampled.picks if dry_run else sampled.cases
+        result = sample(store, selection, limit, silent, seed, dry_run, progress, task_map=task_map)
+    added = result.picks if dry_run else result.cases
     lines = [line(pick) for pick in added]
     if as_json:
         print_json_lines(lines)
     elif added:
-        click.echo(
-            wrapped_table(["Case", "Service", "Reason"], [[it["case_id"], it["service"], it["reason"]] for it in lines])
-        )
+        rows = [[it["case_id"], it["service"], it["reason"]] for it in lines]
+        click.echo(wrapped_table(["Case", "Service", "Reason"], rows))
         covered = len({pick.mode_id for pick in added})
-        spread = f"{counted(len(added), 'case')}, from {covered} of {counted(len(sampled.modes), 'failure mode')}"
+        spread = f"{counted(len(added), 'case')}, from {covered} of {counted(len(result.modes), 'failure mode')}"
         click.echo(f"\nWould queue {spread}." if dry_run else f"\nQueued {spread}. Next: miner label")
-    if sampled.explanation:
-        click.echo(printable(("" if added else "Nothing was queued. ") + sampled.explanation), err=as_json)
+    if result.explanation:
+        click.echo(printable(("" if added else "Nothing was queued. ") + result.explanation), err=as_json)

@@ -12,7 +12,7 @@ def command(days: float, service: str | None, environment: str | None, as_json: 
     """Show which tools change things, and how that is known."""
     from collector.common.tables import wrapped_table
     from collector.worker.flush import flush
-    from miner.reports.tools import list_tools
+    from miner.reports.traffic import list_tools
     from schemas.selection import Selection
 
     store = open_store()

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from miner.mining.analysis import Service, WindowAnalysis
+from miner.mining.analysis import Service
 from miner.mining.conversation import Conversation
+from miner.mining.diagnosis import ReferenceRun, usual_reads
 from miner.mining.drafts.compose import compose
 from miner.mining.ranking.features import Profile
-from miner.mining.reference_runs import ReferenceRun, usual_reads
 from schemas.mining import Findings, SimilarRun
 
 CLOSE_ENOUGH = 0.25  # a draft asks more of a match than a mode does
@@ -14,12 +14,14 @@ TRIES = 2
 
 
 def closest(service: Service, run: Profile) -> list[ReferenceRun]:
+    """The good runs that are near enough to draft from."""
     return [it for it in service.examples.near(run) if it.similarity >= CLOSE_ENOUGH][:TRIES]
 
 
 def work_out(
     service: Service, run: Profile, failed: Conversation, focus: int, goods: Sequence[tuple[ReferenceRun, Conversation]]
 ) -> Findings:
+    """The findings for a failed run, with a draft from the first of the good runs that gives one."""
     score, signals = service.assess(run)
     findings = Findings(
         trajectory_id=failed.turns[focus].id,
@@ -40,11 +42,3 @@ def work_out(
         if findings.draft:
             break
     return findings
-
-
-def read_in_full(found: WindowAnalysis, runs: Sequence[Profile]) -> dict[int, Conversation]:
-    """The conversations of some examined runs, by the `id` of their profiles."""
-    wanted = set(map(id, runs))
-    examined = [it for it in found.examined if id(it.profile) in wanted]
-    profiles = {id(it.subject): id(it.profile) for it in examined}
-    return {profiles[id(subject)]: read for subject, read in found.conversations([it.subject for it in examined])}

@@ -29,6 +29,8 @@ _RUBRIC_BY_SIGNAL = {
 
 
 class DraftCall(NamedTuple):
+    """A call that the draft will expect."""
+
     tool: str
     args: dict[str, SourcedValue]
 
@@ -57,13 +59,13 @@ def _unmet(
     return unmet, spare
 
 
-def _refused(translator: ValueMapper, theirs: ConversationCall, wanted: DraftCall) -> bool:
+def _refused(mapper: ValueMapper, theirs: ConversationCall, wanted: DraftCall) -> bool:
     """Whether the failed run made this call as well as the good run did, and its tool said no."""
-    tries = [call for call in translator.own.conversation.calls if wanted.tried_by(call)]
+    tries = [call for call in mapper.own.conversation.calls if wanted.tried_by(call)]
     if not tries or any(call.error is None for call in tries):
         return False
     keys = {key for call in (tries[-1], theirs) if isinstance(call.args, dict) for key in call.args}
-    return translator.argued_alike(tries[-1], theirs, keys - wanted.args.keys())
+    return mapper.argued_alike(tries[-1], theirs, keys - wanted.args.keys())
 
 
 def _false_claim_draft(
@@ -100,26 +102,24 @@ def _followups(failed: Conversation, focus: int, through: int, signals: Sequence
     return followups
 
 
-def _facts(translator: ValueMapper, focus: int) -> list[SourcedValue]:
+def _facts(mapper: ValueMapper, focus: int) -> list[SourcedValue]:
     """What the good run passed on from its tools, and the failed run had but did not say."""
-    failed, good = translator.own.conversation, translator.theirs.conversation
+    failed, good = mapper.own.conversation, mapper.theirs.conversation
     told = (good.turns[good.last_request].final_response or "").lower()
     replies = " ".join(reply for turn, reply in failed.replies() if turn >= focus).lower().replace(",", "")
-    scalars = {normalize_scalar(it): it for values in translator.theirs.spots.values() for _, it in leaves(values)}
+    scalars = {normalize_scalar(it): it for values in mapper.theirs.by_path.values() for _, it in leaves(values)}
     facts = {}
-    for spelt, scalar in scalars.items():
-        news = DISTINCT <= len(spelt) <= 40 and appears_in(told, scalar) and not isinstance(scalar, bool)
-        if (
-            news
-            and not appears_in(translator.theirs.said.lower(), scalar)
-            and (found := translator.counterpart(scalar))
-        ):
+    for normalized, scalar in scalars.items():
+        news = DISTINCT <= len(normalized) <= 40 and appears_in(told, scalar) and not isinstance(scalar, bool)
+        if news and not appears_in(mapper.theirs.said.lower(), scalar) and (found := mapper.counterpart(scalar)):
             facts[normalize_scalar(found.value)] = found
-    if translator.own.said == translator.theirs.said:  # tools that answer in prose have no fields to go by
-        for number in sorted(numbers(told) - numbers(translator.own.said)):
-            if len(number) >= DISTINCT - 1 and (source := translator.own.source_of(number)):
+    if mapper.own.said == mapper.theirs.said:  # tools that answer in prose have no fields to go by
+        for number in sorted(numbers(told) - numbers(mapper.own.said)):
+            if len(number) >= DISTINCT - 1 and (source := mapper.own.source_of(number)):
                 facts.setdefault(number, SourcedValue(number, source))
-    missing = [found for spelt, found in facts.items() if spelt and spelt.replace(",", "") not in replies]
+    missing = [
+        found for normalized, found in facts.items() if normalized and normalized.replace(",", "") not in replies
+    ]
     return missing if len(missing) <= MOST_FACTS else []
 
 
@@ -156,10 +156,10 @@ def _sources(
 def compose(failed: Conversation, focus: int, good: Conversation, similar: SimilarRun, known: Findings) -> Draft | None:
     """None if the good run shows nothing that the failed run got wrong."""
     signals = known.signals
-    translator = ValueMapper(failed, good)
+    mapper = ValueMapper(failed, good)
     writes = [call for call in good.calls if call.wrote]
-    wanted = [DraftCall(call.name, translator.arguments(call)) for call in writes]
-    if any(_refused(translator, *pair) for pair in zip(writes, wanted, strict=True)):
+    wanted = [DraftCall(call.name, mapper.arguments(call)) for call in writes]
+    if any(_refused(mapper, *pair) for pair in zip(writes, wanted, strict=True)):
         return _false_claim_draft(failed, focus, similar, signals)
     wanted, _ = _unmet(wanted, [call for call in failed.calls if call.turn < focus])
     made = [call for call in failed.calls if call.turn >= focus and call.wrote]
@@ -173,11 +173,11 @@ def compose(failed: Conversation, focus: int, good: Conversation, similar: Simil
         used = {call.name for call in failed.calls if call.error is None}
         lacking = {it.name: it for it in reversed(good.calls) if not (it.changes or it.error or it.name in used)}
         missing = [
-            DraftCall(name, translator.arguments(call))
+            DraftCall(name, mapper.arguments(call))
             for name, call in reversed(lacking.items())
             if name in known.usual_reads and call.result and call.result.output
         ]
-        wanted, facts = [*missing, *wanted], _facts(translator, focus)
+        wanted, facts = [*missing, *wanted], _facts(mapper, focus)
         if not (missing or facts or any(turn.crashed for turn in failed.turns[focus:])):
             return None
     if wanted or stray:

@@ -4,8 +4,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from collector.store import Store, queries
+from miner.mining.analysis import analyze_window
 from miner.mining.conversation import Conversation
+from miner.mining.drafts.batch import closest, work_out
+from miner.mining.drafts.compose import compose
 from miner.mining.findings import findings_for_turn, save_for_turn
+from miner.mining.ranking.features import profile
+from miner.mining.signals.builtin import detect
 from miner.tools.effects import Effects
 from schemas.mining import Draft, Findings
 from schemas.selection import Selection
@@ -26,8 +31,6 @@ def suggest(store: Store, conversation: Sequence[Trajectory], focus: Trajectory)
         found = _mine_around(store, failed, position)
         save_for_turn(store, found)
         return found.draft
-    from miner.mining.drafts.compose import compose
-
     turn = queries.find(store, kept.similar.trajectory_id)
     if turn is None:  # it has expired or been erased
         return None
@@ -37,22 +40,17 @@ def suggest(store: Store, conversation: Sequence[Trajectory], focus: Trajectory)
 
 
 def _mine_around(store: Store, failed: Conversation, focus: int) -> Findings:
-    from miner.mining.analysis import analyze_window
-    from miner.mining.drafts.batch import closest, read_in_full, work_out
-    from miner.mining.ranking.features import profile
-    from miner.mining.signals.builtin import detect
-
     turn = failed.turns[focus]
     settings = store.settings.mining.model_copy(update={"read_limit": QUICK_READ})
     run = profile(failed, detect(failed, settings.muted_signals), "negative")
     around = Selection(turn.started_at - timedelta(days=1), turn.started_at + timedelta(days=7), turn.service)
-    with analyze_window(store, around, settings, on_fault=lambda _: None) as found:
-        for it in found.examined:
-            if turn.id in it.subject.turn_ids:
+    with analyze_window(store, around, settings, on_fault=lambda _: None) as analysis:
+        for it in analysis.examined:
+            if turn.id in it.sampled.turn_ids:
                 it.profile.verdict = "negative"  # so that it is not its own example
-        service = found.services[turn.service]
+        service = analysis.services[turn.service]
         if not service.known:
             return Findings(trajectory_id=turn.id, score=0, signals=run.signals)
         examples = closest(service, run)
-        read = read_in_full(found, [it.run for it in examples])
+        read = analysis.read_in_full([it.run for it in examples])
         return work_out(service, run, failed, focus, [(it, read[id(it.run)]) for it in examples])

@@ -1,4 +1,4 @@
-"""Turns a good run's values into the failed run's own. Whatever it returns stands in the failed conversation."""
+"""Turns a good run's values into the failed run's own. Whatever it returns appears in the failed conversation."""
 
 import re
 from collections import defaultdict
@@ -25,8 +25,8 @@ class SourcedValue(NamedTuple):
 
 def appears_in(text: str, scalar: Json) -> bool:
     """Whether a lower-case text has the value as a whole word or number."""
-    spelt = normalize_scalar(scalar).lstrip("#")
-    return bool(spelt) and bool(re.search(rf"(?<![\w.@-]){re.escape(spelt)}(?:\.0+)?(?![\w@-]|\.\w)", text))
+    normalized = normalize_scalar(scalar).lstrip("#")
+    return bool(normalized) and bool(re.search(rf"(?<![\w.@-]){re.escape(normalized)}(?:\.0+)?(?![\w@-]|\.\w)", text))
 
 
 def _shape(text: str) -> re.Pattern[str] | None:
@@ -43,17 +43,17 @@ class ConversationValues:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self.said = "\n".join(turn.user_message or "" for turn in conversation.turns)
-        self.spots: dict[ResultPath, list[Json]] = defaultdict(list)
+        self.by_path: dict[ResultPath, list[Json]] = defaultdict(list)
         self.texts = [("the user's message", self.said.lower())]
         for call, text in zip(conversation.calls, conversation.results, strict=True):
             if call.result and call.error is None and not call.changes:
                 self.texts.append((f"the result of {call.name}", text.replace("\\n", " ")))
                 for path, scalar in leaves(call.result.output):
-                    self.spots[call.name, *path].append(scalar)
+                    self.by_path[call.name, *path].append(scalar)
         for path, scalar in leaves(conversation.turns[-1].context):
-            self.spots["the context", *path].append(scalar)
+            self.by_path["the context", *path].append(scalar)
         if user := conversation.turns[-1].user_id:
-            self.spots["the user's id",].append(user)
+            self.by_path["the user's id",].append(user)
 
     @cached_property
     def keys(self) -> set[str]:
@@ -64,11 +64,9 @@ class ConversationValues:
     def source_of(self, scalar: Json) -> str | None:
         return next((source for source, text in self.texts if appears_in(text, scalar)), None)
 
-    def spots_of(self, scalar: Json) -> Iterator[ResultPath]:
-        spelt = normalize_scalar(scalar)
-        return (
-            spot for spot, values in self.spots.items() if any(normalize_scalar(value) == spelt for value in values)
-        )
+    def paths_of(self, scalar: Json) -> Iterator[ResultPath]:
+        normalized = normalize_scalar(scalar)
+        return (path for path, values in self.by_path.items() if normalized in map(normalize_scalar, values))
 
 
 class ValueMapper:
@@ -125,9 +123,8 @@ class ValueMapper:
         if source := self.own.source_of(scalar):
             return SourcedValue(scalar, source)
         for call in self.own.conversation.calls:
-            if call.name == tool and (path, normalize_scalar(scalar)) in (
-                (at, normalize_scalar(it)) for at, it in leaves(call.args)
-            ):
+            passed = (normalize_scalar(it) for at, it in leaves(call.args) if at == path)
+            if call.name == tool and normalize_scalar(scalar) in passed:
                 return SourcedValue(scalar, "the failed run's own call")
         if len(path) == 1 and scalar in self._choices(tool, path[0]):
             return SourcedValue(scalar, "the choices in the tool's schema")
@@ -150,8 +147,8 @@ class ValueMapper:
             if len(alike) == 1:
                 value = alike.pop()
                 return SourcedValue(value if isinstance(scalar, str) else type(scalar)(value), "the user's message")
-        for spot in self.theirs.spots_of(scalar):
-            if len(set(self.own.spots.get(spot, ()))) == len(set(self.theirs.spots[spot])) == 1:
-                source = spot[0] if spot[0].startswith("the ") else f"the result of {spot[0]}"
-                return SourcedValue(self.own.spots[spot][0], source)
+        for path in self.theirs.paths_of(scalar):
+            if len(set(self.own.by_path.get(path, ()))) == len(set(self.theirs.by_path[path])) == 1:
+                source = path[0] if path[0].startswith("the ") else f"the result of {path[0]}"
+                return SourcedValue(self.own.by_path[path][0], source)
         return None

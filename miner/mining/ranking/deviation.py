@@ -67,7 +67,7 @@ def measure_deviation(run: Profile, other: Profile) -> Deviation:
 class Comparison(NamedTuple):
     peers: NDArray[np.intp]  # positions among the known runs, closest first
     similarity: Floats
-    gaps: NDArray[np.float32]  # a Gap for each peer
+    gaps: NDArray[np.float32]  # a row for each peer: the fields of a Deviation
 
     @classmethod
     def of(cls, run: Profile, known: Sequence[Profile], peers: NDArray[np.intp], similarity: Floats) -> "Comparison":

@@ -1,4 +1,4 @@
-"""A conversation boiled down to what it is compared by. A profile takes a few kilobytes, however long the talk."""
+"""What a conversation is compared by. A profile takes a few kilobytes, however long the conversation."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

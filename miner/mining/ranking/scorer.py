@@ -64,14 +64,14 @@ class Scorer:
         """Learn from the verdicts that the known runs have now."""
         votes = np.array([VOTES[run.verdict] for run in self.known])
         self._votes = (votes - votes.mean()) / max(votes.std(), 0.2)
-        echoes = np.array([self._echo(*pair) for pair in zip(self._comparisons, self._votes, strict=True)])
-        doubts = np.array([signal_score(run.signals) for run in self.known]) + echoes + votes / 4
+        peer_votes = np.array([self._peer_votes(*pair) for pair in zip(self._comparisons, self._votes, strict=True)])
+        doubts = np.array([signal_score(run.signals) for run in self.known]) + peer_votes + votes / 4
         self.trust: Floats = np.exp(-DISTRUST * doubts)
         gaps = np.array([self._weights(comparison) @ comparison.gaps for comparison in self._comparisons])
         self._usual = float(np.median(gaps @ DISTANCE))
         self._distances = gaps @ DISTANCE - self._usual
         measures = np.array([_measures(*pair) for pair in zip(self.known, gaps, strict=True)])
-        self._learner = RidgeRegression(self.known, measures, self._votes)
+        self._regression = RidgeRegression(self.known, measures, self._votes)
 
     def score(self, run: Profile) -> Score:
         position = self._positions.get(id(run))
@@ -82,7 +82,9 @@ class Scorer:
             gaps @ DISTANCE - self._usual + weights @ (EFFORT * self._effort[peers] - SPREAD * self._distances[peers])
         )
         closest = comparison.similarity.max(initial=0)
-        learned = PEER_VOTES * self._echo(comparison) + REGRESSION * self._learner.predict(run, _measures(run, gaps))
+        learned = PEER_VOTES * self._peer_votes(comparison) + REGRESSION * self._regression.predict(
+            run, _measures(run, gaps)
+        )
         return Score(signal_score(run.signals), float(deviation * closest / (closest + HALF_SURE)), learned, comparison)
 
     def _compare(self, run: Profile) -> Comparison:
@@ -92,7 +94,7 @@ class Scorer:
         weights = comparison.closeness * self.trust[comparison.peers]
         return np.divide(weights, weights.sum() or 1.0)
 
-    def _echo(self, comparison: Comparison, own: float | None = None) -> float:
+    def _peer_votes(self, comparison: Comparison, own: float | None = None) -> float:
         """The mean vote on runs like this one, drawn toward the service's mean where they are few."""
         alike = comparison.alike
         return float((alike @ self._votes[comparison.peers] + (own or 0)) / (alike.sum() + 1 + (own is not None)))

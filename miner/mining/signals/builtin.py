@@ -1,11 +1,13 @@
-"""The signals that one conversation shows by itself."""
+"""The built-in signals: those that one conversation shows by itself, and outliers among similar runs."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
+from statistics import median
 
 from miner.mining.conversation import Conversation
-from miner.mining.signals import calls, replies, users
-from schemas.mining import Signal
+from miner.mining.ranking.features import Profile
+from miner.mining.signals import calls, messages
+from schemas.mining import Signal, Strength
 
 MOST_OF_A_KIND = 20
 
@@ -13,25 +15,43 @@ MOST_OF_A_KIND = 20
 DETECTORS: tuple[Callable[[Conversation], Iterator[Signal]], ...] = (
     calls.unknown_tool,
     calls.invalid_arguments,
-    replies.crash,
+    messages.crash,
     calls.loop,
-    replies.false_claim,
+    messages.false_claim,
     calls.invented_argument,
     calls.tool_error,
-    replies.cut_off_answer,
-    replies.empty_answer,
-    replies.unsent_call,
-    replies.gave_up,
-    users.user_corrects,
-    users.user_repeats,
+    messages.cut_off_answer,
+    messages.empty_answer,
+    messages.unsent_call,
+    messages.gave_up,
+    messages.user_corrects,
+    messages.user_repeats,
     calls.hand_over,
-    replies.asked_back,
+    messages.asked_back,
 )
 
+FEWEST_PEERS = 5
+TIMES = 3
+EXTRA_STEPS = 8  # three steps against one is no outlier
 
-def detect(conversation: Conversation, muted: Collection[str] = (), own: Iterable[Signal] = ()) -> list[Signal]:
-    """The conversation's signals, strongest first. `own` are the team's, which lead their equals."""
+
+def detect(conversation: Conversation, muted: Collection[str] = (), custom: Iterable[Signal] = ()) -> list[Signal]:
+    """The conversation's signals, strongest first. `custom` are the team's, which lead their equals."""
     found = (signal for detector in DETECTORS for signal in islice(detector(conversation), MOST_OF_A_KIND))
-    return sorted(
-        [*own, *(signal for signal in found if signal.name not in muted)], key=lambda signal: -signal.strength
-    )
+    unmuted = (signal for signal in found if signal.name not in muted)
+    return sorted([*custom, *unmuted], key=lambda signal: -signal.strength)
+
+
+def outliers(run: Profile, peers: Sequence[Profile]) -> Iterator[Signal]:
+    """Signals for a run that took far more steps or money than its peers."""
+    if len(peers) < FEWEST_PEERS:
+        return
+    turn = run.turn_ids[run.busiest]
+    usual_steps = median(peer.steps for peer in peers)
+    if run.steps >= max(TIMES * usual_steps, usual_steps + EXTRA_STEPS):
+        evidence = f"took {run.steps} steps where similar runs took {usual_steps:.0f}"
+        yield Signal(name="many_steps", evidence=evidence, trajectory_id=turn, strength=Strength.HINT)
+    costs = [peer.cost for peer in peers if peer.cost]
+    if run.cost and len(costs) >= FEWEST_PEERS and run.cost >= TIMES**2 * median(costs):  # cost grows as steps squared
+        evidence = f"cost ${run.cost:.3g} where similar runs cost ${median(costs):.3g}"
+        yield Signal(name="high_cost", evidence=evidence, trajectory_id=turn, strength=Strength.HINT)

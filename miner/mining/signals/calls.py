@@ -68,10 +68,8 @@ def unknown_tool(conversation: Conversation) -> Iterator[Signal]:
         unlisted = bool(offered) and all(tool.name != call.name for tool in offered or ())
         refused = _NO_SUCH_TOOL.search((call.error or "")[:500])
         if refused or (unlisted and call.error and not is_pause(call.error)):
-            recovered = any(
-                later.step > call.step and later.error is None for later in conversation.calls_in(call.turn)
-            )
-            strength = Strength.HINT if recovered else Strength.CLEAR
+            later = (it for it in conversation.calls_in(call.turn) if it.step > call.step)
+            strength = Strength.HINT if any(it.error is None for it in later) else Strength.CLEAR
             yield _at(conversation, call, "unknown_tool", f"called {call.name}, which it was not offered", strength)
 
 
@@ -118,9 +116,8 @@ def invented_argument(conversation: Conversation) -> Iterator[Signal]:
             if not worked_out and not _seen(conversation, index, value.lower()):
                 strength = Strength.CLEAR if call.wrote and conversation.turns[0].system_prompt else Strength.LIKELY
                 evidence = f"called {call.name} with {path[-1]} {value}, which appears nowhere earlier"
-                yield _at(
-                    conversation, call, "invented_argument", evidence, strength if call.changes else Strength.HINT
-                )
+                strength = strength if call.changes else Strength.HINT
+                yield _at(conversation, call, "invented_argument", evidence, strength)
                 break
 
 

@@ -21,18 +21,12 @@ class Match(NamedTuple):
     evidence: str | None
     step: int | None
 
-    def signal(self, trajectory_id: str) -> Signal:
-        evidence = f"{self.name}: {self.evidence}" if self.evidence else f"matched the signal {self.name}"
-        return Signal(
-            name=self.name, evidence=evidence, trajectory_id=trajectory_id, step=self.step, strength=self.strength
-        )
-
 
 Matches: TypeAlias = dict[str, list[Match]]  # by trajectory id
 
 
 @contextmanager
-def _sealed(store: Store, contents: views.Contents) -> Iterator[duckdb.DuckDBPyConnection]:
+def _sandbox(store: Store, contents: views.Contents) -> Iterator[duckdb.DuckDBPyConnection]:
     readable = [*contents.trajectories, *contents.feedback, *contents.cases]
     with store.files.connect(reuse=False) as connection:
         views.create(connection, contents)
@@ -76,7 +70,7 @@ def matches(
     found: Matches = {}
     if not settings.signals:
         return found
-    with _sealed(store, contents) as connection:
+    with _sandbox(store, contents) as connection:
         for name, signal in settings.signals.items():
             timer = Timer(settings.sql_seconds, connection.interrupt)
             timer.start()
@@ -96,5 +90,8 @@ def matches(
     return found
 
 
-def signals(found: Matches, trajectory_ids: Sequence[str]) -> list[Signal]:
-    return [match.signal(turn) for turn in trajectory_ids for match in found.get(turn, ())]
+def signals(found: Matches, trajectory_ids: Sequence[str]) -> Iterator[Signal]:
+    for turn in trajectory_ids:
+        for name, strength, stated, step in found.get(turn, ()):
+            evidence = f"{name}: {stated}" if stated else f"matched the signal {name}"
+            yield Signal(name=name, evidence=evidence, trajectory_id=turn, step=step, strength=strength)

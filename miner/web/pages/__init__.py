@@ -1,1 +1,1 @@
-"""The routes that answer with HTML, one module a view."""
+"""The routes that answer with HTML."""

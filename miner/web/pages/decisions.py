@@ -22,14 +22,15 @@ class DecisionForm(BaseModel):
 
 
 def go_next(visit: RequestContext, said: str, left: Case | None = None) -> Response:
-    lane = visit.query(QueueScope)
-    following = claims.claim_next(visit.store, by=visit.by, excluding=[left.case_id] if left else [], **dict(lane))
+    """Claim the next case and go to it, or to the queue if none waits. `left` is the case just decided."""
+    scope = visit.query(QueueScope)
+    following = claims.claim_next(visit.store, by=visit.by, excluding=[left.case_id] if left else [], **dict(scope))
     if following is None:
-        visit.tell(f"{said} No other case is waiting for you{' in this mode' if lane.mode_id else ''}.".strip(), left)
-        return visit.go("/", service=lane.service, environment=lane.environment)
+        visit.tell(f"{said} No other case is waiting for you{' in this mode' if scope.mode_id else ''}.".strip(), left)
+        return visit.go("/", service=scope.service, environment=scope.environment)
     if said:
         visit.tell(said, left)
-    return visit.go(f"/cases/{following.case_id}", **dict(lane))
+    return visit.go(f"/cases/{following.case_id}", **dict(scope))
 
 
 def _stay(visit: RequestContext, said: str, case: Case, undoable: bool = True) -> Response:

@@ -21,8 +21,8 @@ from schemas.results import TrendPoint
 
 class Column(NamedTuple):
     title: str
-    spell: Callable[[float | None], str]
-    marks: list[ChartPoint]
+    formatter: Callable[[float | None], str]
+    values: list[ChartPoint]
 
 
 def _runs_of(point: traffic.TrafficPoint, wanted: TrendFilter, show: str | None = None) -> str:
@@ -64,17 +64,17 @@ def production_modes(visit: RequestContext) -> Response:
 
 
 def _columns(points: Sequence[TrendPoint], links: Sequence[str], k: int) -> list[Column]:
-    def marks(name: str) -> list[ChartPoint]:
+    def values(name: str) -> list[ChartPoint]:
         values = [p.metrics.pass_hat_k.get(k) if "." in name else getattr(p.metrics, name) for p in points]
         return list(map(ChartPoint, values, [point.metrics.intervals.get(name) for point in points], links))
 
     return [
-        Column("Goal completion", percent, marks("goal_completion")),
-        Column(f"Passes {k} times in a row (pass^{k})" if k > 1 else "pass^1", percent, marks(f"pass_hat_k.{k}")),
-        Column("Tool accuracy", percent, marks("tool_accuracy")),
-        Column("Median steps", number, marks("median_steps")),
-        Column("Cost per success", dollars, marks("cost_per_success")),
-        Column("Trials with a safety violation", percent, marks("violation_rate")),
+        Column("Goal completion", percent, values("goal_completion")),
+        Column(f"Passes {k} times in a row (pass^{k})" if k > 1 else "pass^1", percent, values(f"pass_hat_k.{k}")),
+        Column("Tool accuracy", percent, values("tool_accuracy")),
+        Column("Median steps", number, values("median_steps")),
+        Column("Cost per success", dollars, values("cost_per_success")),
+        Column("Trials with a safety violation", percent, values("violation_rate")),
     ]
 
 
@@ -96,7 +96,7 @@ def evals(visit: RequestContext) -> Response:
         ks=sorted({one for point in points for one in point.metrics.pass_hat_k}),
         rows=list(zip(points, versions, [stamp(point.at) for point in points], links, strict=True)),
         columns=columns,
-        charts=[draw_chart(one.title, labels, {one.title.lower(): one.marks}, one.spell) for one in columns],
+        charts=[draw_chart(one.title, labels, {one.title.lower(): one.values}, one.formatter) for one in columns],
         calibration=calibrate(visit.store),
     )
 

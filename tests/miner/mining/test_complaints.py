@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from miner.mining.complaints import count_waiting_conversations
 from miner.mining.modes import modes
 from miner.mining.sample import sample
+from miner.mining.window import count_waiting_conversations
 from miner.queue import case_queue, decisions
 from miner.reports.digest import digest
 from schemas.selection import Selection

@@ -44,7 +44,7 @@ def test_both_engines_print_the_same(week, tasks_run, configure, command):
     local = shop.lines(*command)
     assert local and not tasks_run
     assert shop.lines(*command, "--engine", "spark") == local
-    assert sum(len(task.subjects) for task in tasks_run) == 33
+    assert sum(len(task.conversations) for task in tasks_run) == 33
 
 
 @pytest.mark.slow
@@ -52,7 +52,7 @@ def test_what_is_beyond_the_read_limit_is_ranked_in_tasks_too(week, store, tasks
     shop.traffic(store, first=5000, good=12, errs=3)
     configure("[mining]\nread_limit = 40")
     assert shop.lines("rank", "--engine", "spark") == shop.lines("rank")
-    assert sum(len(task.subjects) for task in tasks_run) == 48
+    assert sum(len(task.conversations) for task in tasks_run) == 48
 
 
 @pytest.mark.slow

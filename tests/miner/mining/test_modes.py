@@ -115,9 +115,9 @@ def test_screening_gives_each_clear_sign_a_group_and_good_runs_none(store):
     done = turn("done", "Refund 7", "I have refunded it.", [shop.refund(7)], conversation="done")
     shop.send(store, cut_off, done, turn("blank", answer=" \n", conversation="blank"))
     with analyze_window(store, Selection.last(7)) as found:
-        assert found.survey.count("sign IS NULL AND conversation_id IN ('1000', 'done')") == 2
-        assert found.survey.count("sign IS NOT NULL") == 6
-        assert [found.survey.count(f"sign = '{sign}'") for sign in ("cut_off", "loop", "claim")] == [1, 1, 1]
+        assert found.sample.count("sign IS NULL AND conversation_id IN ('1000', 'done')") == 2
+        assert found.sample.count("sign IS NOT NULL") == 6
+        assert [found.sample.count(f"sign = '{sign}'") for sign in ("cut_off", "loop", "claim")] == [1, 1, 1]
 
 
 def test_no_failures_is_said_in_words(store):

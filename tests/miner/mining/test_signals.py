@@ -3,8 +3,7 @@ from typing import get_args
 import pytest
 from pydantic import ValidationError
 
-from miner.mining.signals.builtin import MOST_OF_A_KIND, detect
-from miner.mining.signals.outliers import outliers
+from miner.mining.signals.builtin import MOST_OF_A_KIND, detect, outliers
 from schemas.mining import Strength
 from schemas.settings.miner import BuiltInSignal, MiningSettings
 from schemas.trajectory import Message, ToolCall, ToolDefinition

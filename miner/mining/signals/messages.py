@@ -1,13 +1,14 @@
-"""Signals in how a turn ended."""
+"""Signals in how a turn ended, and in what the user said next."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from collector.common.text import excerpt
 from miner.mining import phrases
 from miner.mining.conversation import Conversation
 from miner.mining.signals.calls import is_pause
-from miner.mining.text import MAX_TEXT
+from miner.mining.text import MAX_TEXT, numbers, words
 from miner.tools.effects import hands_to_a_person
 from schemas.mining import Signal, Strength
 from schemas.trajectory import LlmStep, ToolResultStep
@@ -22,6 +23,12 @@ _CONDITIONAL = re.compile(
     r"\b(if|once|when|after|until|whether|unless|no|not|neither|nothing|none|already|that|which)\b"
 )
 _SENTENCE_END = re.compile(r"[.!?:](?:\s|$)|\n")
+
+REPEAT_OVERLAP = 0.8
+REPEAT_WORDS = 4  # "yes please" twice is no complaint
+
+_CORRECTION = re.compile(phrases.CORRECTION)
+_UPSET = re.compile(phrases.UPSET)
 
 
 def _at(conversation: Conversation, turn: int, name: str, evidence: str, strength: Strength) -> Signal:
@@ -123,3 +130,31 @@ def unsent_call(conversation: Conversation) -> Iterator[Signal]:
     elif "?" not in (ending := reply[-200:]) and (match := _PROMISE.search(ending.lower())):
         evidence = f"ended on {_sentence(ending, match)[1]} and made no call"
         yield _at(conversation, last, "unsent_call", evidence, Strength.LIKELY)
+
+
+def _at_last_write(conversation: Conversation, turn: int, name: str, evidence: str, strength: Strength) -> Signal:
+    """A user's reaction points at the turn before, which provoked it."""
+    write = next((call for call in reversed(conversation.calls_in(turn)) if call.wrote), None)
+    step = write.step if write else conversation.last_step(turn)
+    return Signal(name=name, evidence=evidence, trajectory_id=conversation.turns[turn].id, step=step, strength=strength)
+
+
+def user_corrects(conversation: Conversation) -> Iterator[Signal]:
+    for index, turn in enumerate(conversation.turns[1:]):
+        said = (turn.user_message or "")[:600]
+        if _CORRECTION.search(said.lower()):
+            evidence = f'the user corrected it: "{excerpt(said)}"'
+            yield _at_last_write(conversation, index, "user_corrects", evidence, Strength.LIKELY)
+        elif _UPSET.search(said.lower()):
+            yield _at_last_write(
+                conversation, index, "user_upset", f'the user was upset: "{excerpt(said)}"', Strength.HINT
+            )
+
+
+def user_repeats(conversation: Conversation) -> Iterator[Signal]:
+    messages = [turn.user_message or "" for turn in conversation.turns]
+    for index, (before, after) in enumerate(pairwise(set(words(message)) for message in messages)):
+        alike = len(after) >= REPEAT_WORDS and len(before & after) >= REPEAT_OVERLAP * len(before | after)
+        if alike and numbers(messages[index]) == numbers(messages[index + 1]):  # not the same question of another order
+            evidence = f'the user had to ask again: "{excerpt(messages[index + 1])}"'
+            yield _at_last_write(conversation, index, "user_repeats", evidence, Strength.LIKELY)
