@@ -9,13 +9,7 @@ from itertools import chain
 from collector.store import Store, TaskMap, views
 from miner.mining.conversation import Conversation
 from miner.mining.diagnosis import CLOSE, Diagnosis, ReferenceRuns, diagnose
-from miner.mining.extract import (
-    Batch,
-    ConversationReader,
-    Examined,
-    SeenTools,
-    connect,
-)
+from miner.mining.extract import Batch, ConversationReader, Examined, SeenTools, connect
 from miner.mining.progress import Progress, quiet
 from miner.mining.ranking.features import Profile
 from miner.mining.ranking.scorer import Score, Scorer, signal_score
@@ -142,6 +136,5 @@ def analyze_window(
     window, contents = SqlWindow.of(selection, settings, compare, earlier), views.contents(store)
     matches = custom.matches(store, contents, window.turns_from(window.previous), on_fault)
     with connect(store, contents) as connection:
-        yield WindowAnalysis(
-            ConversationReader(store, contents, connection, settings, matches), window, progress, task_map
-        )
+        reader = ConversationReader(store, contents, connection, settings, matches)
+        yield WindowAnalysis(reader, window, progress, task_map)

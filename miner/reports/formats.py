@@ -12,8 +12,6 @@ from miner.reports.digest import Digest, Traffic
 from schemas.mining import Mode
 
 MOST_ROWS = 10
-
-
 SLACK_LENGTH = 12_000  # Slack cuts a message at 40,000 characters, Mattermost at 16,383
 
 
@@ -141,4 +139,5 @@ def _slack(digest: Digest) -> str:
 
 def render(digest: Digest, form: str) -> str:
     """`form` is text, markdown, html or slack."""
-    return printable({"text": _text, "markdown": _markdown, "html": _html, "slack": _slack}[form](digest)) + "\n"
+    text = {"text": _text, "markdown": _markdown, "html": _html, "slack": _slack}[form](digest)
+    return (text if form == "markdown" else printable(text)) + "\n"  # its escaping adds zero-width spaces on purpose

@@ -60,7 +60,8 @@ def test_names_from_traces_stay_text_in_every_form(store):
     texts = {form: render(figures, form) for form in ("text", "markdown", "html", "slack")}
     assert not any("\x1b" in text for text in texts.values())
     from_markdown = MarkdownIt("commonmark").enable("table").render(texts["markdown"])
-    for page in (texts["html"], from_markdown):
+    assert "@all" not in from_markdown
+    for page in (texts["html"], from_markdown.replace("@\u200b", "@")):
         assert cells(page).count(NAME) == 2 and f"Loops on {NAME} \\x1b[2J" in cells(page)
         assert "<b>" not in page and "<a " not in page and "<code>" not in page
     assert NAME in texts["text"]

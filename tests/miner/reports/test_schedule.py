@@ -114,6 +114,7 @@ def test_a_start_catches_up_on_every_missed_week(store):
     assert status(store).next_due > datetime.now(UTC)
 
 
+@pytest.mark.slow
 def test_the_scheduler_fires_at_the_time_that_is_set(store):
     shop.traffic(store, crashes=1)
     assert not run_due(store)

@@ -6,7 +6,7 @@ import pytest
 
 from collector.common.http.auth import is_own_host
 from miner.web.app import application
-from miner.web.request import MAX_SIGN_IN_BYTES
+from miner.web.request import MAX_FIELDS, MAX_SIGN_IN_BYTES
 from tests.miner.web import shop
 
 
@@ -80,3 +80,11 @@ def test_every_answer_carries_a_strict_policy(http):
 
 def test_a_stranger_cannot_send_a_large_body(http):
     assert http.post("/sign-in", content=b"x" * (MAX_SIGN_IN_BYTES + 1)).status_code == 413
+
+
+def test_a_form_is_utf_8_with_a_limited_number_of_fields(http):
+    for body in (b"days=\xff", b"a=1&" * MAX_FIELDS + b"b=2"):
+        answer = http.post("/sample", content=body)
+        assert (answer.status_code, "not UTF-8, or has more than" in answer.text) == (400, True)
+    assert http.post("/sign-in", content="name=José".encode()).status_code == 303
+    assert ">José</a>" in http.get("/").text
