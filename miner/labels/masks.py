@@ -74,15 +74,15 @@ class Mask:
         return _TAG.sub(lambda tag: str(self._secrets.get(tag[0], tag[0])), text)
 
 
-def _mapped(value: Any, change: Callable[[Json], Json]) -> Any:
+def _mapped(value: Any, change: Callable[[Json], Json], field_name: str = "") -> Any:
     """With each piece of content changed. The ids and names that hold a model together stay."""
     if isinstance(value, BaseModel):
         fields = type(value).model_fields.items()
         names = (name for name, field in fields if get_origin(field.annotation) is not Literal)
         held = {name: getattr(value, name) for name in names if not _STRUCTURE.fullmatch(name)}
-        return value.model_copy(update={name: _mapped(item, change) for name, item in held.items() if item})
-    if isinstance(value, list) and any(isinstance(item, BaseModel) for item in value):
-        return [_mapped(item, change) for item in value]
+        return value.model_copy(update={name: _mapped(item, change, name) for name, item in held.items() if item})
+    if isinstance(value, list) and (field_name == "expected_tools" or any(isinstance(it, BaseModel) for it in value)):
+        return [item if isinstance(item, str) else _mapped(item, change) for item in value]
     return change(value) if type(value) in (str, list, dict) else value
 
 

@@ -69,9 +69,10 @@ def test_the_terminal_shows_none(empty, case):
 
 
 def test_a_password_that_is_a_plain_word_leaves_names_and_choices():
-    label = Label(expected_tools=[{"name": "regression", "args": {"password": "regression"}}], suite="regression")
+    calls = [{"name": "regression", "args": {"password": "regression"}}, "regression"]
+    label = Label(expected_tools=calls, suite="regression")
     mask = Mask(label, lambda: b"key")
     masked = mask.apply(label)
-    assert (masked.suite, masked.expected_calls[0].name) == ("regression", "regression")
+    assert {masked.suite, *(call.name for call in masked.expected_calls)} == {"regression"}
     assert masked.expected_calls[0].args["password"].startswith(HIDDEN)
     assert mask.restore(masked) == label
