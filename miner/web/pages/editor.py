@@ -18,6 +18,7 @@ from schemas.case import Label
 from schemas.errors import ConflictError, FailmineError
 
 MOST_PREVIEWED = 60_000  # characters of the file
+_CATCHING = (text.BANNERS["fails_source"], text.BANNERS["judge_only"])
 
 
 class EditorForm(BaseModel):
@@ -85,7 +86,8 @@ def edit(visit: RequestContext) -> Response:
     label = state.mask.restore(typed)
     done = ActionResult(label, "")
     if posted.action in ("save", "save anyway") and not problems:
-        if posted.action == "save anyway" or not _is_doubtful(state, label):
+        # One key saves, so a slip of the finger must not make a test that catches nothing.
+        if posted.action == "save anyway" or _preview(state, label)[1] in _CATCHING:
             return _save(visit, state, label, posted.version)
     elif posted.action not in ("type", "look") and not problems:
         done = act(state.mask.apply(label), state.masked, posted.action, visit.form)
@@ -95,11 +97,6 @@ def edit(visit: RequestContext) -> Response:
     if case.status == "open":
         claims.claim(visit.store, case.case_id, by=visit.by)
     return _redraw(visit, state, posted, done, problems) if visit.is_scripted else _back(visit)
-
-
-def _is_doubtful(state: EditorState, label: Label) -> bool:
-    """One key saves, so a slip of the finger must not make a test that catches nothing."""
-    return _preview(state, label)[1] not in (text.BANNERS["fails_source"], text.BANNERS["judge_only"])
 
 
 def _save(visit: RequestContext, state: EditorState, label: Label, version: int) -> Response:
