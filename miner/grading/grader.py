@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from miner.grading.graders import arguments, invariants, outcome, recovery, replies, tools
-from miner.grading.graders.checks import Grader
 from miner.grading.graders.command import run_command
 from miner.grading.transcript import TrialTranscript, transcribe
 from miner.grading.trials import from_trajectories
@@ -14,7 +13,7 @@ from schemas.scenario import Expectations, Proof, Scenario
 from schemas.trajectory import Trajectory
 from schemas.trial import Trial
 
-GRADERS: tuple[Grader, ...] = (
+GRADERS: tuple[Callable[[Scenario, TrialTranscript], Check | None], ...] = (
     outcome.expected_outcome,
     outcome.expected_state,
     tools.expected_tools,

@@ -1,13 +1,7 @@
 """What the graders build their checks from."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
-from miner.grading.transcript import TrialCall, TrialTranscript, format_call
+from miner.grading.transcript import TrialCall, format_call
 from schemas.results import Check, Finding
-from schemas.scenario import Scenario
-
-Grader: TypeAlias = Callable[[Scenario, TrialTranscript], Check | None]
 
 MOST_FINDINGS = 20
 NO_CALLS = "only the agent's replies were captured, not its tool calls"

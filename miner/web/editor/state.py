@@ -9,8 +9,7 @@ from miner.labels.editor import LabelContext, changed
 from miner.labels.masks import Mask
 from miner.mining.drafts import suggest
 from miner.mining.findings import findings_of, signals_of
-from miner.queue import unfinished
-from miner.queue.review import Review, accepted, label_context, review
+from miner.queue import review, unfinished
 from schemas.case import Label
 from schemas.mining import Draft, Findings, Signal, SimilarRun
 
@@ -19,17 +18,17 @@ from schemas.mining import Draft, Findings, Signal, SimilarRun
 class EditorState:
     store: Store
     by: str
-    seen: Review
+    seen: review.Review
 
     @classmethod
     def open(cls, store: Store, case_id: str, by: str) -> "EditorState":
-        return cls(store, by, review(store, case_id, by=by))
+        return cls(store, by, review.review(store, case_id, by=by))
 
     @cached_property
     def subject(self) -> LabelContext:
         found = self._findings
         others = [*found.read_tools, *(found.similar.tools if found.similar else ())] if found else []
-        return label_context(self.store, self.seen, others)
+        return review.label_context(self.store, self.seen, others)
 
     @cached_property
     def mask(self) -> Mask:
@@ -73,7 +72,7 @@ class EditorState:
     @property
     def label(self) -> Label:
         """The label to go on from: their own half-written one, the saved one, the draft, or an empty one."""
-        label = self.begun or self.seen.label or (accepted(self.draft) if self.draft else Label())
+        label = self.begun or self.seen.label or (review.accepted(self.draft) if self.draft else Label())
         # The form always shows an outcome. If the label had none, merely opening it would count as an edit.
         return changed(label, expected_outcome=label.expected_outcome or "success")
 
