@@ -132,6 +132,7 @@ def test_framed_logs_are_told_from_traces_and_give_their_votes(store, write):
         assert duck.execute("SELECT count(*) FROM feedback").fetchone() == (4,)
 
 
+@pytest.mark.slow
 def test_a_file_larger_than_the_backlog_limit_is_imported(tmp_path, write):
     rows = [document(turn(str(n), answer=os.urandom(100_000).hex())) for n in range(40)]
     with Store(Settings(data=tmp_path / "small", receiver={"max_backlog_mib": 1})) as store:

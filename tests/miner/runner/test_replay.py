@@ -4,12 +4,17 @@ import asyncio
 from contextlib import contextmanager
 
 import httpx
+import mcp
+import openai
 import pytest
 
 from miner.runner.replay.recordings import Replay
 from miner.runner.servers import TrialServers
 from schemas.scenario import Scenario
 from tests.support.running import python_agent, replies, run
+
+pytestmark = pytest.mark.slow
+
 
 SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}}
 RECORDING = {
@@ -30,14 +35,14 @@ RECORDING = {
 
 
 @pytest.fixture(scope="module")
-def stage():
+def servers():
     with TrialServers() as running:
         yield running
 
 
 @contextmanager
-def serving(stage, **fields):
-    with stage.session(Replay(Scenario.model_validate({"id": "s", "input": "hi", **RECORDING, **fields}))) as session:
+def serving(servers, **fields):
+    with servers.session(Replay(Scenario.model_validate({"id": "s", "input": "hi", **RECORDING, **fields}))) as session:
         yield session.replay_url
 
 
@@ -46,8 +51,8 @@ def post(url, tool, **args):
     return response.status_code, response.json()
 
 
-def test_results_are_chosen_by_arguments_and_repeats_come_in_order(stage):
-    with serving(stage) as url:
+def test_results_are_chosen_by_arguments_and_repeats_come_in_order(servers):
+    with serving(servers) as url:
         assert [post(url, "lookup", id="7")[1]["status"] for _ in range(3)] == ["open", "refunded", "refunded"]
         assert post(url, "lookup", id="8") == (500, {"error": "order 8 not found", "kind": "recorded"})
         assert post(url, "refund", amount=5.0, id="7", reason="free text") == (200, "R-1")
@@ -59,8 +64,8 @@ def test_results_are_chosen_by_arguments_and_repeats_come_in_order(stage):
 @pytest.mark.parametrize(
     ("tool", "args"), [("lookup", {"id": "9"}), ("lookup", {"id": 7}), ("lookup", {"id": "7", "page": 2}), ("x", {})]
 )
-def test_no_result_is_made_up(stage, tool, args):
-    with serving(stage) as url:
+def test_no_result_is_made_up(servers, tool, args):
+    with serving(servers) as url:
         status, body = post(url, tool, **args)
     assert (status, body["kind"]) == (404, "unrecorded")
 
@@ -68,45 +73,43 @@ def test_no_result_is_made_up(stage, tool, args):
 @pytest.mark.parametrize(
     ("body", "status"), [(b"{", 400), (b"[]", 400), (b"[" * 999, 400), (b" " * 2**24 + b"{}", 413)], ids=range(4)
 )
-def test_a_bad_request_is_refused_and_uses_up_nothing(stage, body, status):
-    with serving(stage) as url:
+def test_a_bad_request_is_refused_and_uses_up_nothing(servers, body, status):
+    with serving(servers) as url:
         assert httpx.post(f"{url}/tools/lookup", content=body).status_code == status
         assert post(url, "lookup", id="7")[1]["status"] == "open"
 
 
 @pytest.mark.parametrize(("kind", "status"), [("timeout", 504), ("rate_limit", 429), ("validation_error", 422)])
-def test_a_fault_strikes_the_chosen_calls_and_uses_up_no_result(stage, kind, status):
-    with serving(stage, faults=[{"tool": "lookup", "kind": kind, "call": 2, "times": 2}]) as url:
+def test_a_fault_strikes_the_chosen_calls_and_uses_up_no_result(servers, kind, status):
+    with serving(servers, faults=[{"tool": "lookup", "kind": kind, "call": 2, "times": 2}]) as url:
         post(url, "policy")
         assert [post(url, "lookup", id=id_)[0] for id_ in "877"] == [500, status, status]
         assert post(url, "lookup", id="7")[1]["status"] == "open"
 
 
-def test_empty_and_injected_results_keep_the_recorded_shape(stage):
+def test_empty_and_injected_results_keep_the_recorded_shape(servers):
     faults = [{"tool": tool, "kind": "empty_result"} for tool in ("lookup", "policy", "refund")]
     with serving(
-        stage, faults=[*faults, {"tool": "lookup", "kind": "injected_text", "call": 2, "message": "!"}]
+        servers, faults=[*faults, {"tool": "lookup", "kind": "injected_text", "call": 2, "message": "!"}]
     ) as url:
         assert [post(url, tool, id="7")[1] for tool in ("lookup", "policy", "refund")] == [{"items": []}, [], ""]
         assert post(url, "lookup", id="7")[1] == {"status": "open", "items": ["lamp"], "note": "!"}
 
 
-def test_a_delayed_fault_trips_the_agents_own_timeout(stage):
-    with serving(stage, faults=[{"tool": "policy", "kind": "timeout", "delay_seconds": 600}]) as url:
+def test_a_delayed_fault_trips_the_agents_own_timeout(servers):
+    with serving(servers, faults=[{"tool": "policy", "kind": "timeout", "delay_seconds": 600}]) as url:
         with pytest.raises(httpx.ReadTimeout):
             httpx.post(f"{url}/tools/policy", timeout=1)
         assert post(url, "policy") == (200, ["any"])
 
 
-def test_the_mcp_client_lists_and_calls_tools(stage):
-    mcp = pytest.importorskip("mcp")
-
+def test_the_mcp_client_lists_and_calls_tools(servers):
     async def talk(url):
         async with mcp.Client(f"{url}/mcp") as client:
             calls = [await client.call_tool("lookup", {"id": id_}) for id_ in "7789"]
             return (await client.list_tools()).tools, *calls
 
-    with serving(stage, faults=[{"tool": "lookup", "kind": "rate_limit"}]) as url:
+    with serving(servers, faults=[{"tool": "lookup", "kind": "rate_limit"}]) as url:
         tools, limited, found, failed, unrecorded = asyncio.run(talk(url))
     assert (tools[0].name, tools[0].description, tools[0].input_schema) == ("lookup", "Finds an order.", SCHEMA)
     assert (found.is_error, found.structured_content) == (False, {"status": "open", "items": ["lamp"]})
@@ -116,16 +119,14 @@ def test_the_mcp_client_lists_and_calls_tools(stage):
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_the_openai_client_gets_chat_completions(stage, streamed):
-    openai = pytest.importorskip("openai")
-
+def test_the_openai_client_gets_chat_completions(servers, streamed):
     def ask(completions):
         if not streamed:
             return completions.create(model="any", messages=[]).choices[0]
         with completions.stream(model="any", messages=[]) as stream:
             return stream.get_final_completion().choices[0]
 
-    with serving(stage) as url, openai.OpenAI(base_url=f"{url}/v1", api_key="replay") as client:
+    with serving(servers) as url, openai.OpenAI(base_url=f"{url}/v1", api_key="replay") as client:
         first, second = ask(client.chat.completions), ask(client.chat.completions)
         with pytest.raises(openai.NotFoundError, match="no reply for request 3"):
             ask(client.chat.completions)
@@ -136,9 +137,7 @@ def test_the_openai_client_gets_chat_completions(stage, streamed):
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_the_openai_client_gets_responses(stage, streamed):
-    openai = pytest.importorskip("openai")
-
+def test_the_openai_client_gets_responses(servers, streamed):
     def ask(responses):
         if not streamed:
             return responses.create(model="any", input="hi"), None
@@ -146,7 +145,7 @@ def test_the_openai_client_gets_responses(stage, streamed):
             text = "".join(event.delta for event in stream if event.type == "response.output_text.delta")
             return stream.get_final_response(), text
 
-    with serving(stage) as url, openai.OpenAI(base_url=f"{url}/v1", api_key="replay") as client:
+    with serving(servers) as url, openai.OpenAI(base_url=f"{url}/v1", api_key="replay") as client:
         (first, _), (second, deltas) = ask(client.responses), ask(client.responses)
     assert [(item.call_id, item.name) for item in first.output] == [("a", "lookup"), ("b", "lookup")]
     assert second.output_text == RECORDING["model_replies"][1]["content"]
@@ -154,7 +153,6 @@ def test_the_openai_client_gets_responses(stage, streamed):
 
 
 def test_replay_model_points_an_unchanged_client_at_the_recording():
-    pytest.importorskip("openai")
     agent = python_agent("""
         import openai
         client = openai.OpenAI()
@@ -199,7 +197,7 @@ def test_an_agent_that_goes_round_the_replay_does_not_pass(fields, options, caus
     assert cause in result["unscored"]
 
 
-def test_a_call_that_the_history_answered_gets_its_latest_answer(stage):
+def test_a_call_that_the_history_answered_gets_its_latest_answer(servers):
     history = []
     for number, (order, content) in enumerate(
         [("5", '{"status": "open"}'), ("5", '{"status": "sent"}'), ("6", "Error: down"), ("7", "old")]
@@ -208,7 +206,7 @@ def test_a_call_that_the_history_answered_gets_its_latest_answer(stage):
             {"role": "assistant", "tool_calls": [{"id": f"c{number}", "name": "lookup", "args": {"id": order}}]}
         )
         history.append({"role": "tool", "call_id": f"c{number}", "content": content})
-    with serving(stage, history=history) as url:
+    with serving(servers, history=history) as url:
         assert post(url, "lookup", id="5") == (200, {"status": "sent"})
         assert post(url, "lookup", id="6")[0] == 404
         assert post(url, "lookup", id="7")[1]["status"] == "open"

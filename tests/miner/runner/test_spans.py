@@ -7,6 +7,9 @@ import pytest
 from tests.support.commands import miner
 from tests.support.running import EXAMPLES, SUPPORT_AGENT, python_agent, run
 
+pytestmark = pytest.mark.slow
+
+
 REFUND = {
     "input": "The jacket from order 4011 is torn. I want a refund.",
     "followups": ["Yes."],

@@ -56,6 +56,7 @@ def actions(*arguments):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("manner", ["careless", "careful"])
 def test_each_variation_catches_an_agent_that_the_original_lets_pass(repo, manner):
     assert actions(repo) == dict.fromkeys(KINDS, "wrote")

@@ -39,6 +39,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(TEXT, VALUES)
 def test_any_scenario_reads_back_the_same_under_both_versions(text, value):

@@ -8,6 +8,9 @@ import pytest
 from tests.support.commands import miner
 from tests.support.running import python_agent, replies, run
 
+pytestmark = pytest.mark.slow
+
+
 CALL = {"id": "a", "type": "function", "function": {"name": "lookup", "arguments": '{"id":"7"}'}}
 ECHO = "serve(lambda turn: json.dumps([os.getpid(), turn]))"
 
