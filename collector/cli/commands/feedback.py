@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def _columns(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    from collector.importers.votes.columns import FIELDS
+    from collector.importers.votes.rows import FIELDS
 
     for pair in pairs:
         if "=" not in pair or pair.partition("=")[0] not in FIELDS:

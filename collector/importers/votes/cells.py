@@ -11,8 +11,7 @@ from collector.feedback import vocabulary
 from collector.feedback.fields import derived_id, parse
 from collector.feedback.native import TARGETS, Vote
 from collector.importers.dates import DateOrder, parse_time
-from collector.importers.votes.columns import normalize_header
-from collector.importers.votes.rows import VoteRow
+from collector.importers.votes.rows import VoteRow, normalize_header
 from schemas.feedback import Feedback
 from schemas.jsontext import Json
 
