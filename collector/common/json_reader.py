@@ -70,7 +70,10 @@ class JsonReader:
 
     def _read_lines(self) -> Iterator[Document]:
         """Well-formed JSON Lines need no search for the end of a value. The first other line stays in the buffer."""
-        while (line := self._text.readline(min(WINDOW, self._longest_line))).startswith("{"):
+        while (line := self._text.readline(min(WINDOW, self._longest_line))).startswith(("{", "\n")):
+            if line == "\n":
+                self.line += 1
+                continue
             if not line.endswith("\n"):
                 line += self._text.readline(self._longest_line - len(line))
             try:
