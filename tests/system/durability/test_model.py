@@ -1,16 +1,12 @@
-"""Random histories of a real store, compared with the model after every step. STORE_HISTORIES sets how many."""
+"""Seeded histories of a real store, compared with the model after every step. STORE_HISTORIES sets how many."""
 
 import copy
 import os
-import tempfile
+import random
 from datetime import UTC, datetime
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from collector.admin.backups import back_up
 from collector.admin.erase import ErasureTarget, erase, plan
@@ -39,32 +35,22 @@ TRACES = {
     )
     for name in ("ana-new", "ana-old", "ben-new", "ben-old", "cai-new")
 }
-NAMES = st.sampled_from(list(TRACES))
-PARTS = st.tuples(NAMES, st.sets(st.integers(0, 3), min_size=1))
+NAMES = list(TRACES)
 
 
 def spans(name, places):
     return [TRACES[name][place] for place in sorted(places)]
 
 
-class Histories(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.scratch = tempfile.TemporaryDirectory()
-        self.folder = Path(self.scratch.name)
+class History:
+    """Does each operation to a store and to the model, with arguments from `rng`."""
+
+    def __init__(self, folder, rng):
+        self.folder, self.rng = folder, rng
         self.store, self.model, self.backed_up = self.opened(), Model(), None
 
     def opened(self, **retention):
         return Store(Settings(data=self.folder / "data", worker={"grace_minutes": 0}, retention=retention))
-
-    def teardown(self):
-        try:
-            self.flush()
-            for name in self.model.erased & TRACES.keys():
-                assert files_with(self.store.folder, f"Said in {name}") == []
-        finally:
-            self.store.close()
-            self.scratch.cleanup()
 
     def compare(self):
         model, store = self.model, self.store
@@ -79,46 +65,39 @@ class Histories(RuleBasedStateMachine):
             [*expected, *model.votes, *map(trace_id, model.cases)]
         )
 
-    @initialize(parts=st.lists(PARTS, min_size=2, max_size=5))
-    def begin(self, parts):
-        self.send(parts)
-        self.back_up()
-
-    @rule(parts=st.lists(PARTS, min_size=1, max_size=3))
-    def send(self, parts):
+    def send(self, count=3):
         """New spans, late ones and resent ones."""
+        parts = [(self.rng.choice(NAMES), set(self.rng.sample(range(4), self.rng.randint(1, 4)))) for _ in range(count)]
         Receiver(self.store).export("traces", request([span for part in parts for span in spans(*part)]))
         self.model.waiting_spans += parts
 
-    @rule(name=NAMES, voter=st.sampled_from("xy"), rating=st.sampled_from(["negative", "positive", None]))
-    def vote(self, name, voter, rating):
+    def vote(self):
+        name, voter, rating = map(self.rng.choice, (NAMES, "xy", ["negative", "positive", None]))
         stated = {"id": f"{voter} on {name}", "user_id": voter, "label": rating, "retracted": rating is None}
         given = Feedback(**stated, trace_id=trace_id(name), source="api", received_at=datetime.now(UTC))
         Receiver(self.store).accept_feedback([given])
         self.model.waiting_votes.append((given.id, name, rating))
 
-    @rule()
     def flush(self):
         flush(self.store)
         self.model.flush()
         self.compare()
 
-    @precondition(lambda self: self.model.shown)
-    @rule(data=st.data())
-    def queue(self, data):
-        name = data.draw(st.sampled_from(sorted(self.model.shown)))
+    def queue(self):
+        if not self.model.shown:
+            return
+        name = self.rng.choice(sorted(self.model.shown))
         case_queue.enqueue(self.store, [pick(self.store, name)])
         self.model.queue(name)
         self.compare()
 
-    @rule()
     def compact(self):
         with patch.object(compaction, "FAN_IN", 2):
             routine.run(self.store)
         self.compare()
 
-    @rule(raw=st.booleans())
-    def expire(self, raw):
+    def expire(self):
+        raw = self.rng.random() < 0.5
         flush(self.store)
         with self.opened(**{"raw_days": 1e-9} if raw else {"trajectory_days": 7}) as limited:
             routine.run(limited)
@@ -126,28 +105,25 @@ class Histories(RuleBasedStateMachine):
         self.model.expire_raw() if raw else self.model.expire_trajectories()
         self.compare()
 
-    @rule()
     def rebuild(self):
         list(rebuild(self.store))
         self.model.flush()
         self.compare()
 
-    @rule(name=NAMES, whole_user=st.booleans())
-    def erase(self, name, whole_user):
+    def erase(self):
+        name, whole_user = self.rng.choice(NAMES), self.rng.random() < 0.5
         subject = ErasureTarget(user=user_of(name)) if whole_user else ErasureTarget(trace=trace_id(name))
         erase(self.store, plan(self.store, subject))
         self.model.flush()
         self.model.erase(subject.user or name)
         self.compare()
 
-    @rule()
     def back_up(self):
         back_up(self.store, self.folder / "backup.tar")
         self.model.flush()
         self.backed_up = copy.deepcopy(self.model)
         self.compare()
 
-    @rule()
     def restore(self):
         self.store.close()
         restore(self.store.settings, self.folder / "backup.tar", replace=True)
@@ -156,12 +132,34 @@ class Histories(RuleBasedStateMachine):
         self.compare()
 
 
-TestHistories = Histories.TestCase
-TestHistories.settings = settings(
-    max_examples=int(os.environ.get("STORE_HISTORIES", 3)),
-    stateful_step_count=20,
-    derandomize=True,
-    deadline=None,
-    phases=[Phase.generate],  # shrinking would take minutes, and a history is short
-    suppress_health_check=list(HealthCheck),
-)
+OPERATIONS = ["send", "vote", "flush", "queue", "compact", "expire", "rebuild", "erase", "back_up", "restore"]
+ROUND = 5  # histories, which between them have every operation follow every other, and itself
+
+
+def operations(number):
+    """One history's share of a de Bruijn sequence. Each round has the operations in another order."""
+    order = random.Random(number // ROUND).sample(OPERATIONS, len(OPERATIONS))
+    sequence = []
+    for place, first in enumerate(order):
+        sequence.append(first)
+        for second in order[place + 1 :]:
+            sequence += [first, second]
+    length = len(sequence) // ROUND
+    start = number % ROUND * length
+    return [*sequence, sequence[0]][start : start + length + 1]
+
+
+@pytest.mark.parametrize("number", range(int(os.environ.get("STORE_HISTORIES", ROUND))))
+def test_the_store_agrees_with_the_model_after_every_step(number, tmp_path):
+    history = History(tmp_path, random.Random(number))
+    try:
+        history.send(count=8)
+        history.back_up()
+        for operation in operations(number):
+            print(operation)  # a failure shows the steps that led to it
+            getattr(history, operation)()
+        history.flush()
+        for name in history.model.erased & TRACES.keys():
+            assert files_with(history.store.folder, f"Said in {name}") == []
+    finally:
+        history.store.close()
