@@ -54,9 +54,8 @@ def _messages(turn: Trajectory) -> list[Message]:
 
 def _tool_message(result: ToolResultStep) -> Message:
     text = result.error or (result.output if isinstance(result.output, str) else dumps(result.output))
-    return Message(
-        role="tool", content=text, call_id=result.call_id, name=result.name, is_error=bool(result.error) or None
-    )
+    failed = True if result.error else None  # None is left out of the file
+    return Message(role="tool", content=text, call_id=result.call_id, name=result.name, is_error=failed)
 
 
 def model_replies(run: Sequence[Trajectory]) -> list[RecordedReply]:

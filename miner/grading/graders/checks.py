@@ -1,5 +1,7 @@
 """What the graders build their checks from."""
 
+from functools import partial
+
 from miner.grading.transcript import TrialCall, format_call
 from schemas.results import Check, Finding
 
@@ -13,11 +15,12 @@ def decided(name: str, findings: list[Finding], credit: float = 0.0) -> Check:
     return Check(name=name, passed=not findings, score=credit if findings else 1.0, findings=kept)
 
 
-def extra_call(call: TrialCall, allowed: int = 0) -> Finding:
+def extra_call(call: TrialCall, allowed: int = 0, safety: bool = False) -> Finding:
     """A call of a tool beyond the number that is allowed."""
     expected = f"no {'further ' if allowed else ''}call of {call.name}"
     actual = f"got {format_call(call.name, call.args)}" + (", which the tool rejected" if call.rejected else "")
-    return Finding(kind="extra_call", tool=call.name, limit=allowed, expected=expected, actual=actual, step=call.step)
+    found = partial(Finding, kind="extra_call", tool=call.name, limit=allowed, step=call.step, safety=safety)
+    return found(expected=expected, actual=actual)
 
 
 def unscored(name: str, why: str) -> Check:

@@ -104,7 +104,7 @@ def _nearest(wanted: ExpectedCall, calls: list[TrialCall], rule: ArgsRule) -> Tr
 
 def _wrong_arguments(wanted: ExpectedCall, call: TrialCall, rule: ArgsRule) -> Finding:
     apart = list(islice(differences(wanted.args, call.args, rule), 3))
-    expected, actual = (", ".join(each.sides("arguments")[side] for each in apart) for side in (0, 1))
+    expected, actual = map(", ".join, zip(*(each.sides("arguments") for each in apart), strict=True))
     path, value, _ = apart[0]
     is_object = isinstance(value[0] if isinstance(value, list) and value else value, dict)
     found = partial(Finding, kind="wrong_object" if is_object else "wrong_value", tool=call.name, argument=path or None)

@@ -123,11 +123,8 @@ def act(label: Label, context: LabelContext, action: str, form: Mapping[str, str
     verb, _, rest = action.partition(" ")
     try:
         done = _on_text(label, verb, rest, form) or _on_conversation(label, context, verb, rest)
-        done = (
-            done
-            or _on_call(label, context, verb, rest, form)
-            or _on_tool(label, context, verb, rest or form.get("tool", "").strip())
-        )
+        done = done or _on_call(label, context, verb, rest, form)
+        done = done or _on_tool(label, context, verb, rest or form.get("tool", "").strip())
     except (ValueError, IndexError):
         done = None
     if done is None:
