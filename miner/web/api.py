@@ -64,17 +64,17 @@ def list_cases(visit: RequestContext) -> Response:
 
 
 def show_case(visit: RequestContext) -> Response:
-    desk = EditorState.open(visit.store, visit["case_id"], visit.by)
-    seen = desk.seen
+    state = EditorState.open(visit.store, visit["case_id"], visit.by)
+    seen = state.seen
     return as_json(
         {
             "case": seen.case,
             "complaint": seen.complaint,
             "transcript": seen.transcript,
             "focus": seen.position,
-            "signals": desk.signals,
-            "similar": desk.similar,
-            "draft": desk.draft,
+            "signals": state.signals,
+            "similar": state.similar,
+            "draft": state.draft,
             "label": seen.label,
             "claim": seen.claim,
             "revisions": decisions.revisions(visit.store, seen.case.case_id),

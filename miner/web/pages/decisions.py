@@ -39,16 +39,16 @@ def _stay(visit: RequestContext, said: str, case: Case, undoable: bool = True) -
 
 
 def skip(visit: RequestContext) -> Response:
-    desk = EditorState.open(visit.store, visit["case_id"], visit.by)
+    state = EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.skip(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
-    _carry_over(desk, case)
+    _carry_over(state, case)
     return go_next(visit, "Skipped. It waits at the back of the queue.", case)
 
 
-def _carry_over(desk: EditorState, case: Case) -> None:
+def _carry_over(state: EditorState, case: Case) -> None:
     """A person's own change to a case is no conflict with their half-written label."""
-    if desk.begun and desk.version == case.version - 1:
-        desk.keep(desk.begun, case.version)
+    if state.begun and state.version == case.version - 1:
+        state.keep(state.begun, case.version)
 
 
 def dismiss(visit: RequestContext) -> Response:
@@ -69,9 +69,9 @@ def duplicate(visit: RequestContext) -> Response:
 
 
 def reopen(visit: RequestContext) -> Response:
-    desk = EditorState.open(visit.store, visit["case_id"], visit.by)
+    state = EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.reopen(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
-    _carry_over(desk, case)
+    _carry_over(state, case)
     return _stay(visit, "The case is open again.", case)
 
 

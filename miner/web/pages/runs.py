@@ -29,7 +29,7 @@ def show_run(visit: RequestContext) -> Response:
     turns, at = traffic.turns_around(visit.store, run)
     votes = queries.feedback_on(visit.store, [turn.id for turn in turns])
     laid_out = lay_out_turns(turns, signals_of(visit.store, turns), votes, at)
-    context = {"run": run, "passages": laid_out, "focus": at}
+    context = {"run": run, "turn_views": laid_out, "focus": at}
     if visit.is_scripted:
         return visit.render("peek.html", **context)
     return visit.page("trajectory.html", **context, **all_verdicts(visit.store, run.id))
@@ -63,7 +63,7 @@ def show_trial(visit: RequestContext) -> Response:
     return visit.page(
         "trial.html",
         kept=mask.apply(kept),
-        passages=lay_out_turns(kept.trial.turns if kept.trial else [], mask=mask),
+        turn_views=lay_out_turns(kept.trial.turns if kept.trial else [], mask=mask),
         **all_verdicts(visit.store, subject_id),
     )
 

@@ -19,8 +19,8 @@ def test_a_tool_that_kept_failing(empty):
         ("track", "failed_here", 1),
         ("tell", "only_good", 1),
     ]
-    [passage] = lay_out_turns(turns, signals_of(empty, turns))
-    assert [item.number for item in passage.items for signal in item.signals if signal.name == "tool_error"] == [3]
+    [view] = lay_out_turns(turns, signals_of(empty, turns))
+    assert [item.number for item in view.items for signal in item.signals if signal.name == "tool_error"] == [3]
 
 
 def test_a_trial_is_shown_with_the_results_that_were_graded():
@@ -32,10 +32,10 @@ def test_a_trial_is_shown_with_the_results_that_were_graded():
     ]
     trial = from_record({"scenario_id": "s", "steps": steps})
 
-    [passage] = lay_out_turns(trial.turns)
+    [view] = lay_out_turns(trial.turns)
 
     expected = [("refund", "declined"), ("refund", "ok"), ("notify", "sent")]
-    assert [(item.call.name, item.result.error or item.result.output) for item in passage.items] == expected
+    assert [(item.call.name, item.result.error or item.result.output) for item in view.items] == expected
     graded = transcribe(Scenario(id="s", input="hi"), trial).calls
     assert [(call.name, call.result.error or call.result.output) for call in graded] == expected
     assert [part(trial.turns[0], "result", number) for number in range(3)] == ["declined", "ok", "sent"]
