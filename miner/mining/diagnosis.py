@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.mining.differences import RunDifference, read_differences, write_differences
-from miner.mining.ranking.deviation import SHARPNESS
 from miner.mining.ranking.features import Place, Profile
-from miner.mining.ranking.scorer import Scorer
+from miner.mining.ranking.scorer import SHARPNESS, Scorer
 from miner.tools.effects import hands_to_a_person
 from schemas.mining import Signal, Strength
 

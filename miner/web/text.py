@@ -14,15 +14,6 @@ UNKNOWN = "\N{EN DASH}"
 _UNITS = ((365 * 86_400, "year"), (30 * 86_400, "month"), (86_400, "day"), (3600, "hour"), (60, "minute"))
 
 
-def relative(moment: datetime, now: datetime | None = None) -> str:
-    seconds = (moment - (now or datetime.now(UTC))).total_seconds()
-    for size, unit in _UNITS:
-        if abs(seconds) >= size:
-            span = counted(round(abs(seconds) / size), unit)
-            return f"in {span}" if seconds > 0 else f"{span} ago"
-    return "in a moment" if seconds > 0 else "just now"
-
-
 def stamp(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%d %b %Y, %H:%M} UTC".lstrip("0")
 
@@ -31,9 +22,11 @@ def when(moment: datetime | None) -> str:
     """A moment as "3 days ago", with the exact time on hover."""
     if moment is None:
         return UNKNOWN
-    return Markup('<time datetime="{}" title="{}">{}</time>').format(
-        moment.isoformat(), stamp(moment), relative(moment)
-    )
+    seconds = (moment - datetime.now(UTC)).total_seconds()
+    spans = [counted(round(abs(seconds) / size), unit) for size, unit in _UNITS if abs(seconds) >= size]
+    future, past = (f"in {spans[0]}", f"{spans[0]} ago") if spans else ("in a moment", "just now")
+    relative = future if seconds > 0 else past
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), stamp(moment), relative)
 
 
 def number(value: float | None) -> str:

@@ -60,12 +60,8 @@ def show_trial(visit: RequestContext) -> Response:
     store, subject_id = visit.store, visit["subject_id"]
     kept = history.kept_trial(store, subject_id)
     mask = Mask(kept.trial)
-    return visit.page(
-        "trial.html",
-        kept=mask.apply(kept),
-        turn_views=lay_out_turns(kept.trial.turns if kept.trial else [], mask=mask),
-        **all_verdicts(visit.store, subject_id),
-    )
+    turn_views = lay_out_turns(kept.trial.turns if kept.trial else [], mask=mask)
+    return visit.page("trial.html", kept=mask.apply(kept), turn_views=turn_views, **all_verdicts(store, subject_id))
 
 
 def trial_part(visit: RequestContext) -> Response:
