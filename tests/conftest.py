@@ -7,16 +7,20 @@ from collector.store import Store
 from collector.store.catalog import FolderCatalog
 from schemas.settings import Settings
 
+OPT_IN = {"install": "failmine is installed as users install it", "formats": "another tool's real library is used"}
+
 
 def pytest_addoption(parser):
-    parser.addoption("--install", action="store_true", help="run only the tests that download and install")
+    for name, meaning in OPT_IN.items():
+        parser.addoption(f"--{name}", action="store_true", help=f"run only the tests in which {meaning}")
     parser.addoption("--cluster", action="store_true", help="test on PostgreSQL and S3; see deploy/cluster-test")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "embedded: it has no meaning in a cluster")
-    config.addinivalue_line("markers", "slow: it kills, installs, starts servers or drives a browser")
-    config.addinivalue_line("markers", "install: it installs failmine, and runs only with --install")
+    config.addinivalue_line("markers", "slow: it kills, starts servers or drives a browser")
+    for name, meaning in OPT_IN.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}. It runs only with --{name}")
     if config.getoption("cluster"):
         config.pluginmanager.import_plugin("tests.system.cluster.fixtures")
 
@@ -26,7 +30,8 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_collection_modifyitems(config, items):
-    items[:] = [item for item in items if bool(item.get_closest_marker("install")) == config.getoption("install")]
+    for name in OPT_IN:
+        items[:] = [item for item in items if bool(item.get_closest_marker(name)) == config.getoption(name)]
     if config.getoption("cluster"):
         items[:] = [
             item

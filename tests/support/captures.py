@@ -11,8 +11,6 @@ from collector.otlp import codec
 from collector.otlp.records import logs_of, spans_of
 
 ARCHIVE = Path(__file__).parents[1] / "collector" / "dialects" / "captures.tar.xz"
-# These embed their framework's own prompt, so they are not part of the repository.
-OPTIONAL = Path(__file__).parents[3] / "shared" / "data" / "captures"
 
 
 class Capture(NamedTuple):
@@ -37,8 +35,6 @@ def captures():
     """By `stack/case`."""
     with tarfile.open(ARCHIVE) as archive:
         files = {member.name: archive.extractfile(member).read() for member in archive}
-    for stack in ("smolagents-openinference", "crewai-openinference"):
-        files |= {path.relative_to(OPTIONAL).as_posix(): path.read_bytes() for path in OPTIONAL.glob(f"{stack}/*/*")}
     cases = {}
     for path, content in sorted(files.items()):
         case, _, name = path.rpartition("/")

@@ -28,8 +28,10 @@ def run(scenario, command, *options):
     """The results of one scenario's trials, with their transcripts."""
     Path("scenario.json").write_text(json.dumps({"id": "s", "input": "hello", **scenario}))
     done = miner("run", "scenario.json", "--results", "results.jsonl", *options, "--", *command)
-    assert done.exit_code in (0, 1), done.output
-    return [json.loads(line) for line in Path("results.jsonl").read_text().splitlines()[:-1]]
+    assert done.exit_code != 2, done.output
+    results = [json.loads(line) for line in Path("results.jsonl").read_text().splitlines()[:-1]]
+    assert done.exit_code == (0 if all(result["passed"] for result in results) else 1), done.output
+    return results
 
 
 def replies(result):

@@ -37,7 +37,9 @@ def install(folder, *requirements):
     return folder
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(
+    scope="module", params=[pytest.param(way, marks=pytest.mark.xdist_group(way)) for way in ("wheel", "git")]
+)
 def environment(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "git":

@@ -33,7 +33,7 @@ def test_capture(name):
 def test_history_is_the_turn_before(name):
     first, second = normalize(captures()[name].records())
     assert first.history == []
-    if name.startswith(("llamaindex", "crewai")):  # these applications did not send it as messages
+    if name.startswith("llamaindex"):  # this application did not send it as messages
         assert second.history == []
     else:
         assert (second.history[0].role, second.history[0].content) == ("user", first.user_message)
@@ -90,7 +90,7 @@ def test_a_length_limit_never_makes_a_wrong_fact(name, limit):
         assert "noparent" in name or "llm_only" in name  # nothing is left to join their traces by
         return
     for trajectory, turn in zip(found, turns, strict=True):
-        assert trajectory.user_message in (None, turn["user_message"]) or name.startswith("crewai")
+        assert trajectory.user_message in (None, turn["user_message"])
         assert (trajectory.final_response or turn["final_response"]).strip() == turn["final_response"]
         made = [call for step in trajectory.steps if step.type == "llm" for call in step.tool_calls]
         assert all(call.args in (None, *(wanted["args"] for wanted in turn["tool_calls"])) for call in made)

@@ -1,11 +1,12 @@
-"""Each format is loaded by its real library where that is installed, and checked for its shape everywhere."""
+"""Each format is checked for its shape, and with `make test-formats` it is loaded by its real library."""
 
 import json
 import os
 import re
-import shutil
 import subprocess
+from importlib import import_module
 
+import httpx
 import pytest
 import yaml
 
@@ -93,8 +94,9 @@ def test_what_a_format_cannot_carry_is_counted():
     assert not any("cannot carry" in note for note in formats.losses(formats.named("langsmith"), SCENARIOS))
 
 
+@pytest.mark.formats
 def test_agentevals_grades_with_the_reference(written):
-    match = pytest.importorskip("agentevals.trajectory.match")
+    match = import_module("agentevals.trajectory.match")
     refund, _, cut = records(written("agentevals"))
 
     def score(record, order_id):
@@ -107,8 +109,9 @@ def test_agentevals_grades_with_the_reference(written):
     assert (score(refund, "007"), score(refund, "700"), score(cut, "007")) == (True, False, False)
 
 
+@pytest.mark.formats
 def test_deepeval_loads_goldens_and_no_file(written):
-    dataset = pytest.importorskip("deepeval.dataset").EvaluationDataset()
+    dataset = import_module("deepeval.dataset").EvaluationDataset()
     dataset.add_goldens_from_json_file(str(written("deepeval")))
     refund, tricky, _ = dataset.goldens
     assert (refund.name, refund.input, refund.expected_tools[1].input_parameters) == (
@@ -119,29 +122,33 @@ def test_deepeval_loads_goldens_and_no_file(written):
     assert not tricky.multimodal
 
 
+@pytest.mark.formats
 def test_ragas_loads_samples_with_their_roles(written):
-    refund, tricky, _ = pytest.importorskip("ragas").EvaluationDataset.from_jsonl(written("ragas")).samples
+    refund, tricky, _ = import_module("ragas").EvaluationDataset.from_jsonl(written("ragas")).samples
     assert [message.type for message in refund.user_input] == ["human", "ai", "tool", "ai", "human"]
     assert (refund.reference_tool_calls[1].args, tricky.user_input[0].content) == (REFUND["args"], TRICKY)
 
 
+@pytest.mark.formats
 def test_inspect_loads_samples(written):
-    refund, tricky, _ = pytest.importorskip("inspect_ai.dataset").json_dataset(str(written("inspect")))
+    refund, tricky, _ = import_module("inspect_ai.dataset").json_dataset(str(written("inspect")))
     assert (refund.input[1].tool_calls[0].arguments, refund.input[2].tool_call_id) == (CALL["args"], "c1")
     assert (refund.target, refund.metadata["expected_tools"][1]) == ("Apologizes\nMentions R-99", REFUND)
     assert tricky.input[0].text == TRICKY
 
 
+@pytest.mark.formats
 def test_adk_loads_an_eval_set(written):
-    loaded = pytest.importorskip("google.adk.evaluation.eval_set").EvalSet.model_validate(records(written("adk")))
+    loaded = import_module("google.adk.evaluation.eval_set").EvalSet.model_validate(records(written("adk")))
     refund = loaded.eval_cases[0]
     assert [turn.user_content.parts[0].text for turn in refund.conversation] == ["123456", "Yes"]
     assert refund.conversation[1].intermediate_data.tool_uses[1].args == REFUND["args"]
     assert refund.session_input.events[2].get_function_responses()[0].name == "lookup_order"
 
 
+@pytest.mark.formats
 def test_langfuse_sends_each_line_as_an_item(written):
-    langfuse, httpx, sent = pytest.importorskip("langfuse"), pytest.importorskip("httpx"), []
+    langfuse, sent = import_module("langfuse"), []
 
     def answer(request):
         sent.append(json.loads(request.content))
@@ -160,20 +167,22 @@ def test_langfuse_sends_each_line_as_an_item(written):
     assert sent[1]["input"]["messages"][0]["content"] == TRICKY
 
 
+@pytest.mark.formats
 def test_langsmith_takes_each_line_as_an_example(written):
-    create = pytest.importorskip("langsmith.schemas").ExampleCreate
+    create = import_module("langsmith.schemas").ExampleCreate
     refund = create(**records(written("langsmith"))[0]).model_dump(by_alias=True)
     assert (refund["inputs"]["followups"], refund["outputs"]["expected_tools"][1]) == (["Yes"], REFUND)
 
 
+@pytest.mark.formats
 def test_openai_takes_the_lines_as_a_data_source(written):
-    source = pytest.importorskip("openai.types.evals").CreateEvalJSONLRunDataSource
+    source = import_module("openai.types.evals").CreateEvalJSONLRunDataSource
     content = records(written("openai-evals"))
     loaded = source.model_validate({"type": "jsonl", "source": {"type": "file_content", "content": content}})
     assert loaded.source.content[0].item["input"][-1] == {"role": "user", "content": "123456"}
 
 
-@pytest.mark.skipif(not shutil.which("promptfoo"), reason="promptfoo is not on the PATH")
+@pytest.mark.formats
 def test_promptfoo_gives_the_provider_the_literal_input(written, tmp_path):
     offline = [SCENARIOS[0].model_copy(update={"rubric": None, "match": "strict"}), SCENARIOS[1]]
     (tmp_path / "agent.js").write_text(

@@ -1,4 +1,4 @@
-"""Match results beside those of the real agentevals. Skipped unless it is installed."""
+"""Match results beside those of the real agentevals. Run them with `make test-formats`."""
 
 import json
 import random
@@ -8,10 +8,10 @@ from itertools import permutations, product
 import pytest
 
 from miner.grading.grader import grade
-from miner.grading.trials import from_messages
+from miner.grading.trials import from_record
 from schemas.scenario import Scenario
 
-match = pytest.importorskip("agentevals.trajectory.match")
+pytestmark = pytest.mark.formats
 
 CASES = 400
 
@@ -55,10 +55,12 @@ def ours(mode, args_mode, overrides, made, reference):
     expected = [{"name": n, "args": a, "parallel": i > 0} for step in reference for i, (n, a) in enumerate(step)]
     fields = {"match": mode, "args_match": args_mode, "args_overrides": overrides}
     scenario = Scenario(id="s", input="Help", expected_tools=expected, **fields)
-    return grade(scenario, from_messages("s", "1", chat(made))).passed
+    return grade(scenario, from_record({"scenario_id": "s", "messages": chat(made)})).passed
 
 
 def theirs(mode, args_mode, overrides, made, reference):
+    from agentevals.trajectory import match
+
     evaluate = match.create_trajectory_match_evaluator(
         trajectory_match_mode=mode, tool_args_match_mode=args_mode, tool_args_match_overrides=overrides
     )

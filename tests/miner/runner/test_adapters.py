@@ -26,12 +26,9 @@ serve(async (turn) => {
 
 
 def test_the_typescript_adapter_compiles_strictly_and_runs(project):
-    if not shutil.which("npm"):
-        pytest.skip("needs Node")
     quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts", "--prefer-offline"]
-    install = ["npm", "install", "--prefix=.", "--fetch-retries=0", *quiet, "typescript@5.9.3", "@types/node@20.19.0"]
-    if subprocess.run(install, capture_output=True).returncode:
-        pytest.skip("npm could not install the TypeScript compiler")
+    install = ["npm", "install", "--prefix=.", *quiet, "typescript@5.9.3", "@types/node@20.19.0"]
+    subprocess.run(install, check=True)
     shutil.copy(EXAMPLES / "adapters" / "failmine-adapter.ts", project)
     (project / "agent.ts").write_text(TYPESCRIPT_AGENT)
     options = ["--strict", "--skipLibCheck", "--module", "nodenext", "--lib", "es2022"]

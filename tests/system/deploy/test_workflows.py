@@ -70,7 +70,6 @@ def test_the_judge_rules_on_a_failed_trial(agent_says, endpoint):  # noqa: F811
     assert "It is curt." in Path("summary.md").read_text()
 
 
-@pytest.mark.skipif(not all(map(shutil.which, ["curl", "jq", "unzip"])), reason="needs curl, jq and unzip")
 def test_the_export_adds_new_cases_and_replaces_nothing(tmp_path):
     def export(token=TOKEN):
         done = step("export.yaml", "Add the newly labelled cases", PAGE=page, TOKEN=token)
