@@ -61,12 +61,12 @@ class GenAI(Dialect):
         "gen_ai.response.model",
     )
 
-    records: Sequence[events.Record] = ()
+    records: Sequence[events.MessageRecord] = ()
 
     def __init__(self, span: Span, logs: Sequence[Log]) -> None:
         self.span, self.logs, self.attributes = span, logs, span.attributes
         if logs or span.proto.events:
-            details, self.records = events.gather(span, logs)
+            details, self.records = events.gather_records(span, logs)
             self.attributes = details | self.attributes
 
     def kind(self) -> Kind:
@@ -102,7 +102,7 @@ class GenAI(Dialect):
             return (read_messages(sent) if type(sent) is list else payloads.request_messages(sent, plain=True)) or None
         if "gen_ai.prompt" in attributes:
             return payloads.request_messages(self.structure("gen_ai.prompt"), plain=True)
-        return events.prompt(self.records) if self.records else self.indexed("gen_ai.prompt.")
+        return events.read_prompt(self.records) if self.records else self.indexed("gen_ai.prompt.")
 
     def reply(self) -> list[Message] | None:
         attributes = self.attributes
@@ -116,7 +116,7 @@ class GenAI(Dialect):
             return read_messages(entries, "assistant") or None
         if "gen_ai.completion" in attributes:
             return payloads.response_messages(self.structure("gen_ai.completion", partial=True))
-        return events.reply(self.records) if self.records else self.indexed("gen_ai.completion.")
+        return events.read_reply(self.records) if self.records else self.indexed("gen_ai.completion.")
 
     def indexed(self, prefix: str) -> list[Message] | None:
         """OpenLLMetry's unofficial `gen_ai.prompt.N.*`, which other libraries copied."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from collector.dialects.base import Kind
 from collector.dialects.genai import GenAI
-from collector.messages.events import Record
+from collector.messages.events import MessageRecord
 from collector.messages.payloads import Result, answer_in_call, nested
 from collector.messages.values import as_text, mapping, sequence, text
 from collector.otlp.records import Log, Span
@@ -24,7 +24,7 @@ class PydanticAI(GenAI):
     def __init__(self, span: Span, logs: Sequence[Log]) -> None:
         super().__init__(span, logs)
         if listed := sequence(self.structure("events")):
-            self.records = [Record(str(mapping(event).get("event.name")), mapping(event)) for event in listed]
+            self.records = [MessageRecord(str(mapping(event).get("event.name")), mapping(event)) for event in listed]
 
     def kind(self) -> Kind:
         if str(self.attributes.get("gen_ai.tool.name")).startswith(_OUTPUT_TOOL):

@@ -15,12 +15,12 @@ _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "us
 _DETAILS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 
 
-class Record(NamedTuple):
+class MessageRecord(NamedTuple):
     name: str
     body: dict[str, Json]
 
 
-def gather(span: Span, logs: Sequence[Log]) -> tuple[Attributes, list[Record]]:
+def gather_records(span: Span, logs: Sequence[Log]) -> tuple[Attributes, list[MessageRecord]]:
     """The attributes that were sent apart from a span, and its records of single messages."""
     sent = [(log.event_name, log.attributes, log.body) for log in logs]
     sent += [(e.name, decode_attributes(e.attributes), None) for e in span.proto.events if e.name.startswith("gen_ai.")]
@@ -31,7 +31,7 @@ def gather(span: Span, logs: Sequence[Log]) -> tuple[Attributes, list[Record]]:
             details |= mapping(body) | attributes
         elif name in _ROLES or name == CHOICE:
             body = mapping(parse_json_or_keep(body or attributes.get("gen_ai.event.content"))) or attributes
-            records.append(Record(name, body))
+            records.append(MessageRecord(name, body))
             if "user.id" in attributes:
                 details["user.id"] = attributes["user.id"]
     return details, records
@@ -49,7 +49,8 @@ def content(value: Json) -> Json:
     return value
 
 
-def prompt(records: Sequence[Record]) -> list[Message] | None:
+def read_prompt(records: Sequence[MessageRecord]) -> list[Message] | None:
+    """The messages that the model was sent."""
     messages: list[Message] = []
     answered: set[str] = set()
     for message in read_messages([_message(body, _ROLES[name]) for name, body in records if name in _ROLES]):
@@ -63,7 +64,8 @@ def prompt(records: Sequence[Record]) -> list[Message] | None:
     return messages or None
 
 
-def reply(records: Sequence[Record]) -> list[Message] | None:
+def read_reply(records: Sequence[MessageRecord]) -> list[Message] | None:
+    """The model's first choice."""
     choices = [body for name, body in records if name == CHOICE]
     # A streamed answer may come as several records of the same choice.
     bodies = [choice.get("message", choice) for choice in choices if not choice.get("index")]
@@ -71,7 +73,7 @@ def reply(records: Sequence[Record]) -> list[Message] | None:
     return said[-1:] or None
 
 
-def finish_reason(records: Sequence[Record]) -> str | None:
+def finish_reason(records: Sequence[MessageRecord]) -> str | None:
     return next((text(body.get("finish_reason")) for name, body in records if name == CHOICE), None)
 
 

@@ -112,6 +112,7 @@ def questions(inputs: Json) -> list[str]:
 
 
 def final_text(messages: list[Message] | None) -> str | None:
+    """The last message's text, if it is the assistant's and asks for no tool."""
     last = messages[-1] if messages else None
     return last.content if last and last.role == "assistant" and not last.tool_calls else None
 
@@ -139,6 +140,7 @@ def answer(output: Json) -> str | None:
 
 
 def tool_result(value: Json) -> Result | None:
+    """What a tool returned, without the envelope that its framework put around it."""
     if value is None or (type(value) is str and value and not text(value)):
         return None
     output = parse_literal(value)

@@ -27,6 +27,7 @@ _OBJECT_REPR = re.compile(r"[A-Z]\w*\((\w+=|\))|<[\w.<> ]+ at 0x")
 
 
 def text(value: Json) -> str | None:
+    """The value if it is text, and not a placeholder for hidden content."""
     return value if type(value) is str and (len(value) > 12 or value not in HIDDEN) else None
 
 
@@ -37,6 +38,7 @@ def identifier(value: Json) -> str | None:
 
 
 def amount(value: Json) -> float | None:
+    """A finite number that is not negative, which may be spelt as text."""
     if type(value) not in (int, float, str):
         return None
     try:
@@ -61,6 +63,7 @@ def sequence(value: Json) -> list[Json]:
 
 
 def first(source: dict[str, Json], keys: tuple[str, ...]) -> Json:
+    """The value of the first of `keys` that has one."""
     for key in keys:
         if key in source and (value := source[key]) is not None:
             return value
@@ -88,6 +91,7 @@ def parse_partial_json(value: str) -> Json:
 
 
 def as_text(value: Json) -> str | None:
+    """Text as it is, and any other value as JSON."""
     if type(value) is str:
         return value if not value else text(value)
     return None if value is None else dumps(value)

@@ -21,7 +21,7 @@ _FINISH_REASONS = {
 }
 
 
-class Work:
+class SpanGroup:
     """The spans of one piece of work, outermost first. Each fact comes from the first of them that has it."""
 
     def __init__(self, node: SpanNode) -> None:
@@ -29,7 +29,7 @@ class Work:
         self.order = node.order
         self.error = node.facts.error()
 
-    def absorb(self, other: Work) -> None:
+    def absorb(self, other: SpanGroup) -> None:
         self.nodes += other.nodes
         self.sources = sorted([node.facts for node in self.nodes], key=lambda facts: facts.is_lossy)
         if other.error and self.error in (None, UNEXPLAINED):
@@ -42,7 +42,7 @@ class Work:
         return None
 
 
-class ModelCall(Work):
+class ModelCall(SpanGroup):
     content: str | None = None
     wrapper: SpanNode | None = None  # a model span that stands for several calls, this among them
     _prompt: list[Message] | None = None
@@ -85,13 +85,13 @@ class ModelCall(Work):
         return stated or "\n".join([m.content for m in self.prompt if m.role == "system" and m.content]) or None
 
 
-class Execution(Work):
+class Execution(SpanGroup):
     def __init__(self, node: SpanNode) -> None:
         super().__init__(node)
         self.name = node.facts.tool() or "unknown"
         self.call_id = node.facts.call_id()
 
-    def absorb(self, other: Work) -> None:
+    def absorb(self, other: SpanGroup) -> None:
         super().absorb(other)
         self.call_id = self.fact(lambda facts: facts.call_id())
 

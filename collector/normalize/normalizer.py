@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from collector.dialects.identity import IdentityReader
 from collector.dialects.registry import dialect_names
 from collector.normalize.prices import Prices
-from collector.normalize.runs import Run, runs_of
-from collector.normalize.split_runs import LooseEnd, join, loose_ends
+from collector.normalize.runs import Run, split_into_runs
+from collector.normalize.split_runs import RunBreak, find_breaks, join_runs
 from collector.normalize.toolsets import Toolsets
 from collector.normalize.trajectory import build_trajectory
 from collector.normalize.tree import build_tree
@@ -26,10 +26,12 @@ class AssembledRun:
     dialects: list[str]
     links: frozenset[bytes]  # traces that share one of these may be one run, and must be assembled together
     runs: list[Run]
-    loose_ends: list[LooseEnd]
+    loose_ends: list[RunBreak]
 
 
 class Normalizer:
+    """Reads raw traces, and builds their trajectories."""
+
     def __init__(self, settings: NormalizeSettings) -> None:
         self._identities = IdentityReader(settings)
         self._toolsets = Toolsets()
@@ -37,8 +39,8 @@ class Normalizer:
 
     def read(self, trace: RawTrace) -> AssembledRun:
         nodes = build_tree(trace)
-        runs = runs_of(trace.trace_id, nodes, self._identities)
-        ends = [end for run in runs for end in loose_ends(run, self._identities)]
+        runs = split_into_runs(trace.trace_id, nodes, self._identities)
+        ends = [end for run in runs for end in find_breaks(run, self._identities)]
         if nodes:
             service = (runs[0].head if runs else nodes[0]).facts.span.emitter.service
         else:
@@ -51,7 +53,7 @@ class Normalizer:
         """The trajectories of one draft, or of all those that share links, in start order."""
         runs = [run for draft in drafts for run in draft.runs]
         if len(drafts) > 1:
-            runs = join(runs, [end for draft in drafts for end in draft.loose_ends])
+            runs = join_runs(runs, [end for draft in drafts for end in draft.loose_ends])
         trajectories = [build_trajectory(run, self._identities, self._toolsets, self._prices) for run in runs]
         if len(trajectories) > 1:
             trajectories.sort(key=lambda trajectory: (trajectory.started_at, trajectory.id))

@@ -15,6 +15,8 @@ from collector.normalize.tree import SpanNode, by_time
 
 @dataclass(slots=True, eq=False)
 class Run:
+    """The model calls, tool executions and spans that become one trajectory."""
+
     trace_ids: list[str]
     calls: list[ModelCall]
     executions: list[Execution] = field(default_factory=list)
@@ -41,7 +43,7 @@ class Run:
         return first.outer_agent or first
 
 
-def runs_of(trace_id: str, nodes: list[SpanNode], identities: IdentityReader) -> list[Run]:
+def split_into_runs(trace_id: str, nodes: list[SpanNode], identities: IdentityReader) -> list[Run]:
     calls, tools = model_calls(nodes), executions(nodes)
     if calls:
         spoken = [call for call in calls if not call.node.delegated] or calls

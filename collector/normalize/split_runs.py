@@ -15,7 +15,9 @@ _DAY = 86_400 * 10**9
 _AFTER_MIDNIGHT = 3_600 * 10**9  # how long a run from the day before may still be continued
 
 
-class LooseEnd(NamedTuple):
+class RunBreak(NamedTuple):
+    """A point where a run stops after asking for tools, or starts from their results."""
+
     run: Run
     time: int
     asks: bool  # otherwise it resumes
@@ -27,7 +29,7 @@ class LooseEnd(NamedTuple):
         return {blake2b(b"%d %b" % (day, self.point), digest_size=16).digest() for day in days}
 
 
-def loose_ends(run: Run, identities: IdentityReader) -> list[LooseEnd]:
+def find_breaks(run: Run, identities: IdentityReader) -> list[RunBreak]:
     if not run.calls:
         return []
     spoken = run.spoken
@@ -43,16 +45,16 @@ def loose_ends(run: Run, identities: IdentityReader) -> list[LooseEnd]:
         start, calls, results = latest_exchange(first.prompt)
         ids = [result.call_id or "" for result in results]
         point = _point(who, first.prompt[:start], ids if all(ids) else [call.name for call in calls])
-        ends.append(LooseEnd(run, first.node.start, False, point, calls))
+        ends.append(RunBreak(run, first.node.start, False, point, calls))
         if last.error and first is last:  # whatever tries again starts from the same point
-            ends.append(LooseEnd(run, first.node.start + 1, True, point, calls))
+            ends.append(RunBreak(run, first.node.start + 1, True, point, calls))
     if asks:
         ids = [call.id for call in last.requests]
         marks = ids if all(ids) else [call.name for call in last.requests]
         points = {_point(who, last.prompt, marks)}
         if all(ids):  # where the provider keeps the history, the next call sends nothing but results
             points.add(_point(who, [], marks))
-        ends += [LooseEnd(run, last.node.start + 1, True, point, last.requests) for point in sorted(points)]
+        ends += [RunBreak(run, last.node.start + 1, True, point, last.requests) for point in sorted(points)]
     return ends
 
 
@@ -62,7 +64,7 @@ def _point(who: tuple[str | None, ...], history: list[Message], marks: list[str]
     return blake2b(dumps([who, heard, sorted(marks)]).encode(), digest_size=16).digest()
 
 
-def join(runs: list[Run], ends: list[LooseEnd]) -> list[Run]:
+def join_runs(runs: list[Run], ends: list[RunBreak]) -> list[Run]:
     """The runs, with each one that continues another appended to it. If two could, neither is."""
     following = _pairs(ends)
     continuations = set(following.values())
@@ -76,9 +78,9 @@ def join(runs: list[Run], ends: list[LooseEnd]) -> list[Run]:
     return joined
 
 
-def _pairs(ends: list[LooseEnd]) -> dict[Run, Run]:
-    waiting: dict[bytes, list[LooseEnd]] = {}
-    taken: dict[bytes, LooseEnd] = {}
+def _pairs(ends: list[RunBreak]) -> dict[Run, Run]:
+    waiting: dict[bytes, list[RunBreak]] = {}
+    taken: dict[bytes, RunBreak] = {}
     following: dict[Run, Run] = {}
     for end in sorted(ends, key=lambda end: (end.time, not end.asks)):
         askers = waiting.setdefault(end.point, [])
@@ -94,7 +96,7 @@ def _pairs(ends: list[LooseEnd]) -> dict[Run, Run]:
     return following
 
 
-def _fits(asker: LooseEnd, resumer: LooseEnd) -> bool:
+def _fits(asker: RunBreak, resumer: RunBreak) -> bool:
     if asker.run.trace_ids == resumer.run.trace_ids:
         return False
     if len(asker.calls) != len(resumer.calls):

@@ -19,7 +19,7 @@ _LOOKAHEAD = 3  # how many later prompts are searched for a result, since a fail
 
 
 @dataclass(slots=True, eq=False)
-class Slot:
+class CallRecord:
     """One tool call and what is known of it."""
 
     request: ToolCall
@@ -32,12 +32,12 @@ class Round:
     """A model call and the tool calls that followed from it. Tools that ran before any have a round with no call."""
 
     call: ModelCall | None
-    slots: list[Slot]
+    slots: list[CallRecord]
     content: str | None = None
 
 
-def rounds_of(calls: list[ModelCall], executions: list[Execution]) -> list[Round]:
-    rounds = [Round(call, [Slot(request) for request in call.requests], call.content) for call in calls]
+def group_rounds(calls: list[ModelCall], executions: list[Execution]) -> list[Round]:
+    rounds = [Round(call, [CallRecord(request) for request in call.requests], call.content) for call in calls]
     later = _LaterCalls(calls)
     for index, call in enumerate(calls):
         if not call.replied and not call.error:
@@ -47,7 +47,7 @@ def rounds_of(calls: list[ModelCall], executions: list[Execution]) -> list[Round
         if slots := rounds[index].slots:
             _fill_results(slots, call, later, index)
     if unasked:
-        rounds.insert(0, Round(None, [Slot(slot.request, slot.execution, _own_result(slot)) for slot in unasked]))
+        rounds.insert(0, Round(None, [CallRecord(slot.request, slot.execution, _own_result(slot)) for slot in unasked]))
     return rounds
 
 
@@ -86,10 +86,10 @@ def _recover_reply(current: Round, call: ModelCall, later: list[ModelCall]) -> N
     if later and call.prompt and len(prompt := later[0].prompt) > len(call.prompt):
         start, requests, _ = latest_exchange(prompt)
         if requests and start >= len(call.prompt):
-            current.slots, current.content = [Slot(request) for request in requests], prompt[start].content
+            current.slots, current.content = [CallRecord(request) for request in requests], prompt[start].content
 
 
-def _place(executions: list[Execution], rounds: list[Round], calls: list[ModelCall]) -> list[Slot]:
+def _place(executions: list[Execution], rounds: list[Round], calls: list[ModelCall]) -> list[CallRecord]:
     """Put each execution in the slot of the call that asked for it. Gives those that came before any model call."""
     left = _place_by_id(executions, rounds)
     if not left:
@@ -116,9 +116,9 @@ def _place(executions: list[Execution], rounds: list[Round], calls: list[ModelCa
     extra = groups.pop(None, [])
     for asker, group in groups.items():
         extra += _pair(rounds[asker or 0].slots, group)
-    unasked: list[Slot] = []
+    unasked: list[CallRecord] = []
     for execution in sorted(extra, key=_asking_order):
-        slot = Slot(ToolCall(id=execution.call_id or "", name=execution.name), execution)
+        slot = CallRecord(ToolCall(id=execution.call_id or "", name=execution.name), execution)
         before = latest(execution, None)
         (unasked if before is None else rounds[before].slots).append(slot)
     return unasked
@@ -130,7 +130,7 @@ def _asking_order(execution: Execution) -> tuple[int, int, str, tuple[int, int, 
 
 
 def _place_by_id(executions: list[Execution], rounds: list[Round]) -> list[Execution]:
-    by_id: dict[str | None, Slot | None] = {}
+    by_id: dict[str | None, CallRecord | None] = {}
     for current in rounds:
         for slot in current.slots:
             by_id[slot.request.id] = None if slot.request.id in by_id else slot  # an id used twice tells nothing
@@ -144,13 +144,13 @@ def _place_by_id(executions: list[Execution], rounds: list[Round]) -> list[Execu
     return left
 
 
-def _pair(slots: list[Slot], executions: list[Execution]) -> list[Execution]:
+def _pair(slots: list[CallRecord], executions: list[Execution]) -> list[Execution]:
     """Pair by name and id, then by name and arguments, then by name and order. Gives the executions left over."""
     if len(slots) == len(executions) == 1 and not slots[0].execution:
         slots[0].execution = executions[0]
         return []
     for test in ("id", "arguments", "order"):
-        free: dict[tuple[str, str | None], deque[Slot]] = {}
+        free: dict[tuple[str, str | None], deque[CallRecord]] = {}
         for slot in slots:
             if not slot.execution:
                 request = slot.request
@@ -174,11 +174,11 @@ def _signature(arguments: Json) -> str:
     return arguments if type(arguments) is str else json.dumps(arguments, sort_keys=True)
 
 
-def _own_result(slot: Slot) -> Result | None:
+def _own_result(slot: CallRecord) -> Result | None:
     return slot.execution.result() if slot.execution else None
 
 
-def _fill_results(slots: list[Slot], call: ModelCall, later: _LaterCalls, index: int) -> None:
+def _fill_results(slots: list[CallRecord], call: ModelCall, later: _LaterCalls, index: int) -> None:
     complete = True
     for slot in slots:
         slot.result = _own_result(slot)
@@ -195,7 +195,7 @@ def _fill_results(slots: list[Slot], call: ModelCall, later: _LaterCalls, index:
             return
 
 
-def _take(slots: list[Slot], witness: ModelCall, asked: list[ToolCall], results: list[Message]) -> bool:
+def _take(slots: list[CallRecord], witness: ModelCall, asked: list[ToolCall], results: list[Message]) -> bool:
     """Fill slots from the results that a call was shown, if they answer these slots."""
     by_id = {result.call_id: result for result in results if result.call_id}
     same_calls = [request.name for request in asked] == [slot.request.name for slot in slots]
@@ -214,7 +214,7 @@ def _take(slots: list[Slot], witness: ModelCall, asked: list[ToolCall], results:
     return took
 
 
-def tool_steps(slots: list[Slot], ids: CallIds, step: LlmStep, gaps: set[Gap]) -> list[Step]:
+def tool_steps(slots: list[CallRecord], ids: CallIds, step: LlmStep, gaps: set[Gap]) -> list[Step]:
     """Add the calls to the step that asked for them, and give a step for each result."""
     results: list[Step] = []
     for slot in slots:

@@ -8,7 +8,7 @@ from collector.normalize.prices import Prices
 from collector.normalize.tree import SpanNode
 
 
-class Metered(NamedTuple):
+class CallUsage(NamedTuple):
     call: ModelCall
     model: str | None
     usage: Usage | None
@@ -20,7 +20,7 @@ class Totals(NamedTuple):
     cost_usd: float | None = None
 
 
-def meter(call: ModelCall) -> Metered:
+def measure_call(call: ModelCall) -> CallUsage:
     if len(call.nodes) == 1:
         facts = call.node.facts
         model, usage = facts.model(), facts.usage()
@@ -28,10 +28,10 @@ def meter(call: ModelCall) -> Metered:
         # The innermost span is nearest to the provider, and has its own count rather than one made from a stream.
         model = call.fact(lambda facts: facts.model())
         usage = next((found for node in reversed(call.nodes) if (found := node.facts.usage())), None)
-    return Metered(call, model or (call.wrapper.facts.model() if call.wrapper else None), usage)
+    return CallUsage(call, model or (call.wrapper.facts.model() if call.wrapper else None), usage)
 
 
-def totals(metered: list[Metered], around: list[SpanNode], prices: Prices) -> Totals:
+def sum_usage(metered: list[CallUsage], around: list[SpanNode], prices: Prices) -> Totals:
     """A sum that lacks a call would pass for the whole, so it is unknown. A failed call with no count is free."""
     sent = received = 0
     cost: float | None = 0.0
@@ -62,7 +62,7 @@ def _cost(nodes: list[SpanNode], model: str | None, usage: Usage, prices: Prices
     return prices.cost(model, nodes[0].facts.provider(), usage, nodes[0].start)
 
 
-def _what_all_state(metered: list[Metered]) -> Totals:
+def _what_all_state(metered: list[CallUsage]) -> Totals:
     done = [(call, usage or Usage(None, None)) for call, _, usage in metered if not call.error]
     sent, received = [usage.input for _, usage in done], [usage.output for _, usage in done]
     costs = [call.fact(lambda facts: facts.cost()) for call, _ in done]

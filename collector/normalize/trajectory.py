@@ -9,11 +9,11 @@ from collector.messages.steps import CallIds, steps_of
 from collector.normalize.calls import ModelCall
 from collector.normalize.prices import Prices
 from collector.normalize.runs import Run
-from collector.normalize.steps import Round, rounds_of, tool_steps
+from collector.normalize.steps import Round, group_rounds, tool_steps
 from collector.normalize.toolsets import Toolsets
-from collector.normalize.totals import Metered, Totals, meter, totals
+from collector.normalize.totals import CallUsage, Totals, measure_call, sum_usage
 from collector.normalize.tree import SpanNode
-from collector.normalize.turn import Opening, ending, holders, main_calls, opening
+from collector.normalize.turn import Opening, enclosing_agents, main_calls, read_ending, read_opening
 from schemas.trajectory import Gap, LlmStep, Step, Trajectory
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -21,14 +21,14 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 def build_trajectory(run: Run, identities: IdentityReader, toolsets: Toolsets, prices: Prices) -> Trajectory:
     calls, first = main_calls(run), run.first
-    opened_by = holders(run, calls[0].node if calls else first)
-    closed_by = holders(run, calls[-1].node) if len(calls) > 1 else opened_by
-    rounds = rounds_of(run.calls, run.executions)
-    metered = {call: meter(call) for call in run.calls}
+    opened_by = enclosing_agents(run, calls[0].node if calls else first)
+    closed_by = enclosing_agents(run, calls[-1].node) if len(calls) > 1 else opened_by
+    rounds = group_rounds(run.calls, run.executions)
+    metered = {call: measure_call(call) for call in run.calls}
     gaps: set[Gap] = set()
     steps = _steps(rounds, metered, gaps) or _steps_retold(opened_by)
-    began, ended = opening(calls, opened_by), ending(run, calls, rounds, closed_by)
-    spent = totals(list(metered.values()), opened_by if opened_by[:1] == closed_by[:1] else [], prices)
+    began, ended = read_opening(calls, opened_by), read_ending(run, calls, rounds, closed_by)
+    spent = sum_usage(list(metered.values()), opened_by if opened_by[:1] == closed_by[:1] else [], prices)
 
     emitter = (first.outer_agent or first).facts.span.emitter
     work = [*opened_by, *closed_by, *(each.node for each in (*run.calls, *run.executions))]
@@ -90,7 +90,7 @@ def _agent(node: SpanNode) -> str | None:
     return name or (agent.facts.span.proto.name.removeprefix("invoke_agent").strip() or None if agent else None)
 
 
-def _steps(rounds: list[Round], metered: dict[ModelCall, Metered], gaps: set[Gap]) -> list[Step]:
+def _steps(rounds: list[Round], metered: dict[ModelCall, CallUsage], gaps: set[Gap]) -> list[Step]:
     steps: list[Step] = []
     ids = CallIds()
     named: dict[SpanNode | None, str | None] = {}

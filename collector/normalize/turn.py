@@ -29,7 +29,7 @@ class Ending(NamedTuple):
     error: str | None = None  # set if it crashed
 
 
-def holders(run: Run, node: SpanNode) -> list[SpanNode]:
+def enclosing_agents(run: Run, node: SpanNode) -> list[SpanNode]:
     """The agents and workflows around a span that are this run's alone, outermost first."""
     found: list[SpanNode] = []
     for holder in (node.top, node.outer_agent, node.agent, node if node.kind is Kind.AGENT else None):
@@ -62,7 +62,8 @@ def _last_said(call: ModelCall) -> str | None:
     return next((message.content for message in reversed(call.prompt) if message.role == "user"), None)
 
 
-def opening(calls: list[ModelCall], around: list[SpanNode]) -> Opening:
+def read_opening(calls: list[ModelCall], around: list[SpanNode]) -> Opening:
+    """The user's message, and the history and instructions that came with it."""
     lead = calls[0] if calls else None
     # A span around a whole loop has the prompt as the application gave it.
     whole_loop = lead.wrapper.facts if lead and lead.wrapper and not lead.wrapper.facts.is_lossy else None
@@ -129,7 +130,8 @@ def _fills(seen: str, text: str) -> bool:
     return " " in text or len(text) > 20 or (before.rstrip(" ").endswith(_QUOTING) and not after[:1].isalnum())
 
 
-def ending(run: Run, calls: list[ModelCall], rounds: list[Round], around: list[SpanNode]) -> Ending:
+def read_ending(run: Run, calls: list[ModelCall], rounds: list[Round], around: list[SpanNode]) -> Ending:
+    """The final response, and how the run ended."""
     last = max(calls, key=_end) if calls else None
     final = next((current for current in reversed(rounds) if current.call is last), None)
     # With content off, only the tools that ran afterwards show that a call asked for them.

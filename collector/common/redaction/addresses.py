@@ -11,7 +11,7 @@ from collector.common.redaction.people import FUNCTION_WORDS, PARTICLES
 PartRole: TypeAlias = Literal["number", "street", "town", "postcode", "unit", "plain"]
 
 
-class Part(NamedTuple):
+class AddressPart(NamedTuple):
     role: PartRole
     text: str
 
@@ -116,7 +116,7 @@ def find_addresses(text: str, key: str = "") -> Iterator[tuple[int, int]]:
 def _is_street(match: re.Match[str]) -> bool:
     text, numbered = match.string, match[0][0].isdecimal()
     if name := match["compound"]:
-        return not (lexicon.is_ordinary(name) or lexicon.is_given(name))
+        return not (lexicon.is_ordinary(name) or lexicon.is_given_name(name))
     if match["typed"] is None:
         return numbered or bool(match["leading"]) or bool(re.search(r"\d", match[0]))
     if not numbered or re.search(rf"(?i:{_SURE_TYPES})$", match[0]) or _tail(text, match.end())[1]:
@@ -197,7 +197,7 @@ def is_well_known(place: str) -> bool:
     return lexicon.is_place(place) or (lexicon.is_town(place) and all(map(lexicon.is_proper, place.split()[-1:])))
 
 
-def split_address(address: str, keep_cities: bool = True) -> list[Part]:
+def split_address(address: str, keep_cities: bool = True) -> list[AddressPart]:
     """Its numbers and words in order. Kinds of street, regions and large cities are `plain`."""
     tokens = list(_PART.finditer(without_escapes(address)))
     texts = [token[0] for token in tokens]
@@ -208,7 +208,7 @@ def split_address(address: str, keep_cities: bool = True) -> list[Part]:
         if (is_well_known if keep_cities else lexicon.is_region)(" ".join(texts[first : first + size]))
         for index in range(first, first + size)
     }
-    parts: list[Part] = []
+    parts: list[AddressPart] = []
     named = past_street = False
     for index, token in enumerate(tokens):
         text, folded = token[0], fold(token[0])
@@ -216,20 +216,20 @@ def split_address(address: str, keep_cities: bool = True) -> list[Part]:
         if text in ",\n":
             past_street = named
         elif folded in UNITS:
-            parts.append(Part("unit", text))
+            parts.append(AddressPart("unit", text))
             past_street = named
         elif token["postcode"] and not after_unit and (past_street or not text.isdecimal()):
-            parts.append(Part("postcode", text))
+            parts.append(AddressPart("postcode", text))
         elif text.isdecimal() or (token["postcode"] and text[0].isdecimal()):
-            parts += [Part("number", digits) for digits in re.findall(r"\d+", text)]
+            parts += [AddressPart("number", digits) for digits in re.findall(r"\d+", text)]
             past_street = named
         elif len(text) < 3 or folded in _PLAIN | PARTICLES | FUNCTION_WORDS:
-            parts.append(Part("plain", text))
+            parts.append(AddressPart("plain", text))
             past_street = past_street or (named and folded in _PLAIN)
         elif past_street:
             region = index in known or (len(text) == 3 and not text.istitle())
-            parts.append(Part("plain" if region else "town", text))
+            parts.append(AddressPart("plain" if region else "town", text))
         else:
-            parts.append(Part("street", text))
+            parts.append(AddressPart("street", text))
             named = True
     return parts

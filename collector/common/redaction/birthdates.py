@@ -32,7 +32,7 @@ _FORMS = tuple(
 _LEAP_YEAR = 2000
 
 
-class Spelling(NamedTuple):
+class DateMatch(NamedTuple):
     """One reading of a date in a text. 04/05/1990 has two."""
 
     match: re.Match[str]
@@ -49,7 +49,7 @@ class Spelling(NamedTuple):
         month, day = (other.day, other.month) if self.swapped else (other.month, other.day)
         numbers = [groups[name] for name in ("month", "day") if name in groups]
         width = 2 if any(n[0] == "0" for n in numbers) or (len(numbers) == 2 == min(map(len, numbers))) else 1
-        made = {"month": f"{month:0{width}}", "day": f"{day:0{width}}", "ordinal": ordinal(day)}
+        made = {"month": f"{month:0{width}}", "day": f"{day:0{width}}", "ordinal": ordinal_suffix(day)}
         made["year"] = str(other.year)[-len(groups.get("year", "")) :]
         if written := groups.get("name"):
             name = lexicon.months()[fold(written)][other.month - 1]
@@ -61,18 +61,19 @@ class Spelling(NamedTuple):
         return "".join([*pieces, text[done : self.match.end()]])
 
 
-def ordinal(number: int) -> str:
+def ordinal_suffix(number: int) -> str:
     return "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
 
 
-def find_dates(text: str, today: date) -> Iterator[Spelling]:
+def find_dates(text: str, today: date) -> Iterator[DateMatch]:
+    """Every way to read each date in the text: 01/02/1990 has two."""
     plain = without_escapes(text)
     for form in _FORMS:
         for match in form.finditer(plain):
             yield from _readings(match, today)
 
 
-def _readings(match: re.Match[str], today: date) -> Iterator[Spelling]:
+def _readings(match: re.Match[str], today: date) -> Iterator[DateMatch]:
     groups = match.groupdict()
     year = int(groups["year"] or _LEAP_YEAR)
     if year < 100:
@@ -85,10 +86,11 @@ def _readings(match: re.Match[str], today: date) -> Iterator[Spelling]:
     for swapped in (False, True) if groups.get("either") else (False,):
         with suppress(ValueError):
             day = int(groups["day"])
-            yield Spelling(match, date(year, day, month) if swapped else date(year, month, day), swapped)
+            yield DateMatch(match, date(year, day, month) if swapped else date(year, month, day), swapped)
 
 
 def follows_birth_cue(text: str, start: int, key: str = "") -> bool:
+    """Whether the words before `start`, or the field's `key`, speak of a birth."""
     return bool(_CUE.search(phrase_before(text, start, key)))
 
 

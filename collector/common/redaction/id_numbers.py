@@ -58,6 +58,7 @@ def is_iban(compact: str) -> bool:
 
 
 def find_id_numbers(text: str, key: str = "") -> Iterator[tuple[IdKind, int, int]]:
+    """Each number's kind, start and end. `key` is the name of the field that holds the text."""
     for match in _IBAN.finditer(text):
         compact = re.sub("[ -]", "", match[0])
         # A mistyped one is still somebody's.

@@ -8,7 +8,7 @@ from itertools import pairwise
 from collector.common.redaction import lexicon
 from collector.common.redaction.addresses import (
     UNITS,
-    Part,
+    AddressPart,
     find_addresses,
     find_postcodes,
     is_well_known,
@@ -19,7 +19,7 @@ from collector.common.redaction.context import LETTER, as_typed, fold, subject, 
 from collector.common.redaction.credentials import list_credentials
 from collector.common.redaction.detection import Kind, digits_of, find
 from collector.common.redaction.fields import Meaning, NamedFields, meaning_of
-from collector.common.redaction.known_values import LONGEST_PHRASE, Codes, Known, Phrases, compact
+from collector.common.redaction.known_values import LONGEST_PHRASE, Codes, KnownValue, Phrases, compact
 from collector.common.redaction.people import (
     FUNCTION_WORDS,
     GREETINGS,
@@ -71,7 +71,7 @@ class Inventory:
         kept = [value.strip() for value in (*settings.keep, *keep) if value.strip()]
         self._kept = {*map(fold, kept), *(digits_of(value)[-10:] for value in kept if _is_number(value))}
         for value in kept:
-            self.phrases.add(Known(None, value))
+            self.phrases.add(KnownValue(None, value))
 
     def __contains__(self, lowered: object) -> bool:
         """Whether the conversation has this word or value."""
@@ -150,7 +150,7 @@ class Inventory:
             case "product" | "label":
                 self._things.update(split_words(text))
                 if meaning == "product" and " " in text and not leaf.guessed:
-                    self.products.add(Known(None, text))
+                    self.products.add(KnownValue(None, text))
             case "user_id" if "user_id" in self._kinds and not leaf.guessed:
                 self.add("user_id", text, leaf.key)
                 return True
@@ -167,13 +167,13 @@ class Inventory:
     def _take_address(self, meaning: Meaning, text: str, leaf: Leaf) -> bool:
         numbered, guessed = any(map(str.isdecimal, text)), leaf.guessed
         if meaning == "coordinate" and re.fullmatch(r"-?\d{1,3}\.\d{3,}", text):
-            self.phrases.add(Known("address", text))
+            self.phrases.add(KnownValue("address", text))
         elif meaning == "postcode" and numbered and re.fullmatch(r"[^\W_]{2,6}(?:[ -]?[^\W_]{2,4})?", text):
             self._add_postcode(text, "address", set())
         elif meaning == "town" and NAME_SHAPED.fullmatch(text) and not guessed:
             self._things.update(split_words(text))
             if not is_well_known(text):
-                self._add_parts([Part("town", word) for word in split_words(text) if len(word) > 2], "address")
+                self._add_parts([AddressPart("town", word) for word in split_words(text) if len(word) > 2], "address")
         elif meaning == "house_number" and numbered and len(text) < 16:
             self._add_parts(split_address(text), "address")
         elif meaning == "street" and _is_postal(text) and (numbered or (not guessed and not text.islower())):
@@ -213,14 +213,14 @@ class Inventory:
             self._add_address(text, "text")
         elif is_name(text):
             self._add_person(text, "text")
-            self.phrases.add(Known("text", text, exact_case=len(text) < 4))
+            self.phrases.add(KnownValue("text", text, exact_case=len(text) < 4))
         else:
             self._index("text", text, "")
             for start, end in find_addresses(text, "address"):
                 self._add_address(text[start:end], "text")
             for word in re.findall(r"\b[^\W\d_a-z][^\W\d_]+|\b\d{4,}\b", text):
                 if fold(word) not in {*self._kept, *PLAIN_WORDS, *FUNCTION_WORDS}:
-                    self.phrases.add(Known("text", word, exact_case=lexicon.is_ordinary(word) or len(word) < 4))
+                    self.phrases.add(KnownValue("text", word, exact_case=lexicon.is_ordinary(word) or len(word) < 4))
 
     def _index(self, kind: Kind, value: str, field: str) -> None:
         if fold(value) in self._kept or not any(map(str.isalnum, value)):
@@ -234,9 +234,9 @@ class Inventory:
         called = {subject(tuple(word for word in words(field) if word not in ("id", "ids")))}
         cues = frozenset((called | _CALLED.get(kind, set())) if common else ())
 
-        self.phrases.add(Known(kind, value, exact_case=kind == "secret" or len(value) < 4, only_after=cues))
+        self.phrases.add(KnownValue(kind, value, exact_case=kind == "secret" or len(value) < 4, only_after=cues))
         for piece in _LONG_PIECE.findall(value) if len(value) > LONGEST_PHRASE else ():
-            self.phrases.add(Known(kind, piece, exact_case=True))
+            self.phrases.add(KnownValue(kind, piece, exact_case=True))
 
     def _add_person(self, name: str, kind: Kind, role: Role | None = None, sure: bool = True) -> None:
         if fold(name) in self._kept:
@@ -245,7 +245,7 @@ class Inventory:
         if _SPACELESS.search(name):
             for word in name.split():
                 self.pieces.add(fold(word), Piece(kind, role or "family"))
-                self.phrases.add(Known(kind, word))
+                self.phrases.add(KnownValue(kind, word))
             return
         named = [word for word in split_words(name) if len(word) > 1 and word not in TITLES | self._kept]
         named = [word for word in named if word not in PARTICLES] or named
@@ -253,7 +253,8 @@ class Inventory:
             return
         family = (
             0
-            if "," in name or (len(named) == 1 and lexicon.is_family(named[0]) and not lexicon.is_given(named[0]))
+            if "," in name
+            or (len(named) == 1 and lexicon.is_family_name(named[0]) and not lexicon.is_given_name(named[0]))
             else len(named) - 1 or None
         )
         for place, word in enumerate(named):
@@ -285,7 +286,7 @@ class Inventory:
         if fold(address) not in self._kept:
             self._add_parts(split_address(address, keep_cities=kind != "text"), kind)
 
-    def _add_parts(self, parts: Sequence[Part], kind: Kind) -> None:
+    def _add_parts(self, parts: Sequence[AddressPart], kind: Kind) -> None:
         folded = [fold(part.text) for part in parts]
         beside: list[set[str]] = [set() for _ in parts]
         for left, right in pairwise(range(len(parts))):

@@ -21,7 +21,7 @@ _WIDEST_GAP = 7  # a blanked escape is six spaces
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownValue:
     kind: Kind | None  # None shields a value that must be kept
     value: str
     exact_case: bool = False
@@ -29,10 +29,10 @@ class Known:
     escaped: bool = False  # spelt as inside a JSON string
 
 
-class Hit(NamedTuple):
+class KnownMatch(NamedTuple):
     start: int
     end: int
-    known: Known
+    known: KnownValue
 
 
 class Phrases:
@@ -40,27 +40,27 @@ class Phrases:
 
     def __init__(self) -> None:
         self._lengths: dict[str, set[int]] = {}  # by first word
-        self._known: dict[str, list[Known]] = {}
+        self._known: dict[str, list[KnownValue]] = {}
 
     def __contains__(self, lowered: object) -> bool:
         return lowered in self._known
 
-    def add(self, known: Known) -> None:
+    def add(self, known: KnownValue) -> None:
         self._add(as_typed(known.value), known)
         if (spelt := json.dumps(known.value)[1:-1]) != known.value:
-            self._add(spelt, Known(known.kind, known.value, False, known.only_after, escaped=True))
+            self._add(spelt, KnownValue(known.kind, known.value, False, known.only_after, escaped=True))
 
-    def _add(self, spelling: str, known: Known) -> None:
+    def _add(self, spelling: str, known: KnownValue) -> None:
         same = self._known.setdefault(spelling.lower(), [])
         if known not in same:
             same.append(known)
         if (first := _FIRST_TOKEN.match(spelling)) and len(spelling) - first.end() <= LONGEST_PHRASE:
             self._lengths.setdefault(first[0].lower(), set()).add(len(spelling))
 
-    def hits(self, text: str, key: str) -> Iterator[Hit]:
+    def hits(self, text: str, key: str) -> Iterator[KnownMatch]:
         text = as_typed(text)
         if len(text) > LONGEST_PHRASE and (whole := self._known.get(text.strip().lower())):
-            yield Hit(0, len(text), whole[0])
+            yield KnownMatch(0, len(text), whole[0])
             return
         for token in _TOKEN.finditer(text) if self._lengths else ():
             start = token.start()
@@ -70,11 +70,11 @@ class Phrases:
                 if end <= len(text) and (
                     known := next((k for k in candidates if _fits(k, text, start, end, key)), None)
                 ):
-                    yield Hit(start, end, known)
+                    yield KnownMatch(start, end, known)
                     break
 
 
-def _fits(known: Known, text: str, start: int, end: int, key: str) -> bool:
+def _fits(known: KnownValue, text: str, start: int, end: int, key: str) -> bool:
     if _JOINED.match(text, end - 1) or (known.exact_case and text[start:end] != as_typed(known.value)):
         return False
     if known.value.isdecimal() and (
@@ -96,7 +96,7 @@ class Codes:
     """Numbers such as a phone's or a postcode, matched by their digits and letters whatever stands between them."""
 
     def __init__(self) -> None:
-        self._known: dict[str, Known] = {}
+        self._known: dict[str, KnownValue] = {}
         self._beginnings: set[str] = set()
 
     def __contains__(self, code: object) -> bool:
@@ -112,10 +112,10 @@ class Codes:
             core = core if len(core) >= 6 and code.endswith(core) else code
             spellings += [core, f"0{core}", *([f"1{core}"] if len(core) == 10 else [])]
         for spelling in spellings:
-            self._known.setdefault(spelling, Known(kind, core, only_after=only_after))
+            self._known.setdefault(spelling, KnownValue(kind, core, only_after=only_after))
             self._beginnings.update(spelling[:length] for length in range(1, len(spelling) + 1))
 
-    def hits(self, text: str, key: str) -> Iterator[Hit]:
+    def hits(self, text: str, key: str) -> Iterator[KnownMatch]:
         groups = list(_GROUP.finditer(without_escapes(text))) if self._known else []
         for first, opening in enumerate(groups):
             code, longest, end = "", None, opening.start()
@@ -125,12 +125,12 @@ class Codes:
                     break
                 end = group.end()
                 if (known := self._known.get(code)) and _fits_code(known, text, opening.start(), end, key):
-                    longest = Hit(opening.start(), end, known)
+                    longest = KnownMatch(opening.start(), end, known)
             if longest:
                 yield longest
 
 
-def _fits_code(known: Known, text: str, start: int, end: int, key: str) -> bool:
+def _fits_code(known: KnownValue, text: str, start: int, end: int, key: str) -> bool:
     if len(known.value) > 6:
         return True
     # A short one may be spelt by chance, as 191.22 spells 19122.

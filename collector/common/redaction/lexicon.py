@@ -104,6 +104,7 @@ def _dictionary(language: str) -> Mapping[str, str]:
 
 
 def language_of(text: str) -> str:
+    """A guess from common words, which is English unless another language is clearly ahead."""
     present = set(_LOWER_WORD.findall(text[:2000].lower()))
     language = max(_LANGUAGES, key=lambda language: len(present & _LANGUAGES[language]))
     english = len(present & {"the", "and", "you", "of", "to", "with", "this", "for", "my", "is", "it", "that"})
@@ -116,7 +117,7 @@ def is_ordinary(word: str, language: str = "en") -> bool:
     lowered = word.lower()
     if _dictionary("en").get(lowered, "A")[0].islower():
         return True
-    if language == "de" and not is_given(word) and not is_family(word):  # which capitalizes every noun
+    if language == "de" and not is_given_name(word) and not is_family_name(word):  # which capitalizes every noun
         return word.title() in _dictionary("de") or lowered in _dictionary("de")
     return language != "en" and _dictionary(language).get(lowered, "A")[0].islower()
 
@@ -126,11 +127,11 @@ def is_proper(word: str) -> bool:
     return _dictionary("en").get(word.title(), "a")[0].isupper()
 
 
-def is_given(word: str) -> bool:
+def is_given_name(word: str) -> bool:
     return fold(word) in _lists().given
 
 
-def is_family(word: str) -> bool:
+def is_family_name(word: str) -> bool:
     return fold(word) in _lists().family
 
 
@@ -138,7 +139,7 @@ def is_english_name(word: str) -> bool:
     return fold(word) in _lists().english
 
 
-def ends_like_family(word: str) -> bool:
+def ends_like_family_name(word: str) -> bool:
     return len(word) > 4 and any(fold(word)[-size:] in _lists().endings for size in _FEWEST_BEARERS)
 
 

@@ -101,9 +101,9 @@ def find_people(text: str) -> Iterator[Mention]:
 
 def _spells_a_name(first: str, last: str, after: str) -> bool:
     """As an id or an email does. Code joins words in the same way, so both must be plain cases."""
-    if not lexicon.is_given(first) or lexicon.is_brand(first) or lexicon.is_place(f"{first} {last}"):
+    if not lexicon.is_given_name(first) or lexicon.is_brand(first) or lexicon.is_place(f"{first} {last}"):
         return False
-    listed = lexicon.is_family(last)
+    listed = lexicon.is_family_name(last)
     if re.match(r"\d{0,6}@", after):
         return (lexicon.is_english_name(first) and listed) or not (
             lexicon.is_ordinary(first) or lexicon.is_ordinary(last)
@@ -231,7 +231,7 @@ class _Line:
     def _looks_like_name(self, word: _Word) -> bool:
         if self._is_ordinary(word) or lexicon.is_brand(word.text) or word.folded in _CALENDAR:
             return False
-        return self._is_listed(word) or (lexicon.ends_like_family(word.text) and not lexicon.is_proper(word.text))
+        return self._is_listed(word) or (lexicon.ends_like_family_name(word.text) and not lexicon.is_proper(word.text))
 
     def _is_unknown(self, word: _Word) -> bool:
         return not (self._is_ordinary(word) or lexicon.is_proper(word.text) or lexicon.is_brand(word.text))
@@ -241,7 +241,7 @@ class _Line:
 
     def _is_full_name(self, run: Sequence[_Word], named: Sequence[_Word], index: int, suggested: bool) -> bool:
         first, last = named[0], named[-1]
-        given = lexicon.is_given(first.text)
+        given = lexicon.is_given_name(first.text)
         if (lexicon.is_brand(first.text) or lexicon.is_place(first.text)) and not given:
             return False
         if self._is_ordinary(first):
@@ -258,13 +258,13 @@ class _Line:
         owned = fold(self._beside(run, index)[0]) in _ARTICLES or re.match(
             r" \w*\d", self._text[last.end : last.end + 6]
         )
-        unknown = self._is_unknown(first) and (self._is_unknown(last) or lexicon.is_family(last.text))
+        unknown = self._is_unknown(first) and (self._is_unknown(last) or lexicon.is_family_name(last.text))
         return not owned and not self._is_code(first) and (unknown or self._looks_like_name(last))
 
     def _is_lone_name(self, run: Sequence[_Word], index: int, suggested: bool) -> bool:
         word = run[0]
         before, after = self._beside(run, index)
-        given, acts = lexicon.is_given(word.text), self._acts_as_person(run)
+        given, acts = lexicon.is_given_name(word.text), self._acts_as_person(run)
         if self._technical and not (acts or suggested):
             return (
                 given and lexicon.is_english_name(word.text) and self._looks_like_name(word) and not self._is_code(word)
@@ -303,19 +303,21 @@ class _Line:
                 len(named) > 1
                 and self._is_chat()
                 and self._is_unknown(first)
-                and lexicon.is_family(last.text)
+                and lexicon.is_family_name(last.text)
                 and self._looks_like_name(last)
             )
         distinct = self._looks_like_name(first) and not lexicon.is_place(first.text)
-        if len(named) > 1 and lexicon.is_given(first.text):
+        if len(named) > 1 and lexicon.is_given_name(first.text):
             if distinct:
-                return lexicon.is_family(last.text) or (self._caseless and not self._is_ordinary(last))
-            english = lexicon.is_english_name(first.text) and lexicon.is_family(last.text)
+                return lexicon.is_family_name(last.text) or (self._caseless and not self._is_ordinary(last))
+            english = lexicon.is_english_name(first.text) and lexicon.is_family_name(last.text)
             return english and self._caseless and (suggested or self._looks_like_name(last))
         if not distinct or (first.text.isupper() and not self._caseless):
             return False
         common = lexicon.is_english_name(first.text) and len(first.text) > 3
-        return (suggested and lexicon.is_given(first.text)) or (self._is_chat() and (common or len(first.text) > 4))
+        return (suggested and lexicon.is_given_name(first.text)) or (
+            self._is_chat() and (common or len(first.text) > 4)
+        )
 
     def _is_chat(self) -> bool:
         return self._caseless and sum(word.folded in FUNCTION_WORDS for word in self._words[:40]) > 1
@@ -333,7 +335,7 @@ def _words_of(name: str) -> list[str]:
 
 
 def _is_listed(word: str) -> bool:
-    return lexicon.is_given(word) or lexicon.is_family(word)
+    return lexicon.is_given_name(word) or lexicon.is_family_name(word)
 
 
 def is_name(text: str) -> bool:
@@ -356,9 +358,9 @@ def holds_name(meaning: str, text: str, guessed: bool) -> bool:
     if meaning in ("given", "family"):
         return not guessed or is_name(text.title())
     if meaning == "person":
-        return lexicon.is_given(named[0]) or is_name(text.title())
+        return lexicon.is_given_name(named[0]) or is_name(text.title())
     if lexicon.is_place(text) or lexicon.is_brand(text) or not is_name(text.title()):
         return False
     if all(map(lexicon.is_ordinary, named)):
         return len(named) > 1 and all(map(lexicon.is_english_name, named))
-    return lexicon.is_given(named[0]) and (len(named) > 1 or not text.islower() or lexicon.is_english_name(text))
+    return lexicon.is_given_name(named[0]) and (len(named) > 1 or not text.islower() or lexicon.is_english_name(text))

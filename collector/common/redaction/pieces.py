@@ -32,6 +32,8 @@ _IN_AN_AMOUNT = re.compile(r"\d[.,:]\d|[$€£]\d")
 
 @dataclass
 class Piece:
+    """One word or number of a known name or address, and where it may be replaced by itself."""
+
     kind: Kind
     role: Role
     scope: Scope = "never"

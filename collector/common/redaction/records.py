@@ -37,6 +37,7 @@ class Leaf(NamedTuple):
 
 
 def leaves(value: Json, path: tuple[str, ...] = (), siblings: frozenset[str] = frozenset()) -> Iterator[Leaf]:
+    """Every key and scalar in a value, with the keys that lead to it."""
     if isinstance(value, dict):
         keys = frozenset(map(str, value)) if len(value) < 100 else frozenset()
         named = next((value[key] for key in _NAMES_A_VALUE if isinstance(value.get(key), str)), None)

@@ -10,11 +10,11 @@ from datetime import UTC, date, datetime
 from functools import partial
 from typing import NamedTuple
 
-from collector.common.redaction.birthdates import Spelling, find_dates, follows_birth_cue
+from collector.common.redaction.birthdates import DateMatch, find_dates, follows_birth_cue
 from collector.common.redaction.context import as_typed, without_escapes
 from collector.common.redaction.detection import Kind
 from collector.common.redaction.inventory import Inventory
-from collector.common.redaction.known_values import Hit
+from collector.common.redaction.known_values import KnownMatch
 from collector.common.redaction.surrogates import Surrogates
 from schemas.jsontext import Json
 from schemas.settings.miner import RedactionSettings
@@ -103,19 +103,19 @@ class Redactor:
         for folded, start, end in known.pieces.find(text, key, known.shield(text)):
             yield _Edit(start, end, known.pieces[folded].kind, folded, partial(self._stand_ins.piece, text[start:end]))
 
-    def _code(self, hit: Hit, text: str) -> str:
+    def _code(self, hit: KnownMatch, text: str) -> str:
         make = self._stand_ins
         makers = {"phone": make.phone, "card": make.card, "address": make.postcode}
         return _overlay(text[hit.start : hit.end], makers.get(str(hit.known.kind), make.code)(hit.known.value))
 
-    def _phrase(self, hit: Hit, text: str) -> str:
+    def _phrase(self, hit: KnownMatch, text: str) -> str:
         known, make = hit.known, self._stand_ins
         maker = {"email": make.email, "secret": make.secret, "address": make.coordinate}.get(str(known.kind), make.text)
         if known.escaped:
             return json.dumps(maker(as_typed(known.value)))[1:-1]
         return maker(as_typed(text[hit.start : hit.end]))
 
-    def _birth_date(self, spelling: Spelling, text: str, key: str) -> date | None:
+    def _birth_date(self, spelling: DateMatch, text: str, key: str) -> date | None:
         """The known birth date that this spells, by either of that date's readings."""
         known, day = self._known.birth_dates, spelling.day
         if not spelling.has_year:  # a flight may fall on a birthday
@@ -124,7 +124,7 @@ class Redactor:
         other = date(day.year, day.day, day.month) if day.day <= 12 else None
         return day if day in known else other if other in known and known[other][1] == day else None
 
-    def _date(self, spelling: Spelling, born: date, text: str) -> str:
+    def _date(self, spelling: DateMatch, born: date, text: str) -> str:
         made = self._stand_ins.birth_date(born, self._today, ambiguous=self._known.birth_dates[born][1] is not None)
         swapped = spelling.has_year and spelling.day != born and made.day <= 12
         return spelling.rewrite(text, date(made.year, made.day, made.month) if swapped else made)

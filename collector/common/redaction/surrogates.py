@@ -12,7 +12,7 @@ from datetime import date, timedelta
 
 from collector.common.redaction import lexicon
 from collector.common.redaction.addresses import ENDINGS
-from collector.common.redaction.birthdates import age, ordinal
+from collector.common.redaction.birthdates import age, ordinal_suffix
 from collector.common.redaction.context import fold
 from collector.common.redaction.credentials import SECRET_PREFIX
 from collector.common.redaction.detection import passes_luhn
@@ -176,7 +176,7 @@ class Surrogates:
             return SWAPPED[word]
         if role == "street" and word[0].isdecimal():
             number = self._piece(word[:-2])
-            return number + ordinal(int(number))
+            return number + ordinal_suffix(int(number))
         if role in ("word", "number"):
             return self._once("word", word, lambda number: self._word(word, number))
         pool = (lexicon.gender_of(word) or "female") if role == "given" else role
