@@ -1,7 +1,7 @@
 """What grading says about a trial and about many. `passed` is None where nothing could be told."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,6 +9,8 @@ from schemas.rules import Recovery
 from schemas.scenario import Proof, Suite
 from schemas.trajectory import Message
 from schemas.trial import Trial, UnrecordedCall
+
+FindingKind: TypeAlias = Literal["missing_call", "extra_call", "wrong_order", "wrong_value", "wrong_object"]
 
 
 class Finding(BaseModel):
@@ -18,10 +20,11 @@ class Finding(BaseModel):
     actual: str
     step: int | None = None  # from zero, over all the trial's turns; people are shown it from one
     safety: bool = False
-    kind: Literal["missing_call", "extra_call", "wrong_order", "wrong_value", "wrong_object"] | None = None
-    tool: str | None = None
-    argument: str | None = None  # the path of the first one that is wrong
-    limit: int | None = None  # how many calls were allowed
+    # These stay out of JSON, whose hash is an evaluation's id.
+    kind: FindingKind | None = Field(default=None, exclude=True)
+    tool: str | None = Field(default=None, exclude=True)
+    argument: str | None = Field(default=None, exclude=True)  # the path of the first one that is wrong
+    limit: int | None = Field(default=None, exclude=True)  # how many calls were allowed
 
     def __str__(self) -> str:
         return ("" if self.step is None else f"step {self.step + 1}: ") + f"expected {self.expected}; {self.actual}"
