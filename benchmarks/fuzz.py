@@ -119,8 +119,8 @@ class Targets:
                     self.bodies += [(sent["file"], body)] * 20
                 else:
                     self.posts.append((sent["path"].partition("?")[0], body.decode()))
-        pages = [(TOP / "docs" / name).read_text() for name in ("scenarios.md", "running.md")]
-        self.yaml = [block.partition("```")[0] for page in pages for block in page.split("```yaml\n")[1:]]
+        page = (TOP / "docs/reference/scenarios.md").read_text()
+        self.yaml = [block.partition("```")[0] for block in page.split("```yaml\n")[1:]]
         self.yaml = [text if "id: " in text else f"id: a\ninput: b\n{text}" for text in self.yaml]
 
     def _changed(self, text):

@@ -1,6 +1,6 @@
 """How well the miner ranks, covers modes, finds the step at fault and drafts labels, on public benchmark runs.
 
-All feedback is simulated. docs/mining.md describes each measure.
+All feedback is simulated. docs/benchmarks.md describes each measure.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-# failmine in one container. docs/deploying.md has the commands.
+# failmine in one container. docs/guides/deploy.md has the commands.
 name: failmine
 
 services:

@@ -39,7 +39,7 @@ _SWITCHES = {
     "adk": "set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true",
     "langsmith": "unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS",
 }
-_FRAMEWORKS = "docs/frameworks.md has the recipe for each framework."
+_FRAMEWORKS = "docs/guides/send-traces.md has the recipe for each framework."
 
 GAPS: dict[str, _Advice] = {
     Gap.CONTENT: _Advice("problem", "no message text, so content capture is off", "Turn content capture on"),

@@ -114,7 +114,7 @@ def _about_traces(store: Store, status: ServiceStatus, any_runs: bool, selection
             code="no_agent_work",
             severity="note" if any_runs else "problem",  # beside an agent it is most likely a web front end
             message="No trace has a model call, a tool call or an agent in a dialect that failmine knows.",
-            fix="If this service runs an agent, instrument it: docs/frameworks.md has the recipe for each framework.",
+            fix="If this service runs an agent, instrument it: docs/guides/send-traces.md has the recipes.",
             count=status.traces_without_agent_work,
         )
 

@@ -60,7 +60,7 @@ def name_statuses(duck: DuckDBPyConnection, selection: Selection) -> list[NameSt
 def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameStatus]) -> Iterator[StatusFinding]:
     votes, parameters = _standing(selection)
     if not any(group.rater == "user" for group in named):
-        fix = "POST votes to /v1/feedback, or import them with `collector feedback FILE`. See docs/feedback.md."
+        fix = "POST votes to /v1/feedback, or run `collector feedback FILE`. See docs/guides/send-feedback.md."
         yield StatusFinding(code="no_feedback", message="No feedback from users has arrived.", fix=fix)
     kind = " ".join(f"WHEN {target} IS NOT NULL THEN '{target}'" for target in _UNMATCHED)
     unmatched = f"""

@@ -196,7 +196,7 @@ def test_the_published_schema_agrees_with_the_loader():
 
 
 def test_the_manual_names_every_field_and_its_examples_load():
-    manual = (ROOT / "docs/scenarios.md").read_text()
+    manual = (ROOT / "docs/reference/scenarios.md").read_text()
     schema = Scenario.model_json_schema()
     own = [schema, *(part for name, part in schema["$defs"].items() if name not in ("Message", "ToolDefinition"))]
     assert {name for part in own for name in part.get("properties", ()) if f"`{name}`" not in manual} == set()

@@ -44,7 +44,7 @@ def case(store):
 
 
 def test_the_manual_lists_exactly_the_routes(store):
-    manual = (DOCS / "api.md").read_text()
+    manual = (DOCS / "reference/http.md").read_text()
     routes = [one for one in application(store).routes if one.path.startswith("/api/")]
     served = {(min(one.methods), one.path.removeprefix("/api/v1")) for one in routes}
     assert set(re.findall(r"^\| `(GET|POST) (\S+)`", manual, re.MULTILINE)) == served

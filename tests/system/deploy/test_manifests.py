@@ -118,7 +118,7 @@ def test_alerts_and_docs_name_the_metrics_that_are_served(served):
     assert len(asked) > 5
     for name, label, value in asked:
         assert any(sample.name == name and sample.labels.get(label, "") == value for sample in samples), name
-    documented = re.findall(r"`(failmine_\w+)", (DEPLOY.parent / "docs/operations.md").read_text())
+    documented = re.findall(r"`(failmine_\w+)", (DEPLOY.parent / "docs/reference/http.md").read_text())
     assert set(documented) == {sample.name for sample in samples}
 
 
