@@ -5,20 +5,12 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, field_validator
 
-from schemas.jsontext import Json, dumps
+from schemas.jsontext import Json, limit_depth
 
 Polarity: TypeAlias = Literal["positive", "negative", "neutral"]
 Rater: TypeAlias = Literal["user", "judge"]
 
-MAX_NESTING = 64
 CLOCK_SKEW = timedelta(minutes=5)  # a timestamp further ahead of its vote's arrival is wrong
-
-
-def _deeper_than(value: Json, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return not levels or any(_deeper_than(item, levels - 1) for item in items)
 
 
 class Feedback(BaseModel):
@@ -47,7 +39,7 @@ class Feedback(BaseModel):
     @classmethod
     def _keep_readable(cls, value: Json) -> Json:
         """As text if it is so deep that an inbox entry or a transcript around it might not parse."""
-        return dumps(value) if _deeper_than(value, MAX_NESTING) else value
+        return limit_depth(value)
 
     @property
     def given_at(self) -> datetime:

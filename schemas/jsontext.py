@@ -16,6 +16,8 @@ MAX_NESTING = 64  # a value in a trajectory or a vote, which may end up in such 
 JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
+_CONTAINERS = frozenset({dict, list})
+
 
 def loads(text: str | bytes) -> Json:
     """Parse JSON, with half an emoji read as U+FFFD. Raises ValueError if it is malformed or nested too deep."""
@@ -34,3 +36,21 @@ def loads(text: str | bytes) -> Json:
 def dumps(value: Json) -> str:
     """Strict, compact JSON for models and plain values. NaN and the infinities become null."""
     return to_json(value, inf_nan_mode="null").decode()
+
+
+def limit_depth(value: Json) -> Json:
+    """The value, or its JSON text if it is nested too deep."""
+    if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):
+        return value
+    level = [value]
+    for _ in range(MAX_NESTING):
+        below: list[Json] = []
+        for item in level:
+            if type(item) is dict:
+                below += item.values()
+            elif type(item) is list:
+                below += item
+        level = [item for item in below if type(item) is dict or type(item) is list]
+        if not level:
+            return value
+    return dumps(value)

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO
+from typing import IO, BinaryIO
 
 
 def sync(path: Path) -> None:
@@ -52,3 +53,8 @@ def write_atomically(path: Path, locked: bool = False) -> Iterator[IO[str]]:
         if path.exists():
             shutil.copymode(path, draft)
         yield file
+
+
+def open_input(path: Path) -> AbstractContextManager[BinaryIO]:
+    """A file's bytes, or standard input for `-`."""
+    return nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")

@@ -6,12 +6,9 @@ So the standard decoder finds where each value ends, and only the text between v
 
 import json
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from pathlib import Path
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
 from collector.common.decode_cost import check_json
 from schemas.errors import FailmineError, TooLargeError
@@ -43,11 +40,6 @@ class BadRow:
 
 class UnreadableError(Exception):
     """The value here is malformed or past a limit."""
-
-
-def open_input(path: Path) -> AbstractContextManager[BinaryIO]:
-    """A file's bytes, or standard input for `-`."""
-    return nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")
 
 
 class JsonReader:

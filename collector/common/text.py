@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
@@ -45,3 +46,9 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 def name_parts(name: str) -> list[str]:
     """The words of an identifier in snake, kebab or camel case."""
     return [part.lower() for part in _NAME_PART.findall(name)]
+
+
+def suggest_spelling(word: str, known: Sequence[str]) -> str:
+    """The advice for a word that is not among the known ones."""
+    close = get_close_matches(word.lower(), known, n=1)
+    return f"did you mean `{close[0]}`?" if close else "check its spelling"

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from collector.dialects.base import Dialect
 from collector.dialects.registry import DIALECTS
-from collector.messages.values import identifier, limit_depth, mapping, parse_json_or_keep, text
+from collector.messages.values import identifier, mapping, parse_json_or_keep, text
 from collector.otlp.records import Attributes
-from schemas.jsontext import Json
+from schemas.jsontext import Json, limit_depth
 from schemas.settings.collector import NormalizeSettings
 
 _METADATA = "metadata"  # a JSON object in OpenInference, MLflow and Pydantic AI

@@ -11,7 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from collector.feedback.fields import derived_id
 from collector.importers.dates import DateOrder, parse_time
-from collector.importers.otlp_builder import key_values, request_of
+from collector.importers.otlp import key_values, request_of
 from collector.messages.blocks import read_call
 from collector.messages.reader import name_calls, read_messages, role_of
 from collector.messages.steps import awaiting_results, split_turns

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from collector.common.json_reader import open_input
+from collector.common.files import open_input
 from collector.common.zstd import zstd
 from schemas.errors import FailmineError
 

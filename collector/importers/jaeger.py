@@ -8,8 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from collector.common.json_reader import BadRow
 from collector.feedback.fields import Body, parse
-from collector.importers.otlp import FileExport
-from collector.importers.otlp_builder import key_values, request_of
+from collector.importers.otlp import FileExport, key_values, request_of
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
 

@@ -1,11 +1,13 @@
-"""OTLP in files: JSON documents, and the messages that the Collector's file exporter writes with their lengths."""
+"""OTLP in files, as JSON or as the Collector's file exporter frames it, and OTLP made from other formats."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from typing import BinaryIO, NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from collector.common.decode_cost import check_json
 from collector.common.json_reader import MAX_ROW_BYTES, BadRow
@@ -15,7 +17,7 @@ from collector.otlp import codec
 from collector.otlp.codec import ExportRequest, Signal
 from collector.otlp.scanner import scan_request
 from schemas.errors import MalformedError, TooLargeError
-from schemas.jsontext import Json, loads
+from schemas.jsontext import Json, dumps, loads
 
 _SIGNALS: dict[str, Signal] = {
     "resourceSpans": "traces",
@@ -124,3 +126,27 @@ def _times(request: ExportRequest) -> Iterator[int]:
         return (span.start_time_unix_nano for span in spans)
     logs = (log for group in request.resource_logs for scoped in group.scope_logs for log in scoped.log_records)
     return (log.time_unix_nano or log.observed_time_unix_nano for log in logs)
+
+
+def key_values(attributes: Mapping[str, Json]) -> list[KeyValue]:
+    """What is None is left out, and a list or an object becomes JSON text."""
+    return [KeyValue(key=key, value=_any_value(value)) for key, value in attributes.items() if value is not None]
+
+
+def _any_value(value: Json) -> AnyValue:
+    if isinstance(value, bool):
+        return AnyValue(bool_value=value)
+    if isinstance(value, int) and abs(value) < 2**63:
+        return AnyValue(int_value=value)
+    if isinstance(value, float):
+        return AnyValue(double_value=value)
+    return AnyValue(string_value=value if isinstance(value, str) else dumps(value))
+
+
+def request_of(resource: Mapping[str, Json], scope: str, spans: Iterable[Span]) -> ExportTraceServiceRequest:
+    request = ExportTraceServiceRequest()
+    group = request.resource_spans.add()
+    group.resource.attributes.extend(key_values(resource))
+    scoped = group.scope_spans.add(spans=spans)
+    scoped.scope.name = scope
+    return request

@@ -2,8 +2,8 @@
 
 import re
 
-from collector.messages.values import first, limit_depth, mapping, parse_json_or_keep, sequence, text
-from schemas.jsontext import Json
+from collector.messages.values import first, mapping, parse_json_or_keep, sequence, text
+from schemas.jsontext import Json, limit_depth
 from schemas.trajectory import ToolDefinition
 
 _NAME = re.compile(r"[\w.-]{1,128}")

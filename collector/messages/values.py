@@ -11,9 +11,8 @@ from pydantic_core import from_json
 
 from collector.common.decode_cost import check_json
 from schemas.errors import TooLargeError
-from schemas.jsontext import Json, dumps, loads
+from schemas.jsontext import MAX_NESTING, Json, dumps, limit_depth, loads
 
-MAX_NESTING = 64  # deeper values are kept as text, so that every reader of a trajectory can parse it
 MAX_REPR_CHARS = 200_000  # Python's parser takes about a hundred times the text in memory
 MAX_COUNT = 10**12
 
@@ -21,7 +20,6 @@ HIDDEN = frozenset({"", "__REDACTED__", "<elided>"})  # what instrumentations se
 
 _JSON_START = frozenset('{["-0123456789')
 _REPR_STARTS = ("{'", "['", "[{'")
-_CONTAINERS = frozenset({dict, list})
 _WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 _OBJECT_REPR = re.compile(r"[A-Z]\w*\((\w+=|\))|<[\w.<> ]+ at 0x")
 
@@ -99,24 +97,6 @@ def as_text(value: Json) -> str | None:
 
 def is_object_repr(value: str) -> bool:
     return _OBJECT_REPR.match(value) is not None
-
-
-def limit_depth(value: Json) -> Json:
-    """The value, or its JSON text if it is nested too deep."""
-    if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):
-        return value
-    level = [value]
-    for _ in range(MAX_NESTING):
-        below: list[Json] = []
-        for item in level:
-            if type(item) is dict:
-                below += item.values()
-            elif type(item) is list:
-                below += item
-        level = [item for item in below if type(item) is dict or type(item) is list]
-        if not level:
-            return value
-    return dumps(value)
 
 
 def parse_literal(value: Json) -> Json:

@@ -54,6 +54,6 @@ def drop_transcript(result: Graded, keep: bool) -> Graded:
 
 
 def keep_results(results: Sequence[Graded]) -> None:
-    from miner.results.history import keep
+    from miner.results.history import keep_evaluation
 
-    click.echo(f"Kept as evaluation {keep(open_store(), results).evaluation_id}.", err=True)
+    click.echo(f"Kept as evaluation {keep_evaluation(open_store(), results).evaluation_id}.", err=True)

@@ -83,8 +83,8 @@ def plan(
             except FailmineError as error:
                 refused[case.case_id] = str(error)
     if format_name != formats.NATIVE:
-        chosen = formats.named(format_name)
-        losses = formats.losses(chosen, [preview.scenario for preview in previews.values()])
+        chosen = formats.load_format(format_name)
+        losses = formats.describe_losses(chosen, [preview.scenario for preview in previews.values()])
         return Plan(folder, cases, previews, [*_datasets(folder, chosen, cases, previews)], refused, losses=losses)
     exported = _exported_files(folder) if folder else {}
     planned = [_scenario_change(folder, case, previews[case.case_id], exported.get(case.case_id)) for case in cases]
@@ -108,7 +108,7 @@ def _schema_text() -> str:
         "else": one,
         "$defs": {**schema.pop("$defs"), "Scenario": schema},
     }
-    return checksum.schema_stamped(json.dumps(whole, indent=2, ensure_ascii=False) + "\n")
+    return checksum.stamp_schema(json.dumps(whole, indent=2, ensure_ascii=False) + "\n")
 
 
 def _datasets(
@@ -154,21 +154,21 @@ def _copy_rank(folder: Path, path: Path) -> tuple[bool, int, Path]:
     """People copy a scenario to start another. The original is the one that is intact, or has the shortest path."""
     text = read(folder, path) or ""
     stamp = Stamp.read(text)
-    return not stamp or stamp.checksum != checksum.checksum(checksum.body_of(text)), len(str(path)), path
+    return not stamp or stamp.checksum != checksum.checksum(checksum.remove_stamp(text)), len(str(path)), path
 
 
 def _scenario_change(folder: Path | None, case: Case, preview: Preview, found: Path | None) -> FileChange:
     # A file that its owner moved or renamed is followed, not written a second time.
     path = found or Path(file_stem(case.service), f"{file_stem(preview.scenario.id)}.yaml")
     before = read(folder, path)
-    after = checksum.stamped(preview.text, case.case_id, case.decided_at or case.updated_at, len(path.parts) - 1)
+    after = checksum.add_stamp(preview.text, case.case_id, case.decided_at or case.updated_at, len(path.parts) - 1)
     change = partial(FileChange, path, before=before, case_id=case.case_id)
     if before is None:
         return change("create", after=after)
-    stamp, body = Stamp.read(before), checksum.body_of(before)
+    stamp, body = Stamp.read(before), checksum.remove_stamp(before)
     if stamp is None or stamp.case_id != case.case_id:
         return change("conflict", after=after, why="this file was not exported from this case")
-    exported_again = stamp.checksum == checksum.checksum(checksum.body_of(after))
+    exported_again = stamp.checksum == checksum.checksum(checksum.remove_stamp(after))
     edited = stamp.checksum != checksum.checksum(body)
     if edited and stamp.checksum == checksum.checksum(checksum.with_suite(body, "capability")):
         # The gate graduated it. That is no edit, and must outlast a revised label.

@@ -8,8 +8,7 @@ from pathlib import Path
 from collector.common.files import write_atomically
 from miner.grading.grader import digest
 from miner.scenarios.loader import LocatedScenario, scenario_nodes
-from miner.scenarios.nodes import Node
-from miner.scenarios.yaml_reader import read_text
+from miner.scenarios.yaml_reader import Node, read_text
 from schemas.errors import FailmineError
 
 

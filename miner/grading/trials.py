@@ -58,10 +58,6 @@ def _total(values: list[N | None]) -> N | None:
     return sum(known) if known and len(known) == len(values) else None
 
 
-def from_messages(scenario_id: str, run_id: str, messages: list[Json]) -> Trial:
-    return Trial(scenario_id=scenario_id, run_id=run_id, turns=_chat_turns(messages))
-
-
 def _chat_turns(items: Json) -> list[Turn]:
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise FailmineError("`messages` must be a list of chat messages, each an object with a `role`")

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from collector.common.text import counted
 from collector.store import Store
 from collector.store.tables.results import judgements, verdicts
-from miner.results.statistics import rate_interval
+from miner.results.summary import rate_interval
 from schemas.judging import Calibration, Disagreement
 from schemas.settings.miner import JudgeSettings
 

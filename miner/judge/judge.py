@@ -9,7 +9,7 @@ from miner.grading.grader import source_of
 from miner.grading.transcript import transcribe
 from miner.judge import records
 from miner.judge.client import JudgeClient, UnusableAnswerError, build_prompt
-from miner.judge.subjects import of_trajectory, of_trial, redact_subject
+from miner.judge.subjects import redact_subject, subject_of_trajectory, subject_of_trial
 from schemas.judging import Judged, Judgement, JudgeSubject
 from schemas.scenario import Scenario
 from schemas.selection import Selection
@@ -23,7 +23,7 @@ def trial_subjects(scenarios: Mapping[str, Scenario], trials: Iterable[Trial], m
         if scenario and not trial.harness_fault and (source := source_of(scenario)).rubric_items:
             transcript = transcribe(scenario, trial)
             if transcript.has_content:
-                yield of_trial(transcript.trial, source, most)
+                yield subject_of_trial(transcript.trial, source, most)
 
 
 def production_subjects(store: Store, selection: Selection, limit: int) -> list[JudgeSubject]:
@@ -32,7 +32,7 @@ def production_subjects(store: Store, selection: Selection, limit: int) -> list[
     found = queries.trajectories(store, selection, without=("history", "tools", "system_prompt"))
     ids = (each.id for each in found if each.user_message is not None or each.final_response is not None)
     sample = queries.by_ids(store, heapq.nsmallest(limit, ids, key=records.digest))
-    return [of_trajectory(each, settings.rubric, settings.max_transcript_characters) for each in sample]
+    return [subject_of_trajectory(each, settings.rubric, settings.max_transcript_characters) for each in sample]
 
 
 def judge(store: Store, client: JudgeClient, subjects: Sequence[JudgeSubject], fresh: bool = False) -> Iterator[Judged]:

@@ -8,8 +8,8 @@ from sqlalchemy import Connection, Table, exists, select
 
 from collector.store import Store, queries
 from collector.store.tables.results import judgements, subjects, verdicts
-from miner.judge.subjects import of_trajectory, of_trial
-from miner.results.history import erased, kept_trial
+from miner.judge.subjects import subject_of_trajectory, subject_of_trial
+from miner.results.history import erased_traces, kept_trial
 from schemas.errors import FailmineError, NotFoundError, TooLargeError
 from schemas.jsontext import Json, dumps
 from schemas.judging import Judgement, JudgeSubject, PersonVerdict, Ruling
@@ -38,7 +38,7 @@ def cached(store: Store, request_digest: str) -> tuple[Ruling, str] | None:
 def save_judgement(store: Store, subject: JudgeSubject, judgement: Judgement, request_digest: str) -> None:
     keys = {"subject_id": subject.subject_id, "item_id": digest(judgement.item), "request_digest": request_digest}
     with store.catalog.write() as db:
-        if erased(db, [subject.trace_id]):
+        if erased_traces(db, [subject.trace_id]):
             return
         _upsert(store, db, subjects, subject.model_dump(exclude={"items"}))
         _upsert(
@@ -57,11 +57,11 @@ def find_subject(store: Store, subject_id: str) -> JudgeSubject:
     if subject_id.startswith("trial-"):
         kept = kept_trial(store, subject_id)
         assert kept.trial is not None
-        return of_trial(kept.trial, kept.source or Source(), settings.max_transcript_characters)
+        return subject_of_trial(kept.trial, kept.source or Source(), settings.max_transcript_characters)
     trajectory = queries.find(store, subject_id)
     if trajectory is None:
         raise NotFoundError(f"no trial or trajectory has the id {subject_id!r}. `miner judge --json` prints the ids.")
-    return of_trajectory(trajectory, settings.rubric, settings.max_transcript_characters)
+    return subject_of_trajectory(trajectory, settings.rubric, settings.max_transcript_characters)
 
 
 def judgements_on(store: Store, subject_id: str) -> list[Judgement]:
@@ -96,7 +96,7 @@ def record_verdict(
         recorded_at=datetime.now(UTC),
     )
     with store.catalog.write() as db:
-        if erased(db, [subject.trace_id]):
+        if erased_traces(db, [subject.trace_id]):
             raise NotFoundError(f"the conversation of {subject_id} has been erased.")
         _upsert(store, db, subjects, subject.model_dump(exclude={"items"}))
         _upsert(store, db, verdicts, recorded.model_dump() | {"item_id": digest(item)})

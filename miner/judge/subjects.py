@@ -17,7 +17,7 @@ from schemas.trial import Trial, Turn
 SHORTEST_ENTRY = 200
 
 
-def of_trial(trial: Trial, source: Source, most: int) -> JudgeSubject:
+def subject_of_trial(trial: Trial, source: Source, most: int) -> JudgeSubject:
     return JudgeSubject(
         subject_id=subject_id_of(trial),
         scenario_id=trial.scenario_id,
@@ -29,7 +29,7 @@ def of_trial(trial: Trial, source: Source, most: int) -> JudgeSubject:
     )
 
 
-def of_trajectory(trajectory: Trajectory, items: Sequence[str], most: int) -> JudgeSubject:
+def subject_of_trajectory(trajectory: Trajectory, items: Sequence[str], most: int) -> JudgeSubject:
     lines = [*_earlier(trajectory.history or []), *_lines(from_trajectories("", trajectory.id, [trajectory]))]
     transcript = _fit_to_length(lines, most)
     return JudgeSubject(

@@ -1,7 +1,7 @@
 """Labels from a parsed YAML or JSON file of scenario fields."""
 
 from miner.labels.scenario import Preview
-from miner.scenarios.nodes import Node
+from miner.scenarios.yaml_reader import Node
 from schemas.case import Label
 from schemas.errors import FailmineError
 from schemas.jsontext import Json

@@ -12,7 +12,7 @@ from miner.mining.modes import diagnose_failures
 from miner.mining.progress import quiet
 from miner.queue.transcripts import TURNS_EACH_SIDE
 from miner.reports.filters import TrajectoryFilter, TrendFilter
-from miner.results.statistics import rate_interval
+from miner.results.summary import rate_interval
 from miner.tools.effects import Effects
 from schemas.errors import NotFoundError
 from schemas.selection import Selection

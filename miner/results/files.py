@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from collector.common.json_reader import BadRow, Document, JsonReader, open_input
+from collector.common.files import open_input
+from collector.common.json_reader import BadRow, Document, JsonReader
+from collector.common.text import suggest_spelling
 from miner.grading.trials import from_record
-from miner.scenarios.nodes import suggestion
 from schemas.errors import FailmineError, explain
 from schemas.jsontext import Json
 from schemas.results import Graded
@@ -67,7 +68,7 @@ def parse_trial(record: TrialRecord, scenario_ids: Collection[str]) -> Trial:
     except FailmineError as error:
         raise FailmineError(f"{record.where}: {error}") from None
     if trial.scenario_id not in scenario_ids:
-        hint = suggestion(trial.scenario_id, list(scenario_ids))
+        hint = suggest_spelling(trial.scenario_id, list(scenario_ids))
         raise FailmineError(f"{record.where}: no scenario has the id {trial.scenario_id[:200]!r}; {hint}")
     return trial
 

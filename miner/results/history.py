@@ -25,7 +25,7 @@ def subject_id_of(trial: Trial) -> str:
     return "trial-" + hashlib.sha256(dumps([trial.scenario_id, said, steps, trial.error]).encode()).hexdigest()[:16]
 
 
-def keep(store: Store, results: Sequence[Graded], at: datetime | None = None) -> Evaluation:
+def keep_evaluation(store: Store, results: Sequence[Graded], at: datetime | None = None) -> Evaluation:
     """The same results are kept once, though both `miner run` and `miner gate` were asked to."""
     rows = [_row(result, position) for position, result in enumerate(results)]
     evaluation = Evaluation(
@@ -38,15 +38,15 @@ def keep(store: Store, results: Sequence[Graded], at: datetime | None = None) ->
     )
     values = {**dict(evaluation), "summary": dumps(evaluation.summary)}
     with store.catalog.write() as db:
-        gone = erased(db, {row["trace_id"] for row in rows})
+        gone = erased_traces(db, {row["trace_id"] for row in rows})
         rows = [row for row in rows if row["trace_id"] not in gone]
         added = store.catalog.insert(evaluations).values(values).on_conflict_do_nothing()
         if db.execute(added.returning(evaluations.c.evaluation_id)).first() and rows:
             db.execute(evaluation_trials.insert().values(evaluation_id=evaluation.evaluation_id), rows)
-    return find(store, evaluation.evaluation_id)
+    return find_evaluation(store, evaluation.evaluation_id)
 
 
-def erased(db: Connection, trace_ids: Iterable[str | None]) -> set[str]:
+def erased_traces(db: Connection, trace_ids: Iterable[str | None]) -> set[str]:
     """An exported scenario outlives the erasure of its source. Its trials must not bring the text back."""
     by_digest = {tombstones.digest("trace", trace_id): trace_id for trace_id in trace_ids if trace_id}
     return {by_digest[key] for key in tombstones.look_up(db, by_digest)}
@@ -70,7 +70,7 @@ def _named(versions: Iterable[str | None]) -> str | None:
     return ", ".join(sorted(set(filter(None, versions)))) or None
 
 
-def find(store: Store, evaluation_id: str) -> Evaluation:
+def find_evaluation(store: Store, evaluation_id: str) -> Evaluation:
     with store.catalog.read() as db:
         row = db.execute(select(evaluations).where(evaluations.c.evaluation_id == evaluation_id)).mappings().first()
     if row is None:
@@ -82,7 +82,7 @@ def _evaluation(row: dict[str, Json]) -> Evaluation:
     return Evaluation(**{**row, "summary": Summary.model_validate_json(row["summary"])})
 
 
-def kept(store: Store, since: datetime | None = None, most: int = 200) -> list[Evaluation]:
+def list_evaluations(store: Store, since: datetime | None = None, most: int = 200) -> list[Evaluation]:
     """The latest evaluations, oldest first."""
     query = select(evaluations).order_by(evaluations.c.created_at.desc()).limit(most)
     with store.catalog.read() as db:
@@ -94,7 +94,7 @@ def trend(
     store: Store, since: datetime | None = None, suite: str | None = None, tag: str | None = None
 ) -> list[TrendPoint]:
     """A point for each evaluation, oldest first."""
-    return _points(store, [[evaluation] for evaluation in kept(store, since)], suite, tag)
+    return _points(store, [[evaluation] for evaluation in list_evaluations(store, since)], suite, tag)
 
 
 def trend_by_version(
@@ -102,7 +102,7 @@ def trend_by_version(
 ) -> list[TrendPoint]:
     """A point for each pair of prompt version and model, in the order first seen, over all their trials."""
     versions = defaultdict(list)
-    for evaluation in kept(store, since):
+    for evaluation in list_evaluations(store, since):
         versions[evaluation.prompt_version, evaluation.model].append(evaluation)
     return _points(store, list(versions.values()), suite, tag)
 

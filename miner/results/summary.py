@@ -1,11 +1,14 @@
-"""Turns results into figures. An unscored trial is counted, and left out of every rate."""
+"""Turns results into figures with 95% intervals. An unscored trial is counted, and left out of every rate.
+
+Trials of one scenario are not independent, so an interval counts scenarios, not trials.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from math import ceil, comb, floor, sqrt
 from statistics import fmean, median
 
 from collector.common.text import counted, listed
-from miner.results import statistics
 from schemas.results import Confusion, Metrics, Summary, TrialResult
 
 MAX_K = 20
@@ -25,6 +28,10 @@ _RATES: dict[str, Callable[[TrialResult], float | None]] = {
         fmean([each in ("retried", "escalated") for each in result.recoveries]) if result.recoveries else None
     ),
 }
+
+Z = 1.959964
+
+Interval = tuple[float, float]
 
 
 def by_scenario(results: Iterable[TrialResult]) -> dict[str, list[TrialResult]]:
@@ -72,7 +79,7 @@ def measure(results: Sequence[TrialResult]) -> Metrics:
         known = ([value for value in map(figure, group) if value is not None] for group in groups)
         if means := [sum(values) / len(values) for values in known if values]:
             setattr(metrics, name, fmean(means))
-            metrics.intervals[name] = statistics.rate_interval(fmean(means), len(means))
+            metrics.intervals[name] = rate_interval(fmean(means), len(means))
     _add_reliability(metrics, groups)
     _add_usage(metrics, scored)
     return metrics
@@ -83,10 +90,10 @@ def _add_reliability(metrics: Metrics, groups: list[list[TrialResult]]) -> None:
     for k in range(1, min(MAX_K, max(map(len, groups), default=0)) + 1):
         enough = {tally: count for tally, count in tallies.items() if tally[0] >= k}
         scenarios = metrics.scenarios_at_k[k] = sum(enough.values())
-        for name, estimate in (("pass_at_k", statistics.pass_at_k), ("pass_hat_k", statistics.pass_hat_k)):
+        for name, estimate in (("pass_at_k", pass_at_k), ("pass_hat_k", pass_hat_k)):
             rate = sum(estimate(*tally, k) * count for tally, count in enough.items()) / scenarios
             getattr(metrics, name)[k] = rate
-            metrics.intervals[f"{name}.{k}"] = statistics.rate_interval(rate, scenarios)
+            metrics.intervals[f"{name}.{k}"] = rate_interval(rate, scenarios)
 
 
 def _add_usage(metrics: Metrics, scored: list[TrialResult]) -> None:
@@ -94,14 +101,14 @@ def _add_usage(metrics: Metrics, scored: list[TrialResult]) -> None:
         known = [result for result in scored if getattr(result, field) is not None]
         if values := [getattr(result, field) for result in known]:
             setattr(metrics, f"median_{field}", float(median(values)))
-            if interval := statistics.median_interval(values, len(by_scenario(known))):
+            if interval := median_interval(values, len(by_scenario(known))):
                 metrics.intervals[f"median_{field}"] = interval
     priced = by_scenario(result for result in scored if result.cost_usd is not None).values()
     pairs = [(sum(r.cost_usd or 0.0 for r in group), float(sum(bool(r.passed) for r in group))) for group in priced]
     if pairs:
         metrics.cost_usd, successes = sum(cost for cost, _ in pairs), sum(count for _, count in pairs)
         metrics.cost_per_success = metrics.cost_usd / successes if successes else None
-    if interval := statistics.ratio_interval(pairs):
+    if interval := ratio_interval(pairs):
         metrics.intervals["cost_per_success"] = interval
 
 
@@ -125,3 +132,40 @@ def _warnings(summary: Summary, results: Sequence[TrialResult]) -> Iterable[str]
         yield f"{counted(crashed, 'trial')} crashed and still passed. Set expected_outcome to fail a crash."
     if unrecorded := sum(bool(result.unrecorded) for result in results):
         yield f"{counted(unrecorded, 'trial')} made a call that has no recorded result. Add it to tool_results."
+
+
+def pass_hat_k(trials: int, passes: int, k: int) -> float:
+    """The chance that all of k trials pass."""
+    return comb(passes, k) / comb(trials, k)
+
+
+def pass_at_k(trials: int, passes: int, k: int) -> float:
+    """The chance that at least one of k trials passes."""
+    return 1 - comb(trials - passes, k) / comb(trials, k)
+
+
+def rate_interval(rate: float, count: int) -> Interval:
+    """Wilson's interval. It errs wide for a mean of fractions, which vary less than passes and failures do."""
+    middle = rate + Z**2 / (2 * count)
+    half = Z * sqrt(max(0.0, rate * (1 - rate)) / count + Z**2 / (4 * count**2))
+    scale = 1 + Z**2 / count
+    return max(0.0, round((middle - half) / scale, 6)), min(1.0, round((middle + half) / scale, 6))
+
+
+def median_interval(values: Sequence[float], scenarios: int) -> Interval | None:
+    if scenarios < 6:  # the least and the greatest of five enclose the median only 94% of the time
+        return None
+    ordered, half = sorted(values), min(0.5, Z / (2 * sqrt(scenarios)))
+    last = len(ordered) - 1
+    return ordered[floor((0.5 - half) * last)], ordered[ceil((0.5 + half) * last)]
+
+
+def ratio_interval(pairs: Sequence[tuple[float, float]]) -> Interval | None:
+    """For a ratio of sums, such as cost over successes, from one pair a scenario, by the delta method."""
+    count, below = len(pairs), sum(part for _, part in pairs)
+    if count < 2 or not below:
+        return None
+    ratio = sum(part for part, _ in pairs) / below
+    residuals = (top - ratio * bottom for top, bottom in pairs)
+    half = Z * sqrt(sum(residual * residual for residual in residuals) * count / (count - 1)) / below
+    return max(0.0, ratio - half), ratio + half

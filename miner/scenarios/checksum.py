@@ -39,7 +39,7 @@ class Stamp:
             return None
 
 
-def stamped(body: str, case_id: str, labelled_at: datetime, depth: int) -> str:
+def add_stamp(body: str, case_id: str, labelled_at: datetime, depth: int) -> str:
     """A scenario's file. `depth` is how many folders lie between it and the schema."""
     return (
         f"# yaml-language-server: $schema={'../' * depth or './'}{SCHEMA_FILE}\n"
@@ -47,7 +47,7 @@ def stamped(body: str, case_id: str, labelled_at: datetime, depth: int) -> str:
     )
 
 
-def body_of(text: str) -> str:
+def remove_stamp(text: str) -> str:
     """A file without the two lines that `stamped` adds."""
     return _STAMP.sub("", _SCHEMA_LINE.sub("", text), count=1).removeprefix("\n")
 
@@ -60,11 +60,11 @@ def with_suite(text: str, suite: str) -> str:
 BLANK_SCHEMA_STAMP = "failmine: sha256=" + "0" * 16
 
 
-def schema_stamped(text: str) -> str:
+def stamp_schema(text: str) -> str:
     """JSON has no comments, so the schema holds its own checksum, taken with that place blank."""
     blank = _SCHEMA_STAMP.sub("0" * 16, text, count=1)
     return _SCHEMA_STAMP.sub(checksum(blank), blank, count=1)
 
 
 def schema_is_intact(text: str) -> bool:
-    return bool(_SCHEMA_STAMP.search(text)) and schema_stamped(text) == text
+    return bool(_SCHEMA_STAMP.search(text)) and stamp_schema(text) == text

@@ -8,11 +8,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
+from collector.common.text import suggest_spelling
 from collector.messages.definitions import read_definitions
 from collector.messages.reader import name_calls, read_messages
 from collector.messages.values import mapping, sequence
-from miner.scenarios.nodes import Node, suggestion
-from miner.scenarios.yaml_reader import parse_documents, read_text
+from miner.scenarios.yaml_reader import Node, parse_documents, read_text
 from schemas.errors import FailmineError
 from schemas.rules import Rules
 from schemas.scenario import WEIGHABLE, Scenario
@@ -66,7 +66,7 @@ def select_scenarios(
     """The scenarios in the suite that have one of the tags and one of the ids. An empty filter keeps all."""
     known = [scenario.id for scenario in scenarios]
     if unknown := sorted(set(ids).difference(known)):
-        raise FailmineError(f"no scenario has the id {unknown[0]!r}; {suggestion(unknown[0], known)}")
+        raise FailmineError(f"no scenario has the id {unknown[0]!r}; {suggest_spelling(unknown[0], known)}")
     chosen = [
         scenario
         for scenario in scenarios
@@ -206,7 +206,9 @@ class _Scanner:
         for name in scenario.weights:
             if name not in names:
                 where = node.children["weights"].where
-                raise FailmineError(f"{where}: weights: `{name}` is not a check to weigh; {suggestion(name, names)}")
+                raise FailmineError(
+                    f"{where}: weights: `{name}` is not a check to weigh; {suggest_spelling(name, names)}"
+                )
         return scenario
 
     def _rules_over(self, folder: Path) -> list[Rules]:

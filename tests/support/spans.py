@@ -7,7 +7,7 @@ from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from collector.importers.otlp_builder import key_values
+from collector.importers.otlp import key_values
 from collector.messages.transcript import exchanges
 from collector.normalize.normalizer import Normalizer
 from collector.otlp.records import Emitter, Span, by_trace

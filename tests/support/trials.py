@@ -36,3 +36,7 @@ def write_lines(path, records):
 
 def lines_of(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def from_messages(scenario_id, run_id, messages):
+    return from_record({"scenario_id": scenario_id, "messages": messages}, run_id)

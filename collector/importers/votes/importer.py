@@ -12,7 +12,8 @@ from pathlib import Path
 from pydantic import Field
 from sqlalchemy import func, select
 
-from collector.common.json_reader import BadRow, open_input
+from collector.common.files import open_input
+from collector.common.json_reader import BadRow
 from collector.feedback.polarity import decide
 from collector.feedback.suggested_rules import Unsettled, unsettled
 from collector.importers.compression import Progress, open_content

@@ -39,14 +39,14 @@ class Format:
     notes: tuple[str, ...] = ()
 
 
-def named(name: str) -> Format:
+def load_format(name: str) -> Format:
     if name not in MODULES:
         raise FailmineError(f"there is no format called {name!r}. Choose from {', '.join(NAMES)}.")
     found: Format = importlib.import_module(f"{__name__}.{MODULES[name]}").FORMAT
     return found
 
 
-def losses(chosen: Format, scenarios: Sequence[Scenario]) -> list[str]:
+def describe_losses(chosen: Format, scenarios: Sequence[Scenario]) -> list[str]:
     """What these scenarios state and the format has no place for, and then the format's own notes."""
     stated = Counter(field for scenario in scenarios for field in scenario.model_dump(exclude_defaults=True))
     lost = [f"{field} ({count})" for field, count in stated.items() if field not in {*chosen.carries, *_DESCRIPTIVE}]

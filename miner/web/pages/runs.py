@@ -51,7 +51,7 @@ def enqueue(visit: RequestContext) -> Response:
 
 def list_trials(visit: RequestContext) -> Response:
     wanted = visit.query(TrialFilter)
-    evaluation = history.find(visit.store, wanted.evaluations.rpartition(",")[2])
+    evaluation = history.find_evaluation(visit.store, wanted.evaluations.rpartition(",")[2])
     trials, more = failed_trials(visit.store, wanted)
     return visit.page("trials.html", wanted=wanted, evaluation=evaluation, trials=trials, more=more)
 

@@ -15,7 +15,7 @@ from collector.receiver.receiver import Receiver
 from collector.store import queries
 from miner import schedule
 from miner.judge import records
-from miner.judge.subjects import of_trajectory
+from miner.judge.subjects import subject_of_trajectory
 from miner.mining.findings import findings_of
 from miner.queue import case_queue, claims, transcripts, unfinished
 from miner.scenarios.loader import load_scenarios
@@ -51,7 +51,7 @@ def erase_user(store):
 
 
 def judge(store, name):
-    subject = of_trajectory(queries.find(store, trace_id(name)), ["Polite"], 10_000)
+    subject = subject_of_trajectory(queries.find(store, trace_id(name)), ["Polite"], 10_000)
     return subject, Judgement(item="Polite", verdict="fail", reason=f"It said {SECRET}.", judge_model="m")
 
 

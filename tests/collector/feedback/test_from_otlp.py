@@ -6,7 +6,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from collector.feedback import from_otlp
-from collector.importers.otlp_builder import key_values
+from collector.importers.otlp import key_values
 from collector.otlp.records import Emitter, Log, Span
 
 NOW, EMITTER = datetime.now(UTC), Emitter(b"", b"")

@@ -9,7 +9,7 @@ from sqlalchemy import func, select, update
 
 from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.status import report
-from collector.importers.otlp_builder import key_values
+from collector.importers.otlp import key_values
 from collector.maintenance import routine
 from collector.maintenance.erasure.owners import prune
 from collector.receiver.receiver import Receiver

@@ -55,7 +55,7 @@ def test_the_store_and_the_scenario_repo_read_as_they_did(expected):
         ingest(store, turn("erased", user="gone"))
         assert [run.id for run in runs(store)][:-2] == [line["id"] for line in expected["dump"]]
         assert sql(store, "SELECT status FROM cases ORDER BY 1") == [("labelled",), ("open",)]
-        assert len(history.kept(store)) == 1
+        assert len(history.list_evaluations(store)) == 1
 
 
 @pytest.mark.slow

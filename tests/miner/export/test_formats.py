@@ -55,7 +55,7 @@ def written(tmp_path, monkeypatch):
     (tmp_path / "notes.txt").write_text("PRIVATE")
 
     def write(name, scenarios=SCENARIOS):
-        chosen = formats.named(name)
+        chosen = formats.load_format(name)
         path = tmp_path / f"support{chosen.suffix}"
         path.write_text(chosen.write("support", scenarios), encoding="utf-8")
         return path
@@ -90,8 +90,13 @@ def test_promptfoo_is_given_nothing_to_interpret(written):
 
 
 def test_what_a_format_cannot_carry_is_counted():
-    assert "forbidden_tools (1), followups (1), context (1)" in formats.losses(formats.named("ragas"), SCENARIOS)[0]
-    assert not any("cannot carry" in note for note in formats.losses(formats.named("langsmith"), SCENARIOS))
+    assert (
+        "forbidden_tools (1), followups (1), context (1)"
+        in formats.describe_losses(formats.load_format("ragas"), SCENARIOS)[0]
+    )
+    assert not any(
+        "cannot carry" in note for note in formats.describe_losses(formats.load_format("langsmith"), SCENARIOS)
+    )
 
 
 @pytest.mark.formats

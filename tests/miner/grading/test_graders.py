@@ -4,9 +4,9 @@ import psutil
 import pytest
 
 from miner.grading.grader import grade
-from miner.grading.trials import from_messages, from_record
+from miner.grading.trials import from_record
 from schemas.scenario import Scenario
-from tests.support.trials import call, graded
+from tests.support.trials import call, from_messages, graded
 
 VERIFIED = {"tool": "refund", "after": "verify"}
 AMOUNT = {"tool": "refund", "arg": "amount"}

@@ -2,7 +2,7 @@
 
 from collector.admin.erase import ErasureTarget, erase, plan
 from miner.judge import records
-from miner.judge.subjects import of_trial
+from miner.judge.subjects import subject_of_trial
 from miner.queue import case_queue, transcripts
 from miner.results import history
 from schemas.judging import Judgement
@@ -34,8 +34,8 @@ def test_trials_of_a_scenario_whose_source_was_erased_are_not_stored(store):
     ingest(store, turn("a", SECRET, user="u1"))
     erase(store, plan(store, ErasureTarget(user="u1")))
     gone = graded({"must_mention": ["R-1"], "trace_id": trace_id("a")}, reply=SECRET)
-    evaluation = history.keep(store, [gone, graded({"must_mention": ["R-1"]})])
+    evaluation = history.keep_evaluation(store, [gone, graded({"must_mention": ["R-1"]})])
     judgement = Judgement(item="Is kind", verdict="fail", reason=SECRET, judge_model="m")
-    records.save_judgement(store, of_trial(gone.trial, gone.source, 2000), judgement, "request")
+    records.save_judgement(store, subject_of_trial(gone.trial, gone.source, 2000), judgement, "request")
     assert len(history.failures(store, [evaluation.evaluation_id])) == 1
     assert holders(store, SECRET) == []

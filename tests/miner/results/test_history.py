@@ -13,7 +13,9 @@ FIELDS = {"expected_tools": ["refund"], "tags": ["money"], "rubric": "Be kind", 
 def test_trends_over_time_and_versions(store):
     start = datetime(2026, 1, 1, tzinfo=UTC)
     for day, (version, tools) in enumerate([("v1", "find"), ("v1", "refund"), ("v2", "refund")]):
-        history.keep(store, [graded(FIELDS, tools, prompt_version=version, model="m")], start + timedelta(day))
+        history.keep_evaluation(
+            store, [graded(FIELDS, tools, prompt_version=version, model="m")], start + timedelta(day)
+        )
     assert [point.metrics.goal_completion for point in history.trend(store)] == [0, 1, 1]
     assert len(history.trend(store, since=start + timedelta(1), suite="capability", tag="money")) == 2
     assert history.trend(store, suite="regression") == []
@@ -24,7 +26,7 @@ def test_trends_over_time_and_versions(store):
 
 def test_only_failed_transcripts_are_kept(store):
     good, bad = graded(FIELDS, "refund"), graded(FIELDS, "find", reply="No\x00pe")
-    [failure] = history.failures(store, [history.keep(store, [good, bad]).evaluation_id])
+    [failure] = history.failures(store, [history.keep_evaluation(store, [good, bad]).evaluation_id])
     kept = history.kept_trial(store, failure.subject_id)
     assert (kept.trial, kept.reasons, kept.source.rubric_items) == (bad.trial, bad.reasons, ["Be kind"])
     with pytest.raises(NotFoundError):
@@ -37,4 +39,4 @@ def test_results_that_two_commands_keep_are_kept_once(store, tmp_path, monkeypat
     runs = write_lines(tmp_path / "runs.jsonl", [record("find", cost_usd=0.1), record("refund")])
     miner("grade", "s.yaml", "--runs", runs, "--results", "results.jsonl", "--keep", "--prompt-version", "v7")
     miner("gate", "results.jsonl", "--update", "--keep")
-    assert [(each.prompt_version, each.summary.failed) for each in history.kept(store)] == [("v7", 1)]
+    assert [(each.prompt_version, each.summary.failed) for each in history.list_evaluations(store)] == [("v7", 1)]

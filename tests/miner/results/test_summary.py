@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from miner.results.statistics import rate_interval
-from miner.results.summary import summarize
+from miner.results.summary import rate_interval, summarize
 from schemas.results import TrialResult
 
 

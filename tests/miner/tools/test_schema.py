@@ -3,12 +3,12 @@ import socket
 import pytest
 
 from miner.grading.grader import grade
-from miner.grading.trials import from_messages
 from miner.tools.schema import find_violation, is_checkable
 from schemas.jsontext import dumps
 from schemas.scenario import Scenario
 from schemas.trajectory import ToolDefinition
 from tests.miner.mining.talks import profiled, run, talk
+from tests.support.trials import from_messages
 
 BACKTRACKS, LONG = r"^(\w+ ?)+$", "a" * 60 + "!"
 LOOKS_AHEAD = r"^(?=.*\d)\w+$"

@@ -57,7 +57,7 @@ def keep_results(store, said="Done."):
             graded(wanted, step, reply=said, run_id=f"{version}-{n}", prompt_version=version)
             for n, step in enumerate(steps)
         ]
-        history.keep(store, results, datetime.now(UTC) - timedelta(days=days_ago))
+        history.keep_evaluation(store, results, datetime.now(UTC) - timedelta(days=days_ago))
 
 
 def add_case(store, name, ask="Refund order 9", answer="Done.", calls=(), complaint="Wrong", **options):
