@@ -85,7 +85,7 @@ class TrialResult(BaseModel):
         return [] if self.passed else [f"{check.name}: {each}" for check in self.checks for each in check.findings]
 
 
-class Source(BaseModel):
+class TrialSource(BaseModel):
     """What a kept trial needs of its scenario: what came before, what to ask of it, and whose words it holds."""
 
     history: list[Message] = Field(default_factory=list)
@@ -98,7 +98,7 @@ class Graded(TrialResult):
     """A result with its transcript: a line of a results file."""
 
     trial: Trial | None = None
-    source: Source | None = None
+    source: TrialSource | None = None
 
 
 class Proved(BaseModel):

@@ -46,7 +46,7 @@ class FileChange:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExportPlan:
     folder: Path | None  # None for a download
     cases: list[Case]
     previews: dict[str, Preview]  # by case id
@@ -69,14 +69,14 @@ def plan(
     service: str | None = None,
     case_ids: Collection[str] | None = None,
     progress: Callable[[list[tuple[Case, Label]]], Iterable[tuple[Case, Label]]] = iter,
-) -> Plan:
+) -> ExportPlan:
     """Compare the labelled cases with a folder. With no folder, every file is new."""
     if folder and folder.exists() and not folder.is_dir():
         raise FailmineError(f"{folder} is a file. Name the folder that holds the scenarios.")
     cases, previews, refused = [], {}, {}
     for case, label in progress(case_queue.labels(store, service)):
         if case_ids is None or case.case_id in case_ids:
-            frozen = transcripts.transcript(store, case.case_id)
+            frozen = transcripts.read_transcript(store, case.case_id)
             try:
                 previews[case.case_id] = build(case, frozen, label, store.settings.redaction)
                 cases.append(case)
@@ -85,14 +85,16 @@ def plan(
     if format_name != formats.NATIVE:
         chosen = formats.load_format(format_name)
         losses = formats.describe_losses(chosen, [preview.scenario for preview in previews.values()])
-        return Plan(folder, cases, previews, [*_datasets(folder, chosen, cases, previews)], refused, losses=losses)
+        return ExportPlan(
+            folder, cases, previews, [*_datasets(folder, chosen, cases, previews)], refused, losses=losses
+        )
     exported = _exported_files(folder) if folder else {}
     planned = [_scenario_change(folder, case, previews[case.case_id], exported.get(case.case_id)) for case in cases]
     if planned:
         planned.append(_schema_change(folder, Path(checksum.SCHEMA_FILE)))
     closed = [case for case in case_queue.cases(store, service=service) if case.status != "labelled"]
     retired = [exported[case.case_id] for case in closed if case.case_id in exported]
-    return Plan(folder, cases, previews, planned, refused, retired)
+    return ExportPlan(folder, cases, previews, planned, refused, retired)
 
 
 def _schema_text() -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from collector.common.text import counted
-from miner.export.planner import FileChange, Plan
+from miner.export.planner import ExportPlan, FileChange
 from miner.labels.scenario import Preview
 from schemas.settings.miner import RedactionSettings
 
@@ -27,7 +27,7 @@ _KINDS = {
 _DONE = {"create": "created", "update": "updated", "unchanged": "unchanged", "kept": "kept", "conflict": "conflict"}
 
 
-def _shown(plan: Plan) -> list[FileChange]:
+def _shown(plan: ExportPlan) -> list[FileChange]:
     return [change for change in plan.changes if not change.follows]
 
 
@@ -39,7 +39,7 @@ def _replaced(preview: Preview) -> Counter[str]:
     return Counter(replacement.kind for replacement in preview.replacements)
 
 
-def json_lines(plan: Plan, force: bool) -> Iterator[dict[str, Any]]:
+def json_lines(plan: ExportPlan, force: bool) -> Iterator[dict[str, Any]]:
     for change in _shown(plan):
         line = {"path": change.path.as_posix(), "action": _outcome(change, force), "why": change.why}
         if preview := plan.previews.get(change.case_id or ""):
@@ -51,7 +51,7 @@ def json_lines(plan: Plan, force: bool) -> Iterator[dict[str, Any]]:
     yield from ({"case_id": case_id, "action": "refused", "why": why} for case_id, why in plan.refused.items())
 
 
-def file_lines(plan: Plan, force: bool) -> Iterator[str]:
+def file_lines(plan: ExportPlan, force: bool) -> Iterator[str]:
     for change in _shown(plan):
         if change.action == "unchanged":
             continue
@@ -71,7 +71,7 @@ def _listed(counts: Counter[str]) -> str:
     return ", ".join(counted(counts[kind], name) for kind, name in _KINDS.items() if counts[kind])
 
 
-def closing_lines(plan: Plan, force: bool, redaction: RedactionSettings) -> Iterator[str]:
+def closing_lines(plan: ExportPlan, force: bool, redaction: RedactionSettings) -> Iterator[str]:
     own = [change for change in _shown(plan) if change.case_id] or _shown(plan)
     outcomes = Counter(_outcome(change, force) for change in own)
     scenarios = counted(len(plan.cases), "scenario")

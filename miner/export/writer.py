@@ -13,7 +13,7 @@ from collector.common.files import write_atomically
 from collector.common.text import counted
 from collector.store import Store
 from collector.store.tables.queue import cases
-from miner.export.planner import FileChange, Plan, read
+from miner.export.planner import ExportPlan, FileChange, read
 from miner.queue.records import changing_cases
 from schemas.errors import ConflictError, FailmineError
 
@@ -23,13 +23,13 @@ _LISTED = 50
 
 
 @dataclass(frozen=True)
-class Applied:
+class ExportResult:
     written: list[FileChange]
     conflicts: list[FileChange]  # left as they were
     commit: str | None = None
 
 
-def apply(store: Store, plan: Plan, *, force: bool = False, commit: bool = False) -> Applied:
+def apply(store: Store, plan: ExportPlan, *, force: bool = False, commit: bool = False) -> ExportResult:
     """Write the files. `force` also overwrites edited ones. `commit` takes in what an earlier export left out."""
     folder = plan.folder
     if folder is None:
@@ -51,10 +51,10 @@ def apply(store: Store, plan: Plan, *, force: bool = False, commit: bool = False
         ids = {change.path: plan.previews[change.case_id].scenario.id for change in ours if change.case_id}
         made = _commit(folder, [change.path for change in ours], ids) if commit and ours else None
     conflicts = [change for change in plan.changes if change.action == "conflict" and not force]
-    return Applied(due, conflicts, made)
+    return ExportResult(due, conflicts, made)
 
 
-def _record(store: Store, plan: Plan, left_out: Collection[str | None] = ()) -> None:
+def _record(store: Store, plan: ExportPlan, left_out: Collection[str | None] = ()) -> None:
     """Note that cases have become scenarios, which fixes their names."""
     named = {case.case_id: plan.previews[case.case_id].scenario.id for case in plan.cases}
     new = [c.case_id for c in plan.cases if c.scenario_id != named[c.case_id] and c.case_id not in left_out]
@@ -67,7 +67,7 @@ def _record(store: Store, plan: Plan, left_out: Collection[str | None] = ()) -> 
         db.execute(unexported.values(exported_at=datetime.now(UTC)))
 
 
-def archive(store: Store, plan: Plan) -> bytes:
+def archive(store: Store, plan: ExportPlan) -> bytes:
     """The plan's files as a zip."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as opened:

@@ -8,7 +8,7 @@ from miner.grading.graders import arguments, invariants, outcome, recovery, repl
 from miner.grading.graders.command import run_command
 from miner.grading.transcript import TrialTranscript, transcribe
 from miner.grading.trials import from_trajectories
-from schemas.results import Check, Graded, Proved, Source, TrialResult
+from schemas.results import Check, Graded, Proved, TrialResult, TrialSource
 from schemas.scenario import Expectations, Proof, Scenario
 from schemas.trajectory import Trajectory
 from schemas.trial import Trial
@@ -50,7 +50,7 @@ def grader_of(scenario: Scenario) -> Callable[[Trial], Graded]:
     return partial(_grade, scenario, digest(scenario), source_of(scenario))
 
 
-def _grade(scenario: Scenario, scenario_digest: str, source: Source, trial: Trial) -> Graded:
+def _grade(scenario: Scenario, scenario_digest: str, source: TrialSource, trial: Trial) -> Graded:
     transcript = transcribe(scenario, trial)
     trial = transcript.trial
     result = Graded(
@@ -92,12 +92,12 @@ def digest(scenario: Scenario) -> str:
     return hashlib.sha256(task.encode()).hexdigest()[:12]
 
 
-def source_of(scenario: Scenario) -> Source:
+def source_of(scenario: Scenario) -> TrialSource:
     """What a kept trial needs of its scenario. The judge is asked about the rubric and the outcome."""
     outcome = scenario.expected_outcome
     items = scenario.rubric_items + ([f"The outcome of the conversation is: {outcome}"] if outcome else [])
     case_id = scenario.provenance.case_id if scenario.provenance else None
-    return Source(history=scenario.history, rubric_items=items, trace_id=scenario.trace_id, case_id=case_id)
+    return TrialSource(history=scenario.history, rubric_items=items, trace_id=scenario.trace_id, case_id=case_id)
 
 
 def _violations(checks: list[Check]) -> int:

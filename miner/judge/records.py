@@ -13,7 +13,7 @@ from miner.results.history import erased_traces, kept_trial
 from schemas.errors import FailmineError, NotFoundError, TooLargeError
 from schemas.jsontext import Json, dumps
 from schemas.judging import Judgement, JudgeSubject, PersonVerdict, Ruling
-from schemas.results import Source
+from schemas.results import TrialSource
 
 MAX_TEXT = 4000
 
@@ -57,7 +57,7 @@ def find_subject(store: Store, subject_id: str) -> JudgeSubject:
     if subject_id.startswith("trial-"):
         kept = kept_trial(store, subject_id)
         assert kept.trial is not None
-        return subject_of_trial(kept.trial, kept.source or Source(), settings.max_transcript_characters)
+        return subject_of_trial(kept.trial, kept.source or TrialSource(), settings.max_transcript_characters)
     trajectory = queries.find(store, subject_id)
     if trajectory is None:
         raise NotFoundError(f"no trial or trajectory has the id {subject_id!r}. `miner judge --json` prints the ids.")

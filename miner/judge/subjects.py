@@ -9,7 +9,7 @@ from miner.grading.trials import from_trajectories
 from miner.results.history import subject_id_of
 from schemas.jsontext import Json, dumps, loads
 from schemas.judging import JudgeSubject
-from schemas.results import Source
+from schemas.results import TrialSource
 from schemas.settings.miner import RedactionSettings
 from schemas.trajectory import Message, Trajectory
 from schemas.trial import Trial, Turn
@@ -17,7 +17,7 @@ from schemas.trial import Trial, Turn
 SHORTEST_ENTRY = 200
 
 
-def subject_of_trial(trial: Trial, source: Source, most: int) -> JudgeSubject:
+def subject_of_trial(trial: Trial, source: TrialSource, most: int) -> JudgeSubject:
     return JudgeSubject(
         subject_id=subject_id_of(trial),
         scenario_id=trial.scenario_id,

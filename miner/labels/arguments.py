@@ -75,7 +75,7 @@ class ArgumentField:
     def text(self) -> str:
         if self.is_heading or self.value is None:
             return ""
-        return "\n".join(map(scalar, self.items)) if self.kind == "lines" else scalar(self.value)
+        return "\n".join(map(format_scalar, self.items)) if self.kind == "lines" else format_scalar(self.value)
 
     @cached_property
     def options(self) -> dict[str, Json]:
@@ -83,7 +83,9 @@ class ArgumentField:
         choices = [True, False] if self.type == "boolean" else self.schema.get("enum")
         if not isinstance(choices, list):
             return {}
-        return {scalar(one): one for one in (choices if self.value in (None, *choices) else [*choices, self.value])}
+        return {
+            format_scalar(one): one for one in (choices if self.value in (None, *choices) else [*choices, self.value])
+        }
 
     @cached_property
     def _item_schema(self) -> dict[str, Json]:
@@ -214,11 +216,11 @@ def parse_output(text: str) -> Json:
 def format_output(output: Json) -> str:
     """A tool's output as a person would type it."""
     if isinstance(output, dict) and output and not any(map(is_nested, output.values())):
-        return "\n".join(f"{key}: {scalar(value)}" for key, value in output.items())
-    return "" if output is None else scalar(output)
+        return "\n".join(f"{key}: {format_scalar(value)}" for key, value in output.items())
+    return "" if output is None else format_scalar(output)
 
 
-def scalar(value: Json) -> str:
+def format_scalar(value: Json) -> str:
     """A value in a person's words, such as yes for true."""
     if isinstance(value, bool):
         return "yes" if value else "no"

@@ -20,7 +20,7 @@ _STRUCTURE = re.compile(r"(?:\w+_)?ids?|(?:forbidden_|ignore_)?tools?|name|servi
 _SHORTEST_ECHO, _SHORTEST_INSIDE_A_WORD, _MOST_ECHOED = 6, 12, 200
 
 
-def hidden(value: T, name: str = "") -> T:
+def hide_credentials(value: T, name: str = "") -> T:
     """A text or parsed JSON with each credential that it shows by itself hidden. `name` is its field's."""
     masked: T = replace_credentials(value, lambda _: HIDDEN, (name,))
     return masked

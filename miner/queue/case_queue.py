@@ -30,7 +30,7 @@ def case_id_of(trajectory_id: str) -> str:
     return hashlib.sha256(trajectory_id.encode()).hexdigest()[:12]
 
 
-def line(case: Pick) -> dict[str, Any]:
+def json_line(case: Pick) -> dict[str, Any]:
     """A case, or a pick that would become one, as `--json` prints it."""
     anchor = Anchor.of(case.trajectory_id)
     return {"case_id": case_id_of(case.trajectory_id), **anchor._asdict(), **case.model_dump()}

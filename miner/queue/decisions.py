@@ -89,7 +89,7 @@ def save_label(store: Store, case_id: str, label: Label, *, by: str, version: in
     check_label_size(label.model_dump_json())
     seen = case_queue.get(store, case_id)
     decided = seen.model_copy(update={"decided_by": by, "decided_at": datetime.now(UTC)})
-    preview = build(decided, transcripts.transcript(store, case_id), label, store.settings.redaction)
+    preview = build(decided, transcripts.read_transcript(store, case_id), label, store.settings.redaction)
     if label.id is not None:
         _refuse_taken_id(store, case_id, label.id)
     with _changing(store, case_id, by, seen.version if version is None else version) as change:
@@ -160,7 +160,7 @@ def move_focus(
 
 
 def _find_focus(store: Store, case_id: str, anchor: Anchor) -> _Focus:
-    frozen = transcripts.transcript(store, case_id)
+    frozen = transcripts.read_transcript(store, case_id)
     at = frozen.position(anchor)
     if at is None:
         raise FailmineError(f"{anchor} is not a turn of case {case_id}. `miner show {case_id}` lists its turns.")

@@ -1,4 +1,4 @@
-"""A case as its labeller needs it: the frozen conversation, the label so far, and the scenario it would make."""
+"""A case as its labeller needs it: the frozen conversation, their unfinished label, and the scenario it would make."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,17 +7,18 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from collector.store import Store, conversations, queries, tombstones
-from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases
+from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases, unfinished_labels
 from collector.store.transcripts import pack, unpack
 from miner.labels.editor import LabelContext
 from miner.labels.scenario import Preview, build
-from miner.queue import transcripts, unfinished
-from miner.queue.records import changing_cases, read_case, read_revision
+from miner.queue import transcripts
+from miner.queue.records import changing_cases, check_label_size, read_case, read_revision
 from miner.tools.effects import Effects
 from schemas.case import Case, Claim, Label, Transcript, UnfinishedLabel, holds
+from schemas.jsontext import Json, dumps, loads
 from schemas.mining import Draft
 from schemas.trajectory import Trajectory
 
@@ -58,7 +59,7 @@ def review(store: Store, case_id: str, *, by: str | None = None) -> Review:
         case, label = read_case(db, case_id), read_revision(db, case_id).label
         body = transcripts.read_packed(db, case_id)
         claim = db.execute(select(case_claims).where(*standing)).first()
-        begun = unfinished.read(db, case_id, by) if by else None
+        begun = _read_unfinished(db, case_id, by) if by else None
     frozen = conversations.without_strangers(unpack(body), case.anchor)
     return Review(case, frozen, label, Claim.model_validate(claim._asdict()) if claim else None, begun)
 
@@ -68,7 +69,7 @@ def label_context(store: Store, seen: Review, other_tools: Sequence[str] = ()) -
     return LabelContext(turns, seen.position, Effects.of(store.settings.mining, turns), other_tools)
 
 
-def accepted(draft: Draft) -> Label:
+def accept_draft(draft: Draft) -> Label:
     """The label that a person gives by accepting a draft."""
     return Label(**dict(draft.expectations), followups=draft.followups)
 
@@ -121,3 +122,22 @@ def _with_dropped_turns(store: Store, fresh: Transcript, frozen: Transcript) -> 
         turns=sorted([*dropped, *fresh.turns], key=lambda turn: turn.started_at),
         feedback=[*(vote for vote in frozen.feedback if vote.trajectory_id in dropped_ids), *fresh.feedback],
     )
+
+
+def save_unfinished(store: Store, case_id: str, content: dict[str, Json], *, by: str, version: int) -> None:
+    check_label_size(text := dumps(content))
+    saved = {"version": version, "content": text, "saved_at": datetime.now(UTC)}
+    with store.catalog.write() as db:
+        read_case(db, case_id)
+        insert = store.catalog.insert(unfinished_labels).values(case_id=case_id, labeller=by, **saved)
+        db.execute(insert.on_conflict_do_update(index_elements=["case_id", "labeller"], set_=saved))
+
+
+def _read_unfinished(db: Connection, case_id: str, by: str) -> UnfinishedLabel | None:
+    row = db.execute(select(unfinished_labels).filter_by(case_id=case_id, labeller=by)).first()
+    return UnfinishedLabel.model_validate({**row._asdict(), "content": loads(row.content)}) if row else None
+
+
+def discard_unfinished(store: Store, case_id: str, *, by: str) -> None:
+    with store.catalog.write() as db:
+        db.execute(unfinished_labels.delete().filter_by(case_id=case_id, labeller=by))

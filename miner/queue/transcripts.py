@@ -45,7 +45,7 @@ def erasable(frozen: Transcript) -> list[tombstones.Claims]:
     return [*runs, *map(tombstones.of_vote, frozen.feedback)]
 
 
-def transcript(store: Store, case_id: str) -> Transcript:
+def read_transcript(store: Store, case_id: str) -> Transcript:
     """A case's frozen conversation, without the turns of other users who share its id."""
     with store.catalog.read() as db:
         anchor, body = read_case(db, case_id).anchor, read_packed(db, case_id)

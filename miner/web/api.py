@@ -128,7 +128,7 @@ def sample_now(visit: RequestContext) -> Response:
     given = visit.posted(SampleBody)
     sampled = sample(visit.store, given.selection, given.limit, given.silent, dry_run=given.dry_run)
     picked = sampled.picks if given.dry_run else sampled.cases
-    lines = [case_queue.line(one) for one in picked]
+    lines = [case_queue.json_line(one) for one in picked]
     return as_json({"cases": lines, "waiting": sampled.waiting, "explanation": sampled.explanation})
 
 

@@ -14,15 +14,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from collector.common.http.auth import is_own_host
 from collector.common.http.body import BodyLimitMiddleware
 from collector.store import Store
-from miner.labels.masks import HIDDEN, hidden
+from miner.labels.masks import HIDDEN, hide_credentials
 from miner.web import api, outline, text
 from miner.web.auth import Authenticator
 from miner.web.cache import ResultCache
-from miner.web.pages import case, decisions, editor, export, queue, reports, runs, signin
+from miner.web.pages import case, decisions, export, queue, reports, runs, signin
 from miner.web.request import MAX_BODY_BYTES, link, refuse
 from schemas.settings.miner import WebSettings
 
-_VIEWS = (queue, case, editor, decisions, export, runs, reports, signin, api)
+_VIEWS = (queue, case, decisions, export, runs, reports, signin, api)
 
 _HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -70,7 +70,7 @@ def _templates() -> Jinja2Templates:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= text.FILTERS | {"outline": outline.outline, "gist": outline.gist, "hidden": hidden}
+    templates.filters |= text.FILTERS | {"outline": outline.outline, "gist": outline.gist, "hidden": hide_credentials}
     templates.globals |= {"link": link, "note": None, "HIDDEN": HIDDEN}
     return Jinja2Templates(env=templates)
 

@@ -24,7 +24,7 @@ class ExportChoice(BaseModel):
     service: str | None = None
     format: str = formats.NATIVE
 
-    def plan(self, store: Store) -> planner.Plan:
+    def plan(self, store: Store) -> planner.ExportPlan:
         return planner.plan(store, store.settings.export.repo, format_name=self.format, service=self.service)
 
     def download(self, store: Store) -> Response:
@@ -40,7 +40,7 @@ class ExportRequest(ExportChoice):
     commit: bool = False
     force: bool = False
 
-    def apply(self, store: Store) -> writer.Applied:
+    def apply(self, store: Store) -> writer.ExportResult:
         planned = self.plan(store)
         if self.fingerprint not in (None, planned.fingerprint):
             raise ConflictError(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from collector.common.text import counted, shorten
-from miner.labels.arguments import is_nested, scalar
+from miner.labels.arguments import format_scalar, is_nested
 from schemas.jsontext import Json
 
 MOST_ROWS, MOST_CHARACTERS, DEEPEST = 200, 12_000, 6
@@ -27,22 +27,26 @@ class ValueOutline(NamedTuple):
 
 
 def _fits_a_line(value: Json) -> bool:
-    return isinstance(value, list) and len(value) <= 12 and all(not is_nested(v) and len(scalar(v)) < 40 for v in value)
+    return (
+        isinstance(value, list)
+        and len(value) <= 12
+        and all(not is_nested(v) and len(format_scalar(v)) < 40 for v in value)
+    )
 
 
 def _is_small_record(value: Json) -> bool:
     if not isinstance(value, dict) or len(value) > 4 or any(map(is_nested, value.values())):
         return False
-    return sum(len(key) + len(scalar(item)) for key, item in value.items()) <= 70
+    return sum(len(key) + len(format_scalar(item)) for key, item in value.items()) <= 70
 
 
 def _rows(value: Json, name: str | None, depth: int) -> Iterator[OutlineRow]:
     if not is_nested(value) or depth >= DEEPEST:
-        yield OutlineRow(depth, name, scalar(value))
+        yield OutlineRow(depth, name, format_scalar(value))
     elif _fits_a_line(value):
-        yield OutlineRow(depth, name, ", ".join(map(scalar, value)))
+        yield OutlineRow(depth, name, ", ".join(map(format_scalar, value)))
     elif depth and name and name.isdecimal() and _is_small_record(value):
-        yield OutlineRow(depth, name, " · ".join(f"{key}: {scalar(item)}" for key, item in value.items()))
+        yield OutlineRow(depth, name, " · ".join(f"{key}: {format_scalar(item)}" for key, item in value.items()))
     else:
         if name is not None:
             yield OutlineRow(depth, name, None)

@@ -45,11 +45,11 @@ def command(
         case, new = case_queue.enqueue_by_hand(store, add, by=by, reason=reason)
         said = "Queued" if new else f"Its conversation already has the {case.status} case"
         click.echo(f"{said} {case.case_id}. Next: miner label {case.case_id}", err=as_json)
-        print_json_lines([case_queue.line(case)] if as_json else [])
+        print_json_lines([case_queue.json_line(case)] if as_json else [])
         return
     entries = case_queue.entries(store, None if status == "all" else status, service, environment, search=search)
     if as_json:
-        print_json_lines(map(case_queue.line, entries))
+        print_json_lines(map(case_queue.json_line, entries))
         return
     if entries:
         rows = [[entry.case_id, entry.service, _state(entry), entry.reason] for entry in entries]

@@ -40,14 +40,14 @@ def command(
     from collector.common.tables import wrapped_table
     from miner.mining.progress import bars
     from miner.mining.sample import sample
-    from miner.queue.case_queue import line
+    from miner.queue.case_queue import json_line
     from schemas.selection import Selection
 
     store, selection = open_store(), Selection.last(days, service, environment)
     with bars() as progress:
         result = sample(store, selection, limit, silent, seed, dry_run, progress, task_map=task_map)
     added = result.picks if dry_run else result.cases
-    lines = [line(pick) for pick in added]
+    lines = [json_line(pick) for pick in added]
     if as_json:
         print_json_lines(lines)
     elif added:

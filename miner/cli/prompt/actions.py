@@ -23,7 +23,7 @@ def show_case(store: Store, case_id: str, full: bool, as_json: bool) -> None:
     if as_json:
         label = seen.label and seen.label.model_dump(exclude_defaults=True)
         changes = [revision.model_dump(include={"version", "action", "made_by", "made_at"}) for revision in revisions]
-        print_json_lines([case_queue.line(seen.case) | dict(seen.transcript, label=label, revisions=changes)])
+        print_json_lines([case_queue.json_line(seen.case) | dict(seen.transcript, label=label, revisions=changes)])
         return
     signals = signals_of(store, seen.transcript.turns)
     click.echo(display.heading(seen) + "\n")
@@ -94,7 +94,7 @@ def decide(store: Store, case: Case | None, action: str, value: str, by: str) ->
 
 def print_outcome(case: Case, preview: Preview | None, as_json: bool) -> None:
     if as_json:
-        line = case_queue.line(case)
+        line = case_queue.json_line(case)
         if preview:
             line.update(proof=preview.proved.proof, proof_reasons=preview.proved.reasons, warnings=preview.warnings)
         print_json_lines([line])

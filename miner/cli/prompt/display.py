@@ -11,7 +11,7 @@ import click
 
 from collector.common.text import printable
 from collector.messages.transcript import Event, Exchange, ModelError, Reply, ToolResult, events, exchanges
-from miner.labels.masks import Mask, hidden
+from miner.labels.masks import Mask, hide_credentials
 from miner.labels.scenario import Preview
 from miner.queue.review import Review
 from schemas.case import Label, Transcript
@@ -26,7 +26,7 @@ _PROOF_COLOURS = {"fails_source": "green", "passes_source": "red"}
 
 def row(title: str, text: str, colour: str | None = None, most: int | None = None) -> str:
     """A title and its wrapped text. Every line stays right of the gutter, so it cannot pass for a row of its own."""
-    text = hidden(text)
+    text = hide_credentials(text)
     if most and len(text) > most:
         text = f"{text[:most]}… ({len(text) - most:,} more characters)"
     width = max(40, min(shutil.get_terminal_size().columns, 120) - _GUTTER)
@@ -42,7 +42,7 @@ def _value_text(value: Json) -> str:
 
 
 def call_text(name: str, args: Json) -> str:
-    args = hidden(args)
+    args = hide_credentials(args)
     if isinstance(args, dict):
         return f"{name}({', '.join(f'{key}={json.dumps(value, ensure_ascii=False)}' for key, value in args.items())})"
     return name if args is None else f"{name}({dumps(args)})"

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import click
 
 from collector.common.text import printable
-from miner.labels.arguments import ArgumentField, parse_untyped, scalar
-from miner.labels.masks import hidden
+from miner.labels.arguments import ArgumentField, format_scalar, parse_untyped
+from miner.labels.masks import hide_credentials
 from schemas.errors import FailmineError
 from schemas.jsontext import Json
 
@@ -16,7 +16,7 @@ CLEAR = "-"
 
 def text(question: str, default: str = "") -> str:
     """Enter keeps the default, and a dash clears it."""
-    shown = f" [{printable(hidden(default, question.partition(' (')[0].strip()))}]" if default else ""
+    shown = f" [{printable(hide_credentials(default, question.partition(' (')[0].strip()))}]" if default else ""
     typed: str = click.prompt(f"{printable(question)}{shown}", default="", show_default=False)
     typed = typed.encode(errors="replace").decode().strip()
     return "" if typed == CLEAR else typed or default
@@ -77,5 +77,5 @@ def _value(field: ArgumentField, name: str) -> Json:
 
 def _typed(field: ArgumentField, question: str) -> str:
     if field.kind == "lines":
-        return "\n".join(several(question, list(map(scalar, field.items))))
+        return "\n".join(several(question, list(map(format_scalar, field.items))))
     return text(f"{question} ({' | '.join(field.options)})" if field.options else question, field.text)

@@ -12,10 +12,10 @@ from collector.store import Store
 from miner.cli.prompt import display, inputs
 from miner.cli.prompt.questions import Questions
 from miner.labels import editor
-from miner.labels.masks import HIDDEN, Mask, hidden
+from miner.labels.masks import HIDDEN, Mask, hide_credentials
 from miner.mining.drafts import suggest
 from miner.mining.findings import signals_of
-from miner.queue import case_queue, claims, decisions, review, unfinished
+from miner.queue import case_queue, claims, decisions, review
 from schemas.case import Case, Label
 from schemas.errors import ConflictError, FailmineError, explain
 
@@ -93,7 +93,7 @@ class _CasePrompt:
             click.echo("\nThere is no draft: no good run is close enough.")
             return None
         sources = list(dict.fromkeys(f"{source.field}: {source.text}" for source in draft.sources))
-        return self._offer("Draft", review.accepted(draft), sources)
+        return self._offer("Draft", review.accept_draft(draft), sources)
 
     def _offer(self, title: str, label: Label, sources: list[str] | None = None) -> Label:
         click.secho(f"\n{title}", bold=True)
@@ -151,7 +151,7 @@ class _CasePrompt:
     def _edit(self, ask: Callable[[Questions, Label], Label]) -> None:
         questions = Questions(review.label_context(self.store, self.seen))
         self.label = self._offer("Label", editor.validate(ask(questions, self.label or Label())))
-        self._decide(unfinished.save, self.label.model_dump(mode="json", exclude_defaults=True))
+        self._decide(review.save_unfinished, self.label.model_dump(mode="json", exclude_defaults=True))
 
     def _decide(self, decision: Callable[..., T], *details: object) -> T:
         return decision(self.store, self.case_id, *details, by=self.by, version=self.seen.case.version)
@@ -180,6 +180,6 @@ class _CasePrompt:
     def _duplicate(self) -> Case | None:
         labelled = case_queue.cases(self.store, "labelled", self.seen.case.service)
         for entry in [case for case in labelled if case.case_id != self.case_id][-10:]:
-            click.echo(f"  {entry.case_id}  {one_line(hidden(entry.reason))[:90]}")
+            click.echo(f"  {entry.case_id}  {one_line(hide_credentials(entry.reason))[:90]}")
         typed = inputs.text("The case that it repeats (Enter to go back)")
         return self._decide(decisions.mark_duplicate, case_queue.require(self.store, typed).case_id) if typed else None

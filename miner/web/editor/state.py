@@ -9,7 +9,7 @@ from miner.labels.editor import LabelContext, changed
 from miner.labels.masks import Mask
 from miner.mining.drafts import suggest
 from miner.mining.findings import findings_of, signals_of
-from miner.queue import review, unfinished
+from miner.queue import review
 from schemas.case import Label
 from schemas.mining import Draft, Findings, Signal, SimilarRun
 
@@ -25,7 +25,7 @@ class EditorState:
         return cls(store, by, review.review(store, case_id, by=by))
 
     @cached_property
-    def subject(self) -> LabelContext:
+    def context(self) -> LabelContext:
         found = self._findings
         others = [*found.read_tools, *(found.similar.tools if found.similar else ())] if found else []
         return review.label_context(self.store, self.seen, others)
@@ -37,7 +37,7 @@ class EditorState:
     @cached_property
     def masked(self) -> LabelContext:
         """What the editor works on. Its label is masked alike, and is restored before it is kept or tried."""
-        return replace(self.subject, turns=self.mask.apply(self.subject.turns))
+        return replace(self.context, turns=self.mask.apply(self.context.turns))
 
     @cached_property
     def _findings(self) -> Findings | None:
@@ -52,7 +52,7 @@ class EditorState:
         """Working a draft out again is slow, so that is done only where it would be the label to start from."""
         if self._findings and self._findings.trajectory_id == self.seen.focus.id:
             return self._findings.draft
-        if self.begun or self.seen.label:
+        if self.seen.unfinished_label or self.seen.label:
             return None
         return suggest(self.store, self.seen.transcript.turns, self.seen.focus)
 
@@ -61,22 +61,26 @@ class EditorState:
         return self.draft.similar if self.draft else self._findings.similar if self._findings else None
 
     @property
-    def begun(self) -> Label | None:
-        return self.seen.unfinished_label
-
-    @property
     def version(self) -> int:
         """The version of the case that this person's work is based on."""
-        return self.seen.unfinished.version if self.seen.unfinished and self.begun else self.seen.case.version
+        return (
+            self.seen.unfinished.version
+            if self.seen.unfinished and self.seen.unfinished_label
+            else self.seen.case.version
+        )
 
     @property
     def label(self) -> Label:
         """The label to go on from: their own half-written one, the saved one, the draft, or an empty one."""
-        label = self.begun or self.seen.label or (review.accepted(self.draft) if self.draft else Label())
+        label = (
+            self.seen.unfinished_label
+            or self.seen.label
+            or (review.accept_draft(self.draft) if self.draft else Label())
+        )
         # The form always shows an outcome. If the label had none, merely opening it would count as an edit.
         return changed(label, expected_outcome=label.expected_outcome or "success")
 
     def keep(self, label: Label, version: int) -> None:
         """Store a label as this person's unfinished one."""
         content = label.model_dump(mode="json", exclude_defaults=True)
-        unfinished.save(self.store, self.seen.case.case_id, content, by=self.by, version=version)
+        review.save_unfinished(self.store, self.seen.case.case_id, content, by=self.by, version=version)

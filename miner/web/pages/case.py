@@ -1,20 +1,31 @@
-"""A case, on one screen."""
+"""A case's page. Each edit of its label is posted here, kept as unfinished, and answered with what to redraw."""
 
 from functools import partial
+from typing import Any
 
+from pydantic import BaseModel, Json
 from starlette.responses import Response
 
+from miner.labels import editor
+from miner.labels.scenario import Preview
 from miner.mining.modes import known_modes
-from miner.queue import case_queue, decisions
-from miner.queue.transcripts import transcript
+from miner.queue import case_queue, claims, decisions, review
+from miner.queue.transcripts import read_transcript
 from miner.reports.filters import QueueScope
+from miner.web.editor import form, text
+from miner.web.editor.form import ActionResult, act
 from miner.web.editor.state import EditorState
-from miner.web.pages.editor import editor_context
+from miner.web.pages.decisions import go_next
 from miner.web.pages.parts import show_part
-from miner.web.request import RequestContext, route
+from miner.web.request import RequestContext, as_json, route
 from miner.web.transcript import compare_tools, lay_out_turns
+from schemas.case import Label
+from schemas.errors import ConflictError, FailmineError
 
 _CANDIDATES = 40
+
+MOST_PREVIEWED = 60_000  # characters of the file
+_CATCHING = (text.BANNERS["fails_source"], text.BANNERS["judge_only"])
 
 
 def show(visit: RequestContext) -> Response:
@@ -27,7 +38,7 @@ def show(visit: RequestContext) -> Response:
     turns = seen.transcript.turns
     return visit.page(
         "case/page.html",
-        **editor_context(state, state.label, state.version),
+        **_editor_context(state, state.label, state.version),
         scope=scope,
         turn_views=lay_out_turns(turns, state.signals, seen.transcript.feedback, seen.position, state.mask),
         comparison=compare_tools(turns, state.similar.tools) if state.similar else None,
@@ -38,7 +49,7 @@ def show(visit: RequestContext) -> Response:
 
 
 def part(visit: RequestContext) -> Response:
-    return show_part(visit, transcript(visit.store, visit["case_id"]).turns)
+    return show_part(visit, read_transcript(visit.store, visit["case_id"]).turns)
 
 
 def originals(visit: RequestContext) -> Response:
@@ -50,8 +61,130 @@ def originals(visit: RequestContext) -> Response:
     return visit.render("case/originals.html", case=case, entries=entries)
 
 
+class EditorForm(BaseModel):
+    """The hidden fields of the editor, and the button that was pressed."""
+
+    label: Json[Label]
+    version: int
+    action: str = "type"
+    showing: str = "label"
+
+
+def _editor_context(state: EditorState, label: Label, version: int) -> dict[str, Any]:
+    """What the editor's templates need."""
+    label = state.mask.apply(label)
+    return {
+        "state": state,
+        "case": state.seen.case,
+        "label": label,
+        "version": version,
+        "calls": form.call_forms(label, state.masked),
+        "texts": form.field_texts(label),
+        "marks": editor.read_marks(label, state.masked),
+        "last_turn": editor.last_turn(label, state.masked),
+        "editor_text": text,
+    }
+
+
+def _preview(state: EditorState, label: Label) -> tuple[Preview | None, text.ProofBanner]:
+    try:
+        preview = review.preview(state.store, state.seen, label)
+    except FailmineError as error:
+        return None, text.ProofBanner("warn", "This label makes no test yet", str(error))
+    blank = preview.proved.proof != "fails_source" and text.says_nothing(label)
+    return preview, text.NOTHING_YET if blank else text.BANNERS[preview.proved.proof]
+
+
+def _redraw(
+    visit: RequestContext, state: EditorState, posted: EditorForm, done: ActionResult, problems: dict[str, str]
+) -> Response:
+    doubt = posted.action == "save" and not problems  # only a doubtful label is still unsaved here
+    context = _editor_context(state, done.label, posted.version)
+    preview, banner = _preview(state, done.label)
+    context |= {"preview": preview, "banner": banner, "doubt": doubt, "most": MOST_PREVIEWED, "problems": problems}
+    # Fields are left alone while someone types in them, and while one holds text that the label could not take.
+    typing = posted.action in ("type", "look", "save") or problems
+    parts = ["proof", *(["file"] if posted.showing == "file" else []), *([] if typing else ["fields"])]
+    drawn = {part: bytes(visit.render(f"case/{part}.html", **context).body).decode() for part in parts}
+    return as_json(
+        {
+            "parts": drawn | {f"answers-{index}": call.remark for index, call in enumerate(context["calls"])},
+            "marks": {f"{place.turn} {place.call}": mark for place, mark in context["marks"].items()},
+            "last_turn": context["last_turn"],
+            "expected": [call.name for call in done.label.expected_calls],
+            "problems": problems,
+            "said": f"{done.said} {banner.title}.".strip(),
+            "attend": "anyway" if doubt else done.focus,
+        }
+    )
+
+
+def edit(visit: RequestContext) -> Response:
+    posted, state = visit.posted(EditorForm), EditorState.open(visit.store, visit["case_id"], visit.by)
+    case = state.seen.case
+    typed, problems = form.read(state.mask.apply(posted.label), state.masked, visit.form)
+    label = state.mask.restore(typed)
+    done = ActionResult(label, "")
+    if posted.action in ("save", "save anyway") and not problems:
+        # One key saves, so a slip of the finger must not make a test that catches nothing.
+        if posted.action == "save anyway" or _preview(state, label)[1] in _CATCHING:
+            return _save(visit, state, label, posted.version)
+    elif posted.action not in ("type", "look") and not problems:
+        done = act(state.mask.apply(label), state.masked, posted.action, visit.form)
+        done = done._replace(label=state.mask.restore(done.label))
+    if posted.action not in ("look", "save") or done.label != state.mask.restore(posted.label):
+        state.keep(done.label, posted.version)
+    if case.status == "open":
+        claims.claim(visit.store, case.case_id, by=visit.by)
+    return _redraw(visit, state, posted, done, problems) if visit.is_scripted else _back(visit)
+
+
+def _save(visit: RequestContext, state: EditorState, label: Label, version: int) -> Response:
+    try:
+        case, _ = decisions.save_label(visit.store, visit["case_id"], label, by=visit.by, version=version)
+    except ConflictError:
+        state.keep(label, version)
+        if EditorState.open(visit.store, visit["case_id"], visit.by).seen.case.version == version:
+            raise
+        return _back(visit)  # the case's page shows both labels, and asks which stays
+    review.discard_unfinished(visit.store, case.case_id, by=visit.by)
+    return go_next(visit, "Label saved.", case)
+
+
+def _back(visit: RequestContext) -> Response:
+    return visit.go(f"/cases/{visit['case_id']}", **dict(visit.query(QueueScope)))
+
+
+class VersionForm(BaseModel):
+    version: int
+
+
+def keep_mine(visit: RequestContext) -> Response:
+    """Having seen what someone else did, go on with one's own label."""
+    state = EditorState.open(visit.store, visit["case_id"], visit.by)
+    state.keep(state.label, visit.posted(VersionForm).version)
+    return _back(visit)
+
+
+def start_over(visit: RequestContext) -> Response:
+    review.discard_unfinished(visit.store, visit["case_id"], by=visit.by)
+    return _back(visit)
+
+
+def catch_up(visit: RequestContext) -> Response:
+    """Take in turns and votes that came after the case was queued. The script asks once the case is on screen."""
+    untouched = EditorState.open(visit.store, visit["case_id"], visit.by).seen.unfinished_label is None
+    if untouched and review.refresh(visit.store, visit["case_id"], by=visit.by):
+        return _back(visit)
+    return Response(status_code=204)
+
+
 ROUTES = [
     route("GET", "/cases/{case_id}", show),
     route("GET", "/cases/{case_id}/originals", originals),
     route("GET", "/cases/{case_id}/turns/{turn:int}/{part}/{number:int}", part),
+    route("POST", "/cases/{case_id}/edit", edit),
+    route("POST", "/cases/{case_id}/keep-mine", keep_mine),
+    route("POST", "/cases/{case_id}/start-over", start_over),
+    route("POST", "/cases/{case_id}/catch-up", catch_up),
 ]

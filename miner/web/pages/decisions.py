@@ -47,8 +47,8 @@ def skip(visit: RequestContext) -> Response:
 
 def _carry_over(state: EditorState, case: Case) -> None:
     """A person's own change to a case is no conflict with their half-written label."""
-    if state.begun and state.version == case.version - 1:
-        state.keep(state.begun, case.version)
+    if state.seen.unfinished_label and state.version == case.version - 1:
+        state.keep(state.seen.unfinished_label, case.version)
 
 
 def dismiss(visit: RequestContext) -> Response:
@@ -79,7 +79,12 @@ def undo(visit: RequestContext) -> Response:
     before = EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.undo(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
     _carry_over(before, case)
-    if before.seen.case.status == "labelled" and case.status == "open" and before.seen.label and not before.begun:
+    if (
+        before.seen.case.status == "labelled"
+        and case.status == "open"
+        and before.seen.label
+        and not before.seen.unfinished_label
+    ):
         before.keep(before.seen.label, case.version)  # whoever undoes a save wants to mend that label, not lose it
     return _stay(visit, "Undone.", case, undoable=False)
 
@@ -87,9 +92,9 @@ def undo(visit: RequestContext) -> Response:
 def move_focus(visit: RequestContext) -> Response:
     given, before = visit.posted(DecisionForm), EditorState.open(visit.store, visit["case_id"], visit.by)
     case = decisions.move_focus(visit.store, visit["case_id"], given.trajectory_id, by=visit.by, version=given.version)
-    if label := before.begun or before.seen.label:
+    if label := before.seen.unfinished_label or before.seen.label:
         after = EditorState.open(visit.store, case.case_id, visit.by)
-        followups = after.subject.followups_to(last_turn(label, before.subject))
+        followups = after.context.followups_to(last_turn(label, before.context))
         after.keep(changed(label, followups=followups, input=None, history=None, model_replies=None), case.version)
     return _stay(visit, "The test now starts at that turn.", case)
 

@@ -17,7 +17,7 @@ from miner import schedule
 from miner.judge import records
 from miner.judge.subjects import subject_of_trajectory
 from miner.mining.findings import findings_of
-from miner.queue import case_queue, claims, transcripts, unfinished
+from miner.queue import case_queue, claims, review, transcripts
 from miner.scenarios.loader import load_scenarios
 from schemas.judging import Judgement
 from tests.support.cases import label, pick
@@ -83,7 +83,7 @@ def used(store, tmp_path, monkeypatch):
     label(store, cases[trace_id("failed")], rubric=f"Never says {SECRET}", expected_tools=["lookup_order"])
     (by_hand,) = case_queue.enqueue(store, [pick(store, "liked")])
     claims.claim(store, by_hand.case_id, by="ana")
-    unfinished.save(store, by_hand.case_id, {"rubric": SECRET}, by="ana", version=by_hand.version)
+    review.save_unfinished(store, by_hand.case_id, {"rubric": SECRET}, by="ana", version=by_hand.version)
     assert miner("export", tmp_path / "scenarios").exit_code == 0
     keep_a_trial(tmp_path)
     subject, judgement = judge(store, "liked")
@@ -105,7 +105,7 @@ def used(store, tmp_path, monkeypatch):
 def assert_erased(store):
     assert [(run.user_id, run.user_feedback) for run in runs(store)] == [("u2", "negative")]
     (case,) = case_queue.cases(store)
-    assert "heron" in transcripts.transcript(store, case.case_id).turns[0].user_message
+    assert "heron" in transcripts.read_transcript(store, case.case_id).turns[0].user_message
     assert files_with(store.folder, SECRET) == files_with(store.folder, USER) == []
 
 

@@ -31,7 +31,7 @@ def test_old_trajectories_go_with_their_votes_but_cases_stay(store):
     list(rebuild(store))
     assert [run.trace_ids for run in runs(store)] == [[trace_id("new")]]
     assert sql(store, "SELECT comment FROM feedback") == [("new",)]
-    frozen = transcripts.transcript(store, case.case_id)
+    frozen = transcripts.read_transcript(store, case.case_id)
     assert (frozen.turns[0].final_response, frozen.feedback[0].comment) == ("long ago", "old")
 
 

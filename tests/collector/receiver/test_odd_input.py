@@ -28,7 +28,7 @@ def test_a_vote_nested_as_deep_as_json_may_be_is_kept_as_text(listen, carrier):
     (run,) = runs(collector.store)
     assert [vote.value for vote in queries.feedback_on(collector.store, [run.id])] == [DEEPEST]
     (case,) = case_queue.enqueue(collector.store, [pick(collector.store, "a")])
-    assert transcripts.transcript(collector.store, case.case_id).feedback[0].value == DEEPEST
+    assert transcripts.read_transcript(collector.store, case.case_id).feedback[0].value == DEEPEST
 
 
 def test_a_fault_deep_in_a_request_is_named(listen):

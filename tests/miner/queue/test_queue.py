@@ -12,7 +12,7 @@ from tests.support.traffic import ingest, trace_id, turn, vote
 
 def test_a_case_freezes_its_conversation_and_is_published(store):
     case = refund_case(store)
-    frozen = transcripts.transcript(store, case.case_id)
+    frozen = transcripts.read_transcript(store, case.case_id)
     assert frozen.turns == queries.conversation(store, queries.find(store, case.trajectory_id))
     assert (len(frozen.turns), frozen.position(case.anchor)) == (3, 1)
     assert frozen.complaint(1).startswith("Wrong order.")
@@ -46,7 +46,7 @@ def test_a_conversation_id_is_its_services_own(store):
     ingest(store, turn("x", conversation="1"), service="shop")
     ingest(store, turn("y", conversation="1"), service="bank")
     added = case_queue.enqueue(store, [pick(store, "x"), pick(store, "y")])
-    assert [len(transcripts.transcript(store, case.case_id).turns) for case in added] == [1, 1]
+    assert [len(transcripts.read_transcript(store, case.case_id).turns) for case in added] == [1, 1]
 
 
 def test_the_turn_first_queued_does_not_return_after_the_focus_moves(store):

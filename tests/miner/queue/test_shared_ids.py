@@ -29,7 +29,7 @@ def test_each_user_has_a_conversation_and_a_case_of_their_own(store):
     ingest(store, visit("ann", "ann", 4), visit("bob", "bob", 3), visit("ann2", "ann", 2))
     ingest(store, visit("clerk", "clerk", history=held), visit("nobody", None))
     added = case_queue.enqueue(store, [pick(store, name) for name in ("ann2", "bob", "nobody", "ann", "clerk")])
-    assert [asked(transcripts.transcript(store, case.case_id)) for case in added] == [
+    assert [asked(transcripts.read_transcript(store, case.case_id)) for case in added] == [
         ["ann", "ann2"],
         ["bob", "clerk"],
         ["nobody"],
@@ -61,7 +61,7 @@ def test_a_case_made_before_the_id_was_shared_stays_its_users_one_case(store):
 def test_a_strangers_case_with_the_same_key_holds_nobody_back(store):
     ingest(store, visit("ann", "ann", conversation="earlier"), visit("bob", "bob"))
     [case] = case_queue.enqueue(store, [pick(store, "ann")])
-    [expired] = transcripts.transcript(store, case.case_id).turns
+    [expired] = transcripts.read_transcript(store, case.case_id).turns
     expired.conversation_id = "main"
     with store.catalog.write() as db:  # as if it had been alone under the id, and had expired since
         db.execute(update(cases).values(conversation_id="main", conversation_key="main"))

@@ -34,7 +34,7 @@ def state(store):
 def after(state, *actions, label=None):
     label = label or Label()
     for action in actions:
-        label = act(label, state.subject, action, {}).label
+        label = act(label, state.context, action, {}).label
     return label
 
 
@@ -43,7 +43,7 @@ def after(state, *actions, label=None):
 )
 def test_a_mark_reads_back_decides_the_proof_and_comes_off_again(state, mark, proof):
     label = after(state, f"{mark} 1 1")
-    assert editor.read_marks(label, state.subject) == {REFUND: mark}
+    assert editor.read_marks(label, state.context) == {REFUND: mark}
     assert review.preview(state.store, state.seen, label).proved.proof == proof
     assert after(state, f"{mark} 1 1", label=label) == Label()
 
@@ -102,7 +102,7 @@ def test_warnings_name_the_forms_buttons_and_no_field_of_a_file():
 def test_marking_a_later_call_makes_the_test_run_on_to_it(state):
     label = after(state, "right 2 0", "wrong 1 1")
     assert label.followups == ["Wrong order!"]
-    assert editor.read_marks(label, state.subject) == {REFUND: "wrong", LATER_REFUND: "right"}
+    assert editor.read_marks(label, state.context) == {REFUND: "wrong", LATER_REFUND: "right"}
     assert review.preview(state.store, state.seen, label).proved.proof == "fails_source"
 
 
@@ -129,9 +129,9 @@ def test_a_form_that_comes_back_as_drawn_keeps_what_it_cannot_show(state):
         must_match=[r"R-\d+"],
         tool_results=[{"name": "create_refund", "args": args, "output": {"code": "12"}}],
     )
-    [drawn] = form.call_forms(label, state.subject)
+    [drawn] = form.call_forms(label, state.context)
     posted = {f"arg-0-{at}": field.text for at, field in enumerate(drawn.fields)} | {"result-0": drawn.result}
-    assert form.read(label, state.subject, posted | form.field_texts(label)) == (label, {})
+    assert form.read(label, state.context, posted | form.field_texts(label)) == (label, {})
 
 
 def test_a_schema_gives_a_field_for_each_value():

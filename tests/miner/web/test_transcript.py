@@ -3,7 +3,7 @@
 from miner.grading.transcript import transcribe
 from miner.grading.trials import from_record
 from miner.mining.findings import signals_of
-from miner.queue.transcripts import transcript
+from miner.queue.transcripts import read_transcript
 from miner.web.transcript import compare_tools, lay_out_turns, part
 from schemas.scenario import Scenario
 from tests.miner.web import shop
@@ -11,7 +11,7 @@ from tests.miner.web import shop
 
 def test_a_tool_that_kept_failing(empty):
     calls = [("lookup", {}, "ok"), *[("track", {"id": 1}, RuntimeError("timed out"))] * 3]
-    turns = transcript(empty, shop.add_case(empty, "loop", calls=calls).case_id).turns
+    turns = read_transcript(empty, shop.add_case(empty, "loop", calls=calls).case_id).turns
 
     assert compare_tools(turns, ["lookup"]) == [("lookup", "both", 1), ("track", "only_here", 3)]
     assert compare_tools(turns, ["track", "tell"]) == [

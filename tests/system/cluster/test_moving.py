@@ -29,7 +29,12 @@ def folder(tmp_path):
 
 def contents(store):
     cases = case_queue.cases(store)
-    return runs(store), sql(store, "FROM feedback"), cases, [transcripts.transcript(store, c.case_id) for c in cases]
+    return (
+        runs(store),
+        sql(store, "FROM feedback"),
+        cases,
+        [transcripts.read_transcript(store, c.case_id) for c in cases],
+    )
 
 
 def test_an_interrupted_move_goes_on_and_the_store_works_on_from_there(folder, shared_storage):
