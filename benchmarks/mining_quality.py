@@ -16,14 +16,14 @@ from mining_runs import SHARED, Run, load
 
 from miner.grading.grader import grade
 from miner.grading.trials import from_trajectories
-from miner.mining.analysis import Service
+from miner.mining.analysis import ServiceAnalysis
 from miner.mining.conversation import Conversation
 from miner.mining.diagnosis import diagnose
-from miner.mining.drafts.batch import closest, work_out
+from miner.mining.diversity import Candidate, choose
+from miner.mining.drafts.suggest import build_findings, closest_references
+from miner.mining.features import StepIndex, profile
 from miner.mining.progress import quiet
-from miner.mining.ranking.features import Place, profile
 from miner.mining.ranking.scorer import Scorer
-from miner.mining.selection import Candidate, choose
 from miner.mining.signals.builtin import detect
 from miner.tools.effects import Effects
 from schemas.mining import Draft, Strength
@@ -58,8 +58,8 @@ class Domain:
         for run, failed in zip(self.profiles, self.failed, strict=True):
             run.verdict = "negative" if failed else None
 
-    def service(self, known: Sequence[int]) -> Service:
-        service = Service(SETTINGS, quiet)
+    def service(self, known: Sequence[int]) -> ServiceAnalysis:
+        service = ServiceAnalysis(SETTINGS, quiet)
         service.known = [self.profiles[at] for at in known]
         for conversation in self.conversations:
             service.tools.note(conversation)
@@ -122,11 +122,11 @@ def cover(domain: Domain) -> float:
     return mean(counts)
 
 
-def _place_of(run: Run) -> Place:
+def _place_of(run: Run) -> StepIndex:
     """Where the labelled message is. A customer's message is no step of ours: it counts for its turn only."""
     roles = [message["role"] for message in run.record["messages"][: run.record["truth"]["failure_step"] + 1]]
     asked = max(at for at, role in enumerate(roles) if role == "user")
-    return Place(min(roles.count("user"), len(run.turns)) - 1, len(roles) - asked - 2)
+    return StepIndex(min(roles.count("user"), len(run.turns)) - 1, len(roles) - asked - 2)
 
 
 def focus(domain: Domain) -> str:
@@ -158,8 +158,8 @@ def drafts(domain: Domain, twins: bool) -> Counter[str]:
         service = domain.service(known)
         for at in (at for at in judged if domain.failed[at]):
             run, own = domain.runs[at], domain.profiles[at]
-            goods = [(it, domain.conversations[position[id(it.run)]]) for it in closest(service, own)]
-            draft = work_out(service, own, domain.conversations[at], 0, goods).draft
+            goods = [(it, domain.conversations[position[id(it.run)]]) for it in closest_references(service, own)]
+            draft = build_findings(service, own, domain.conversations[at], 0, goods).draft
             tally.update(failures=1, offered=draft is not None)
             if draft:
                 same_task = (

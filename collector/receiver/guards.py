@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from collector.common.http.auth import has_valid_token, is_loopback, is_own_host, is_private_host
 from collector.common.http.rate_limit import RateLimiter
-from schemas.errors import ForbiddenError, UnauthorizedError
+from schemas.errors import ForbiddenError, TooFrequentError, UnauthorizedError
 from schemas.settings import Settings
 
 _BYTES_A_REQUEST = 2048
@@ -66,7 +66,8 @@ def guard_routes(
 
 def _rate_limited(scope: Scope, receive: Receive, rate: RateLimiter) -> Receive:
     sender = scope["client"][0] if scope.get("client") else ""
-    rate.admit(sender)
+    if not rate.allows(sender):
+        raise TooFrequentError("this address is past receiver.feedback_per_second; slow down")
     rate.charge(sender, 1)
 
     async def charged() -> Message:

@@ -10,8 +10,8 @@ from collector.store import Store, TaskMap, views
 from miner.mining.conversation import Conversation
 from miner.mining.diagnosis import CLOSE, Diagnosis, ReferenceRuns, diagnose
 from miner.mining.extract import Batch, ConversationReader, Examined, SeenTools, connect
+from miner.mining.features import Profile
 from miner.mining.progress import Progress, quiet
-from miner.mining.ranking.features import Profile
 from miner.mining.ranking.scorer import Score, Scorer, signal_score
 from miner.mining.signals import custom
 from miner.mining.signals.builtin import outliers
@@ -25,7 +25,7 @@ from schemas.settings.miner import MiningSettings
 BATCH = 4000  # conversations in memory at once, beyond those that were drawn
 
 
-class Service:
+class ServiceAnalysis:
     """What is known of one service. Each part is worked out when it is first needed."""
 
     def __init__(self, settings: MiningSettings, progress: Progress) -> None:
@@ -68,7 +68,7 @@ class WindowAnalysis:
         self.cases = case_queue.cases(reader.store)
         create_tables(reader.store, reader.connection, window, self.cases)
         self.sample = StratifiedSample(reader.connection, window, self.settings, reader.matches)
-        self.services: dict[str, Service] = defaultdict(lambda: Service(self.settings, progress))
+        self.services: dict[str, ServiceAnalysis] = defaultdict(lambda: ServiceAnalysis(self.settings, progress))
 
     @cached_property
     def examined(self) -> list[Examined]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.mining.differences import RunDifference, read_differences, write_differences
-from miner.mining.ranking.features import Place, Profile
+from miner.mining.features import Profile, StepIndex
 from miner.mining.ranking.scorer import SHARPNESS, Scorer
 from miner.tools.effects import hands_to_a_person
 from schemas.mining import Signal, Strength
@@ -91,7 +91,7 @@ class Cause(NamedTuple):
     key: tuple[str, ...]  # a mode's identity: it is the same in any week and on any machine
     name: str
     evidence: str | None
-    place: Place
+    place: StepIndex
 
     def mode_id(self, service: str) -> str:
         return hashlib.sha256("\n".join([service, *self.key]).encode()).hexdigest()[:10]
@@ -106,17 +106,17 @@ class Diagnosis(NamedTuple):
 def _from_signal(run: Profile, signal: Signal) -> Cause:
     plain, with_tool = _SIGNAL_MODES.get(signal.name, ("", ""))
     name = (with_tool.format(tool=signal.tool) if signal.tool else plain) or f"Matches {signal.name}"
-    place = Place(run.turn_ids.index(signal.trajectory_id), signal.step)
+    place = StepIndex(run.turn_ids.index(signal.trajectory_id), signal.step)
     return Cause((signal.name, signal.tool or ""), name, signal.evidence, place)
 
 
-def _from_difference(difference: RunDifference, fallback: Place) -> Cause:
+def _from_difference(difference: RunDifference, fallback: StepIndex) -> Cause:
     name = _DIFFERENCE_MODES[difference.kind].format(tool=difference.tool, detail=difference.detail)
     return Cause(difference[:3], name, str(difference), difference.place or fallback)
 
 
-def _ending(run: Profile, turns: range) -> Place:
-    return run.ending if run.ending.turn in turns else Place(turns[-1], None)
+def _ending(run: Profile, turns: range) -> StepIndex:
+    return run.ending if run.ending.turn in turns else StepIndex(turns[-1], None)
 
 
 def _unexplained(run: Profile, turns: range) -> Cause:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal, NamedTuple, TypeAlias
 
-from miner.mining.ranking.features import Place, Profile, Value, Write
+from miner.mining.features import HashedArgument, Profile, StepIndex, WriteCall
 
 Kind: TypeAlias = Literal["argument", "instead", "extra", "missing"]
 
@@ -12,7 +12,7 @@ class RunDifference(NamedTuple):
     kind: Kind
     tool: str
     detail: str = ""  # the argument, or the tool that the other run used instead
-    place: Place | None = None
+    place: StepIndex | None = None
 
     def __str__(self) -> str:
         return {
@@ -23,11 +23,11 @@ class RunDifference(NamedTuple):
         }[self.kind]
 
 
-def _unknown_to(run: Profile, value: Value) -> bool:
+def _unknown_to(run: Profile, value: HashedArgument) -> bool:
     return not all(run.seen >> position & 1 for position in value.copied)
 
 
-def _arguments(mine: Write, theirs: Write, run: Profile, other: Profile) -> list[str] | None:
+def _arguments(mine: WriteCall, theirs: WriteCall, run: Profile, other: Profile) -> list[str] | None:
     """The arguments that differ. None if each call is about things that the other run never saw: two customers."""
     off = []
     for key, value in mine.args.items():
@@ -39,7 +39,7 @@ def _arguments(mine: Write, theirs: Write, run: Profile, other: Profile) -> list
     return off
 
 
-def _shares_a_subject(mine: Write, theirs: Write) -> bool:
+def _shares_a_subject(mine: WriteCall, theirs: WriteCall) -> bool:
     """By convention the first argument says what a call is about."""
     key = next(iter(mine.args))
     return bool(mine.args[key].copied) and key in theirs.args and mine.args[key].parts == theirs.args[key].parts

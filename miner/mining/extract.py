@@ -13,8 +13,8 @@ from duckdb import DuckDBPyConnection
 from collector.store import Store, TaskMap, integrity, parquet, queries, rows, views
 from collector.store.database import chunks
 from miner.mining.conversation import Conversation
+from miner.mining.features import Profile, profile
 from miner.mining.progress import Progress, counting, quiet
-from miner.mining.ranking.features import Profile, profile
 from miner.mining.signals import custom
 from miner.mining.signals.builtin import detect
 from miner.mining.stratified_sample import FEW_TURNS, SampledConversation

@@ -12,7 +12,7 @@ from sqlalchemy import case, func, select
 from collector.store import Store, TaskMap
 from collector.store.tables.mining import modes as mode_rows
 from collector.store.tables.queue import cases
-from miner.mining.analysis import Service, WindowAnalysis, analyze_window
+from miner.mining.analysis import ServiceAnalysis, WindowAnalysis, analyze_window
 from miner.mining.diagnosis import Diagnosis, diagnose
 from miner.mining.extract import Examined
 from miner.mining.progress import Progress, counting, quiet
@@ -43,7 +43,7 @@ def diagnose_failures(analysis: WindowAnalysis, progress: Progress = quiet) -> l
     return [failure for it in counted for failure in _failures_in(it, analysis.services[it.sampled.service])]
 
 
-def _failures_in(examined: Examined, service: Service) -> Iterator[Failure]:
+def _failures_in(examined: Examined, service: ServiceAnalysis) -> Iterator[Failure]:
     """A complaint fixes the turn, but must not hide a clear failure in another."""
     sampled, first = examined.sampled, Failure(examined, service.diagnose(examined))
     yield first

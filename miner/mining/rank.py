@@ -5,7 +5,7 @@ from itertools import chain
 from pydantic import BaseModel
 
 from collector.store import Store, TaskMap
-from miner.mining.analysis import Service, analyze_window
+from miner.mining.analysis import ServiceAnalysis, analyze_window
 from miner.mining.extract import Examined
 from miner.mining.progress import Progress, counting, quiet
 from schemas.selection import Selection
@@ -25,7 +25,7 @@ class Ranked(BaseModel):
     reasons: list[str]
 
 
-def _ranked(examined: Examined, service: Service) -> Ranked:
+def _ranked(examined: Examined, service: ServiceAnalysis) -> Ranked:
     sampled = examined.sampled
     score, signals = service.assess(examined.profile)
     reasons = []

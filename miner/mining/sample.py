@@ -11,10 +11,10 @@ from collector.store.database import chunks
 from collector.worker.flush import flush
 from miner.mining import backlog, explain_empty, findings
 from miner.mining.analysis import WindowAnalysis, analyze_window
-from miner.mining.drafts.batch import closest, work_out
+from miner.mining.diversity import Candidate, choose
+from miner.mining.drafts.suggest import build_findings, closest_references
 from miner.mining.modes import Failure, diagnose_failures, group_failures, save_modes
 from miner.mining.progress import Progress, quiet
-from miner.mining.selection import Candidate, choose
 from miner.queue import case_queue, decisions
 from schemas.case import Case, Pick
 from schemas.errors import ConflictError
@@ -115,13 +115,15 @@ def _findings(analysis: WindowAnalysis, chosen: Sequence[Failure]) -> dict[str, 
     worked = {}
     for batch in chunks(chosen, DRAFTED_AT_ONCE):
         runs = [(it, it.examined.profile, analysis.services[it.examined.sampled.service]) for it in batch]
-        examples = {id(run): closest(service, run) for _, run, service in runs}
+        examples = {id(run): closest_references(service, run) for _, run, service in runs}
         read = analysis.read_in_full(
             [run for _, run, _ in runs] + [it.run for near in examples.values() for it in near]
         )
         for failure, run, service in runs:
             goods = [(it, read[id(it.run)]) for it in examples[id(run)]]
-            worked[failure.focus_id] = work_out(service, run, read[id(run)], failure.diagnosis.cause.place.turn, goods)
+            worked[failure.focus_id] = build_findings(
+                service, run, read[id(run)], failure.diagnosis.cause.place.turn, goods
+            )
     return worked
 
 

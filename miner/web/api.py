@@ -56,15 +56,15 @@ class EnqueueBody(EnqueueForm):
     trajectory_id: str
 
 
-def list_cases(visit: RequestContext) -> Response:
-    wanted = visit.query(filters.QueueFilter)
-    entries, more = queue_overview.list_cases(visit.store, wanted)
-    counts = case_queue.counts(visit.store, wanted.service, wanted.environment)
+def list_cases(ctx: RequestContext) -> Response:
+    wanted = ctx.query(filters.QueueFilter)
+    entries, more = queue_overview.list_cases(ctx.store, wanted)
+    counts = case_queue.counts(ctx.store, wanted.service, wanted.environment)
     return as_json({"cases": entries, "more": more, "counts": counts})
 
 
-def show_case(visit: RequestContext) -> Response:
-    state = EditorState.open(visit.store, visit["case_id"], visit.by)
+def show_case(ctx: RequestContext) -> Response:
+    state = EditorState.open(ctx.store, ctx["case_id"], ctx.by)
     seen = state.seen
     return as_json(
         {
@@ -77,7 +77,7 @@ def show_case(visit: RequestContext) -> Response:
             "draft": state.draft,
             "label": seen.label,
             "claim": seen.claim,
-            "revisions": decisions.revisions(visit.store, seen.case.case_id),
+            "revisions": decisions.revisions(ctx.store, seen.case.case_id),
         }
     )
 
@@ -93,47 +93,47 @@ def _preview_json(preview: Preview) -> dict[str, Any]:
     }
 
 
-def preview(visit: RequestContext) -> Response:
-    seen = review.review(visit.store, visit["case_id"])
-    return as_json(_preview_json(review.preview(visit.store, seen, visit.posted(LabelBody).label)))
+def preview(ctx: RequestContext) -> Response:
+    seen = review.review(ctx.store, ctx["case_id"])
+    return as_json(_preview_json(review.preview(ctx.store, seen, ctx.posted(LabelBody).label)))
 
 
-def label(visit: RequestContext) -> Response:
-    given = visit.posted(LabelBody)
-    case, made = decisions.save_label(visit.store, visit["case_id"], given.label, by=visit.by, version=given.version)
+def label(ctx: RequestContext) -> Response:
+    given = ctx.posted(LabelBody)
+    case, made = decisions.save_label(ctx.store, ctx["case_id"], given.label, by=ctx.by, version=given.version)
     return as_json({"case": case, **_preview_json(made)})
 
 
 def _decision_handler(decide: Callable[..., Case], body: type[CaseChangeBody]) -> Callable[[RequestContext], Response]:
     """The fields of `body` after `version` are the decision's own arguments, in order."""
 
-    def handle(visit: RequestContext) -> Response:
-        version, *own = dict(visit.posted(body)).values()
-        return as_json({"case": decide(visit.store, visit["case_id"], *own, by=visit.by, version=version)})
+    def handle(ctx: RequestContext) -> Response:
+        version, *own = dict(ctx.posted(body)).values()
+        return as_json({"case": decide(ctx.store, ctx["case_id"], *own, by=ctx.by, version=version)})
 
     return handle
 
 
-def enqueue(visit: RequestContext) -> Response:
-    given = visit.posted(EnqueueBody)
-    case, is_new = case_queue.enqueue_by_hand(visit.store, given.trajectory_id, by=visit.by, reason=given.reason)
+def enqueue(ctx: RequestContext) -> Response:
+    given = ctx.posted(EnqueueBody)
+    case, is_new = case_queue.enqueue_by_hand(ctx.store, given.trajectory_id, by=ctx.by, reason=given.reason)
     return as_json({"case": case}, 201 if is_new else 200)
 
 
-def claim_next(visit: RequestContext) -> Response:
-    return as_json({"case": claims.claim_next(visit.store, by=visit.by, **dict(visit.posted(filters.QueueScope)))})
+def claim_next(ctx: RequestContext) -> Response:
+    return as_json({"case": claims.claim_next(ctx.store, by=ctx.by, **dict(ctx.posted(filters.QueueScope)))})
 
 
-def sample_now(visit: RequestContext) -> Response:
-    given = visit.posted(SampleBody)
-    sampled = sample(visit.store, given.selection, given.limit, given.silent, dry_run=given.dry_run)
+def sample_now(ctx: RequestContext) -> Response:
+    given = ctx.posted(SampleBody)
+    sampled = sample(ctx.store, given.selection, given.limit, given.silent, dry_run=given.dry_run)
     picked = sampled.picks if given.dry_run else sampled.cases
     lines = [case_queue.json_line(one) for one in picked]
     return as_json({"cases": lines, "waiting": sampled.waiting, "explanation": sampled.explanation})
 
 
-def export_plan(visit: RequestContext) -> Response:
-    plan = visit.query(ExportChoice).plan(visit.store)
+def export_plan(ctx: RequestContext) -> Response:
+    plan = ctx.query(ExportChoice).plan(ctx.store)
     changes = [
         {"path": one.path.as_posix(), "action": one.action, "case_id": one.case_id, "why": one.why, "diff": one.diff}
         for one in plan.changes
@@ -143,63 +143,63 @@ def export_plan(visit: RequestContext) -> Response:
     return as_json({"folder": plan.folder, "fingerprint": plan.fingerprint, "changes": changes, **notes})
 
 
-def export(visit: RequestContext) -> Response:
-    applied = visit.posted(ExportRequest).apply(visit.store)
+def export(ctx: RequestContext) -> Response:
+    applied = ctx.posted(ExportRequest).apply(ctx.store)
     written, conflicts = (
         [one.path.as_posix() for one in some if not one.follows] for some in (applied.written, applied.conflicts)
     )
     return as_json({"written": written, "conflicts": conflicts, "commit": applied.commit})
 
 
-def trajectories(visit: RequestContext) -> Response:
-    runs, more = traffic.list_runs(visit.store, visit.query(filters.TrajectoryFilter))
+def trajectories(ctx: RequestContext) -> Response:
+    runs, more = traffic.list_runs(ctx.store, ctx.query(filters.TrajectoryFilter))
     return as_json({"trajectories": runs, "more": more})
 
 
-def trajectory(visit: RequestContext) -> Response:
-    run = traffic.get_run(visit.store, visit["trajectory_id"])
-    turns = queries.conversation(visit.store, run)
+def trajectory(ctx: RequestContext) -> Response:
+    run = traffic.get_run(ctx.store, ctx["trajectory_id"])
+    turns = queries.conversation(ctx.store, run)
     return as_json(
         {
             "trajectory": run,
             "conversation": [turn.id for turn in turns],
-            "feedback": queries.feedback_on(visit.store, [run.id]),
-            "signals": [signal for signal in signals_of(visit.store, turns) if signal.trajectory_id == run.id],
+            "feedback": queries.feedback_on(ctx.store, [run.id]),
+            "signals": [signal for signal in signals_of(ctx.store, turns) if signal.trajectory_id == run.id],
         }
     )
 
 
-def failure_modes(visit: RequestContext) -> Response:
-    return as_json({"modes": modes(visit.store, visit.query(filters.WindowFilter).selection)})
+def failure_modes(ctx: RequestContext) -> Response:
+    return as_json({"modes": modes(ctx.store, ctx.query(filters.WindowFilter).selection)})
 
 
-def production(visit: RequestContext) -> Response:
-    return as_json({"points": traffic.production(visit.store, visit.query(filters.TrendFilter))})
+def production(ctx: RequestContext) -> Response:
+    return as_json({"points": traffic.production(ctx.store, ctx.query(filters.TrendFilter))})
 
 
-def production_modes(visit: RequestContext) -> Response:
-    return as_json({"modes": traffic.mode_trends(visit.store, visit.query(filters.TrendFilter))})
+def production_modes(ctx: RequestContext) -> Response:
+    return as_json({"modes": traffic.mode_trends(ctx.store, ctx.query(filters.TrendFilter))})
 
 
-def evals(visit: RequestContext) -> Response:
+def evals(ctx: RequestContext) -> Response:
     return as_json(
-        {"points": eval_trend(visit.store, visit.query(filters.EvalFilter)), "calibration": calibrate(visit.store)}
+        {"points": eval_trend(ctx.store, ctx.query(filters.EvalFilter)), "calibration": calibrate(ctx.store)}
     )
 
 
-def trials(visit: RequestContext) -> Response:
-    found, more = failed_trials(visit.store, visit.query(filters.TrialFilter))
+def trials(ctx: RequestContext) -> Response:
+    found, more = failed_trials(ctx.store, ctx.query(filters.TrialFilter))
     return as_json({"trials": found, "more": more})
 
 
-def record_verdict(visit: RequestContext) -> Response:
-    given = visit.posted(VerdictForm)
-    ruled = records.record_verdict(visit.store, visit["subject_id"], given.item, given.verdict, visit.by, given.note)
+def record_verdict(ctx: RequestContext) -> Response:
+    given = ctx.posted(VerdictForm)
+    ruled = records.record_verdict(ctx.store, ctx["subject_id"], given.item, given.verdict, ctx.by, given.note)
     return as_json({"verdict": ruled})
 
 
-def status(visit: RequestContext) -> Response:
-    return as_json({"collector": report_status(visit.store), "schedule": schedule.status(visit.store)})
+def status(ctx: RequestContext) -> Response:
+    return as_json({"collector": report_status(ctx.store), "schedule": schedule.status(ctx.store)})
 
 
 ROUTES = [
@@ -221,7 +221,7 @@ ROUTES = [
     route(
         "POST",
         "/api/v1/export/download",
-        lambda visit: visit.posted(ExportChoice).download(visit.store),
+        lambda ctx: ctx.posted(ExportChoice).download(ctx.store),
     ),
     route("GET", "/api/v1/trajectories", trajectories),
     route("GET", "/api/v1/trajectories/{trajectory_id}", trajectory),
@@ -233,9 +233,7 @@ ROUTES = [
     route(
         "GET", "/api/v1/trials/{subject_id}", lambda v: as_json({"trial": history.kept_trial(v.store, v["subject_id"])})
     ),
-    route(
-        "GET", "/api/v1/verdicts/{subject_id}", lambda visit: as_json(all_verdicts(visit.store, visit["subject_id"]))
-    ),
+    route("GET", "/api/v1/verdicts/{subject_id}", lambda ctx: as_json(all_verdicts(ctx.store, ctx["subject_id"]))),
     route("POST", "/api/v1/verdicts/{subject_id}", record_verdict),
     route("GET", "/api/v1/status", status),
 ]

@@ -15,7 +15,7 @@ from collector.common.http.auth import is_own_host
 from collector.common.http.body import BodyLimitMiddleware
 from collector.store import Store
 from miner.labels.masks import HIDDEN, hide_credentials
-from miner.web import api, outline, text
+from miner.web import api, text
 from miner.web.auth import Authenticator
 from miner.web.cache import ResultCache
 from miner.web.pages import case, decisions, export, queue, reports, runs, signin
@@ -70,7 +70,7 @@ def _templates() -> Jinja2Templates:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= text.FILTERS | {"outline": outline.outline, "gist": outline.gist, "hidden": hide_credentials}
+    templates.filters |= text.FILTERS | {"outline": text.outline, "gist": text.gist, "hidden": hide_credentials}
     templates.globals |= {"link": link, "note": None, "HIDDEN": HIDDEN}
     return Jinja2Templates(env=templates)
 
@@ -85,6 +85,6 @@ def application(store: Store) -> Starlette:
         ],
         exception_handlers={HTTPException: refuse},
     )
-    app.state.store, app.state.door, app.state.templates = store, Authenticator(store.settings), _templates()
-    app.state.notes, app.state.slow = {}, ResultCache()
+    app.state.store, app.state.auth, app.state.templates = store, Authenticator(store.settings), _templates()
+    app.state.notes, app.state.cache = {}, ResultCache()
     return app

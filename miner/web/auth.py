@@ -91,10 +91,8 @@ class Authenticator:
 
     def sign_in(self, request: Request, response: Response, name: str, token: str) -> None:
         sender = request.client.host if request.client else ""
-        try:
-            self._wrong_tokens.admit(sender)
-        except TooFrequentError:
-            raise TooFrequentError("too many wrong tokens came from this address. Wait a minute.") from None
+        if not self._wrong_tokens.allows(sender):
+            raise TooFrequentError("too many wrong tokens came from this address. Wait a minute.")
         if self._token and not hmac.compare_digest(token.strip().encode(), self._token.get_secret_value().encode()):
             self._wrong_tokens.charge(sender, 1)
             raise UnauthorizedError("that token is wrong. Whoever runs failmine has it as access.read_token.")

@@ -70,8 +70,8 @@ class RequestContext:
     def __init__(self, request: Request, person: Person | None = None) -> None:
         self.request, self.person, self.body = request, person, b""
         self.store: Store = request.app.state.store
-        self.door: Authenticator = request.app.state.door
-        self.slow: ResultCache = request.app.state.slow
+        self.auth: Authenticator = request.app.state.auth
+        self.cache: ResultCache = request.app.state.cache
 
     @property
     def by(self) -> str:
@@ -114,21 +114,21 @@ class RequestContext:
     def render(self, template: str, code: int = 200, /, **context: object) -> Response:
         templates: Jinja2Templates = self.request.app.state.templates
         return templates.TemplateResponse(
-            self.request, template, {"person": self.person, "door": self.door, **context}, code
+            self.request, template, {"person": self.person, "auth": self.auth, **context}, code
         )
 
     def page(self, template: str, /, **context: object) -> Response:
         """A whole page, as against a part that the script puts in one."""
         return self.render(template, note=self.request.app.state.notes.pop(self.by, None), **context)
 
-    def tell(self, text: str, changed: Case | None = None) -> None:
+    def flash(self, text: str, changed: Case | None = None) -> None:
         """Leave a message for the sender's next page."""
         notes: dict[str, Note] = self.request.app.state.notes
         if len(notes) >= _MOST_NOTES:
             notes.clear()
         notes[self.by] = Note(text, changed)
 
-    def go(self, path: str, **query: object) -> Response:
+    def redirect(self, path: str, **query: object) -> Response:
         if self.is_scripted:
             return Response(status_code=204, headers={"failmine-location": link(path, **query)})
         return RedirectResponse(link(path, **query), 303)
@@ -149,35 +149,35 @@ def _status_and_message(fault: Exception) -> tuple[int, str]:
 
 def refuse(request: Request, fault: Exception, person: Person | None = None) -> Response:
     """The response for an error: JSON for the API and the script, and a page otherwise."""
-    visit, (status, message) = RequestContext(request, person), _status_and_message(fault)
-    if visit.is_api:
+    ctx, (status, message) = RequestContext(request, person), _status_and_message(fault)
+    if ctx.is_api:
         response = as_json({"error": message}, status)
         if status == 401:
             response.headers["www-authenticate"] = "Bearer"
         return response
-    if visit.is_scripted:
+    if ctx.is_scripted:
         signed_out = "You are signed out. Reload the page to sign in."
         return as_json({"error": signed_out if status == 401 else sentence(message)}, status)
     if isinstance(fault, UnauthorizedError):
         wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-        return visit.go("/sign-in", then=wanted if request.method == "GET" else None)
-    return visit.render("refusal.html", status, status=status, message=message)
+        return ctx.redirect("/sign-in", then=wanted if request.method == "GET" else None)
+    return ctx.render("refusal.html", status, status=status, message=message)
 
 
 def route(method: str, path: str, handler: Callable[[RequestContext], Response], *, open_to_all: bool = False) -> Route:
     """A route that identifies the sender, reads the body within its limit, and runs the handler in a thread."""
 
     async def endpoint(request: Request) -> Response:
-        visit = RequestContext(request)
+        ctx = RequestContext(request)
         try:
             if not open_to_all:
-                visit.person = await run_in_threadpool(visit.door.identify, request, api=visit.is_api)
+                ctx.person = await run_in_threadpool(ctx.auth.identify, request, api=ctx.is_api)
             if method != "GET":
-                visit.body = await read_body(request, MAX_SIGN_IN_BYTES if open_to_all else MAX_BODY_BYTES)
-            return await run_in_threadpool(handler, visit)
+                ctx.body = await read_body(request, MAX_SIGN_IN_BYTES if open_to_all else MAX_BODY_BYTES)
+            return await run_in_threadpool(handler, ctx)
         except ClientDisconnect:
             return Response(status_code=400)
         except Exception as fault:  # noqa: BLE001 (the server's own log of it would quote users' text)
-            return refuse(request, fault, visit.person)
+            return refuse(request, fault, ctx.person)
 
     return Route(path, endpoint, methods=[method])

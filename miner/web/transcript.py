@@ -1,5 +1,6 @@
 """A conversation laid out for reading: each call with its result, and each signal beside its step."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,9 +8,12 @@ from difflib import SequenceMatcher
 from itertools import count, groupby
 from typing import Literal, NamedTuple
 
+from starlette.responses import PlainTextResponse, Response
+
 from collector.messages.transcript import Exchange, ModelError, Reply, events, exchanges
 from miner.labels.masks import Mask
-from miner.web.outline import ValueOutline, outline
+from miner.web.request import RequestContext
+from miner.web.text import ValueOutline, outline
 from schemas.errors import NotFoundError
 from schemas.feedback import StoredFeedback
 from schemas.jsontext import Json
@@ -112,7 +116,7 @@ def _open_short_results(items: Sequence[TurnItem]) -> None:
             item.is_open = True
 
 
-def part(turn: Trajectory | Turn, name: str, number: int) -> Json:
+def turn_part(turn: Trajectory | Turn, name: str, number: int) -> Json:
     """One piece of a turn in full, for when the page shows only its start."""
     calls = exchanges(turn.steps)
     replies = {item.step: item.text for item in _items(turn) if item.kind == "reply"}
@@ -151,3 +155,14 @@ def compare_tools(here: Sequence[Trajectory], good: Sequence[str]) -> list[ToolD
                 listed.add(tool)
                 rows.append(ToolDiffRow(tool, "failed_here" if tool in failed else "only_good", times))
     return rows
+
+
+def show_part(ctx: RequestContext, turns: Sequence[Trajectory | Turn], at: int | None = None) -> Response:
+    """The script gets an outline of its start. A link gets all of it, as plain text."""
+    at = ctx["turn"] if at is None else at
+    if at >= len(turns):
+        raise NotFoundError("the conversation has no such turn.")
+    value = turn_part(Mask([*turns]).apply(turns[at]), ctx["part"], ctx["number"])
+    if ctx.is_scripted:
+        return ctx.render("part.html", value=value)
+    return PlainTextResponse(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))

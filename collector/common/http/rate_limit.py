@@ -4,8 +4,6 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 
-from schemas.errors import TooFrequentError
-
 _BURST_SECONDS = 20
 _MOST_SENDERS = 10_000
 
@@ -17,9 +15,8 @@ class RateLimiter:
         self._per_second, self._clock = per_second, clock
         self._paid_until: OrderedDict[str, float] = OrderedDict()
 
-    def admit(self, sender: str) -> None:
-        if self._paid_until.get(sender, 0) - self._clock() > _BURST_SECONDS:
-            raise TooFrequentError("this address is past receiver.feedback_per_second; slow down")
+    def allows(self, sender: str) -> bool:
+        return self._paid_until.get(sender, 0) - self._clock() <= _BURST_SECONDS
 
     def charge(self, sender: str, requests: float) -> None:
         since = max(self._paid_until.pop(sender, 0), self._clock())

@@ -13,7 +13,7 @@ from miner.cli.prompt import display, inputs
 from miner.cli.prompt.questions import Questions
 from miner.labels import editor
 from miner.labels.masks import HIDDEN, Mask, hide_credentials
-from miner.mining.drafts import suggest
+from miner.mining.drafts.suggest import suggest
 from miner.mining.findings import signals_of
 from miner.queue import case_queue, claims, decisions, review
 from schemas.case import Case, Label

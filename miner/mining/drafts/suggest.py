@@ -1,22 +1,24 @@
-"""The draft for a turn that a labeller is looking at."""
+"""What a labeller is shown about a failure: its score, its signals, a similar good run and a draft."""
 
 from collections.abc import Sequence
 from datetime import timedelta
 
 from collector.store import Store, queries
-from miner.mining.analysis import analyze_window
+from miner.mining.analysis import ServiceAnalysis, analyze_window
 from miner.mining.conversation import Conversation
-from miner.mining.drafts.batch import closest, work_out
+from miner.mining.diagnosis import ReferenceRun, usual_reads
 from miner.mining.drafts.compose import compose
+from miner.mining.features import Profile, profile
 from miner.mining.findings import findings_for_turn, save_for_turn
-from miner.mining.ranking.features import profile
 from miner.mining.signals.builtin import detect
 from miner.tools.effects import Effects
-from schemas.mining import Draft, Findings
+from schemas.mining import Draft, Findings, SimilarRun
 from schemas.selection import Selection
 from schemas.trajectory import Trajectory
 
 QUICK_READ = 500  # conversations, for a case that no sample prepared: someone is waiting
+CLOSE_ENOUGH = 0.25  # a draft asks more of a match than a mode does
+TRIES = 2
 
 
 def suggest(store: Store, conversation: Sequence[Trajectory], focus: Trajectory) -> Draft | None:
@@ -51,6 +53,41 @@ def _mine_around(store: Store, failed: Conversation, focus: int) -> Findings:
         service = analysis.services[turn.service]
         if not service.known:
             return Findings(trajectory_id=turn.id, score=0, signals=run.signals)
-        examples = closest(service, run)
+        examples = closest_references(service, run)
         read = analysis.read_in_full([it.run for it in examples])
-        return work_out(service, run, failed, focus, [(it, read[id(it.run)]) for it in examples])
+        return build_findings(service, run, failed, focus, [(it, read[id(it.run)]) for it in examples])
+
+
+def closest_references(service: ServiceAnalysis, run: Profile) -> list[ReferenceRun]:
+    """The good runs that are near enough to draft from."""
+    return [it for it in service.examples.near(run) if it.similarity >= CLOSE_ENOUGH][:TRIES]
+
+
+def build_findings(
+    service: ServiceAnalysis,
+    run: Profile,
+    failed: Conversation,
+    focus: int,
+    goods: Sequence[tuple[ReferenceRun, Conversation]],
+) -> Findings:
+    """The findings for a failed run, with a draft from the first of the good runs that gives one."""
+    score, signals = service.assess(run)
+    findings = Findings(
+        trajectory_id=failed.turns[focus].id,
+        score=round(score.total, 4),
+        signals=signals,
+        read_tools=service.read_tools,
+    )
+    findings.usual_reads = usual_reads(service.examples.near(run))
+    for example, good in goods:
+        similar = SimilarRun(
+            trajectory_id=good.turns[good.last_request].id,
+            similarity=round(example.similarity, 2),
+            rated=example.run.verdict == "positive",
+            tools=[call.name for call in good.calls if call.error is None],
+        )
+        findings.draft = compose(failed, focus, good, similar, findings)
+        findings.similar = similar if findings.draft else findings.similar or similar
+        if findings.draft:
+            break
+    return findings

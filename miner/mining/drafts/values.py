@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from miner.mining.conversation import Conversation, ConversationCall
-from miner.mining.ranking.features import PHRASE_WORDS
+from miner.mining.features import PHRASE_WORDS
 from miner.mining.text import leaves, normalize_scalar, words
 from schemas.jsontext import Json
 

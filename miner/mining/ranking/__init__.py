@@ -1,1 +1,1 @@
-"""Scores a conversation by its features, its neighbours and what ratings teach."""
+"""Scores a conversation by its signals, its distance from similar runs and what ratings teach."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.mining.ranking.features import Profile
+from miner.mining.features import Profile
 from miner.mining.text import Floats, terms
 
 BUCKETS = 1 << 16

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miner.mining.differences import write_differences
+from miner.mining.features import Profile
 from miner.mining.progress import Progress, counting, quiet
-from miner.mining.ranking.features import Profile
 from miner.mining.ranking.neighbours import Index
 from miner.mining.ranking.ridge import RidgeRegression
 from miner.mining.text import Bits, Floats

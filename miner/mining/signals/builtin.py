@@ -5,7 +5,7 @@ from itertools import islice
 from statistics import median
 
 from miner.mining.conversation import Conversation
-from miner.mining.ranking.features import Profile
+from miner.mining.features import Profile
 from miner.mining.signals import calls, messages
 from schemas.mining import Signal, Strength
 

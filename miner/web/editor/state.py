@@ -7,7 +7,7 @@ from collector.store import Store
 from collector.store.state import marking_key
 from miner.labels.editor import LabelContext, changed
 from miner.labels.masks import Mask
-from miner.mining.drafts import suggest
+from miner.mining.drafts.suggest import suggest
 from miner.mining.findings import findings_of, signals_of
 from miner.queue import review
 from schemas.case import Label

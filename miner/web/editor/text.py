@@ -8,8 +8,7 @@ from markupsafe import Markup, escape
 from collector.common.redaction.redactor import Replacement
 from collector.common.text import counted
 from miner.labels.scenario import LabelProblem
-from miner.web.outline import gist
-from miner.web.text import sentence
+from miner.web.text import gist, sentence
 from schemas.case import Label
 from schemas.results import Finding, Proved
 from schemas.rules import Invariant

@@ -16,9 +16,8 @@ from miner.web.editor import form, text
 from miner.web.editor.form import ActionResult, act
 from miner.web.editor.state import EditorState
 from miner.web.pages.decisions import go_next
-from miner.web.pages.parts import show_part
 from miner.web.request import RequestContext, as_json, route
-from miner.web.transcript import compare_tools, lay_out_turns
+from miner.web.transcript import compare_tools, lay_out_turns, show_part
 from schemas.case import Label
 from schemas.errors import ConflictError, FailmineError
 
@@ -28,15 +27,15 @@ MOST_PREVIEWED = 60_000  # characters of the file
 _CATCHING = (text.BANNERS["fails_source"], text.BANNERS["judge_only"])
 
 
-def show(visit: RequestContext) -> Response:
-    store = visit.store
-    found = case_queue.find(store, visit["case_id"])
-    if found and found.case_id != visit["case_id"]:
-        return visit.go(f"/cases/{found.case_id}")
-    state = EditorState.open(store, visit["case_id"], visit.by)
-    seen, scope = state.seen, visit.query(QueueScope)
+def show(ctx: RequestContext) -> Response:
+    store = ctx.store
+    found = case_queue.find(store, ctx["case_id"])
+    if found and found.case_id != ctx["case_id"]:
+        return ctx.redirect(f"/cases/{found.case_id}")
+    state = EditorState.open(store, ctx["case_id"], ctx.by)
+    seen, scope = state.seen, ctx.query(QueueScope)
     turns = seen.transcript.turns
-    return visit.page(
+    return ctx.page(
         "case/page.html",
         **_editor_context(state, state.label, state.version),
         scope=scope,
@@ -48,17 +47,17 @@ def show(visit: RequestContext) -> Response:
     )
 
 
-def part(visit: RequestContext) -> Response:
-    return show_part(visit, read_transcript(visit.store, visit["case_id"]).turns)
+def part(ctx: RequestContext) -> Response:
+    return show_part(ctx, read_transcript(ctx.store, ctx["case_id"]).turns)
 
 
-def originals(visit: RequestContext) -> Response:
+def originals(ctx: RequestContext) -> Response:
     """The cases that this one may be a duplicate of, those of its own mode first."""
-    case = case_queue.get(visit.store, visit["case_id"])
-    listed = partial(case_queue.entries, visit.store, None, case.service, limit=_CANDIDATES)
+    case = case_queue.get(ctx.store, ctx["case_id"])
+    listed = partial(case_queue.entries, ctx.store, None, case.service, limit=_CANDIDATES)
     others = {one.case_id: one for one in (*listed(mode_id=case.mode_id), *listed())}
     entries = [one for one in others.values() if one.case_id != case.case_id and one.status != "dismissed"]
-    return visit.render("case/originals.html", case=case, entries=entries)
+    return ctx.render("case/originals.html", case=case, entries=entries)
 
 
 class EditorForm(BaseModel):
@@ -96,7 +95,7 @@ def _preview(state: EditorState, label: Label) -> tuple[Preview | None, text.Pro
 
 
 def _redraw(
-    visit: RequestContext, state: EditorState, posted: EditorForm, done: ActionResult, problems: dict[str, str]
+    ctx: RequestContext, state: EditorState, posted: EditorForm, done: ActionResult, problems: dict[str, str]
 ) -> Response:
     doubt = posted.action == "save" and not problems  # only a doubtful label is still unsaved here
     context = _editor_context(state, done.label, posted.version)
@@ -105,7 +104,7 @@ def _redraw(
     # Fields are left alone while someone types in them, and while one holds text that the label could not take.
     typing = posted.action in ("type", "look", "save") or problems
     parts = ["proof", *(["file"] if posted.showing == "file" else []), *([] if typing else ["fields"])]
-    drawn = {part: bytes(visit.render(f"case/{part}.html", **context).body).decode() for part in parts}
+    drawn = {part: bytes(ctx.render(f"case/{part}.html", **context).body).decode() for part in parts}
     return as_json(
         {
             "parts": drawn | {f"answers-{index}": call.remark for index, call in enumerate(context["calls"])},
@@ -119,63 +118,63 @@ def _redraw(
     )
 
 
-def edit(visit: RequestContext) -> Response:
-    posted, state = visit.posted(EditorForm), EditorState.open(visit.store, visit["case_id"], visit.by)
+def edit(ctx: RequestContext) -> Response:
+    posted, state = ctx.posted(EditorForm), EditorState.open(ctx.store, ctx["case_id"], ctx.by)
     case = state.seen.case
-    typed, problems = form.read(state.mask.apply(posted.label), state.masked, visit.form)
+    typed, problems = form.read(state.mask.apply(posted.label), state.masked, ctx.form)
     label = state.mask.restore(typed)
     done = ActionResult(label, "")
     if posted.action in ("save", "save anyway") and not problems:
         # One key saves, so a slip of the finger must not make a test that catches nothing.
         if posted.action == "save anyway" or _preview(state, label)[1] in _CATCHING:
-            return _save(visit, state, label, posted.version)
+            return _save(ctx, state, label, posted.version)
     elif posted.action not in ("type", "look") and not problems:
-        done = act(state.mask.apply(label), state.masked, posted.action, visit.form)
+        done = act(state.mask.apply(label), state.masked, posted.action, ctx.form)
         done = done._replace(label=state.mask.restore(done.label))
     if posted.action not in ("look", "save") or done.label != state.mask.restore(posted.label):
         state.keep(done.label, posted.version)
     if case.status == "open":
-        claims.claim(visit.store, case.case_id, by=visit.by)
-    return _redraw(visit, state, posted, done, problems) if visit.is_scripted else _back(visit)
+        claims.claim(ctx.store, case.case_id, by=ctx.by)
+    return _redraw(ctx, state, posted, done, problems) if ctx.is_scripted else _back(ctx)
 
 
-def _save(visit: RequestContext, state: EditorState, label: Label, version: int) -> Response:
+def _save(ctx: RequestContext, state: EditorState, label: Label, version: int) -> Response:
     try:
-        case, _ = decisions.save_label(visit.store, visit["case_id"], label, by=visit.by, version=version)
+        case, _ = decisions.save_label(ctx.store, ctx["case_id"], label, by=ctx.by, version=version)
     except ConflictError:
         state.keep(label, version)
-        if EditorState.open(visit.store, visit["case_id"], visit.by).seen.case.version == version:
+        if EditorState.open(ctx.store, ctx["case_id"], ctx.by).seen.case.version == version:
             raise
-        return _back(visit)  # the case's page shows both labels, and asks which stays
-    review.discard_unfinished(visit.store, case.case_id, by=visit.by)
-    return go_next(visit, "Label saved.", case)
+        return _back(ctx)  # the case's page shows both labels, and asks which stays
+    review.discard_unfinished(ctx.store, case.case_id, by=ctx.by)
+    return go_next(ctx, "Label saved.", case)
 
 
-def _back(visit: RequestContext) -> Response:
-    return visit.go(f"/cases/{visit['case_id']}", **dict(visit.query(QueueScope)))
+def _back(ctx: RequestContext) -> Response:
+    return ctx.redirect(f"/cases/{ctx['case_id']}", **dict(ctx.query(QueueScope)))
 
 
 class VersionForm(BaseModel):
     version: int
 
 
-def keep_mine(visit: RequestContext) -> Response:
+def keep_mine(ctx: RequestContext) -> Response:
     """Having seen what someone else did, go on with one's own label."""
-    state = EditorState.open(visit.store, visit["case_id"], visit.by)
-    state.keep(state.label, visit.posted(VersionForm).version)
-    return _back(visit)
+    state = EditorState.open(ctx.store, ctx["case_id"], ctx.by)
+    state.keep(state.label, ctx.posted(VersionForm).version)
+    return _back(ctx)
 
 
-def start_over(visit: RequestContext) -> Response:
-    review.discard_unfinished(visit.store, visit["case_id"], by=visit.by)
-    return _back(visit)
+def start_over(ctx: RequestContext) -> Response:
+    review.discard_unfinished(ctx.store, ctx["case_id"], by=ctx.by)
+    return _back(ctx)
 
 
-def catch_up(visit: RequestContext) -> Response:
+def catch_up(ctx: RequestContext) -> Response:
     """Take in turns and votes that came after the case was queued. The script asks once the case is on screen."""
-    untouched = EditorState.open(visit.store, visit["case_id"], visit.by).seen.unfinished_label is None
-    if untouched and review.refresh(visit.store, visit["case_id"], by=visit.by):
-        return _back(visit)
+    untouched = EditorState.open(ctx.store, ctx["case_id"], ctx.by).seen.unfinished_label is None
+    if untouched and review.refresh(ctx.store, ctx["case_id"], by=ctx.by):
+        return _back(ctx)
     return Response(status_code=204)
 
 

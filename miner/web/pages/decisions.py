@@ -21,28 +21,28 @@ class DecisionForm(BaseModel):
     trajectory_id: str = ""
 
 
-def go_next(visit: RequestContext, said: str, left: Case | None = None) -> Response:
+def go_next(ctx: RequestContext, said: str, left: Case | None = None) -> Response:
     """Claim the next case and go to it, or to the queue if none waits. `left` is the case just decided."""
-    scope = visit.query(QueueScope)
-    following = claims.claim_next(visit.store, by=visit.by, excluding=[left.case_id] if left else [], **dict(scope))
+    scope = ctx.query(QueueScope)
+    following = claims.claim_next(ctx.store, by=ctx.by, excluding=[left.case_id] if left else [], **dict(scope))
     if following is None:
-        visit.tell(f"{said} No other case is waiting for you{' in this mode' if scope.mode_id else ''}.".strip(), left)
-        return visit.go("/", service=scope.service, environment=scope.environment)
+        ctx.flash(f"{said} No other case is waiting for you{' in this mode' if scope.mode_id else ''}.".strip(), left)
+        return ctx.redirect("/", service=scope.service, environment=scope.environment)
     if said:
-        visit.tell(said, left)
-    return visit.go(f"/cases/{following.case_id}", **dict(scope))
+        ctx.flash(said, left)
+    return ctx.redirect(f"/cases/{following.case_id}", **dict(scope))
 
 
-def _stay(visit: RequestContext, said: str, case: Case, undoable: bool = True) -> Response:
-    visit.tell(said, case if undoable else None)
-    return visit.go(f"/cases/{case.case_id}", **dict(visit.query(QueueScope)))
+def _stay(ctx: RequestContext, said: str, case: Case, undoable: bool = True) -> Response:
+    ctx.flash(said, case if undoable else None)
+    return ctx.redirect(f"/cases/{case.case_id}", **dict(ctx.query(QueueScope)))
 
 
-def skip(visit: RequestContext) -> Response:
-    state = EditorState.open(visit.store, visit["case_id"], visit.by)
-    case = decisions.skip(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
+def skip(ctx: RequestContext) -> Response:
+    state = EditorState.open(ctx.store, ctx["case_id"], ctx.by)
+    case = decisions.skip(ctx.store, ctx["case_id"], by=ctx.by, version=ctx.posted(DecisionForm).version)
     _carry_over(state, case)
-    return go_next(visit, "Skipped. It waits at the back of the queue.", case)
+    return go_next(ctx, "Skipped. It waits at the back of the queue.", case)
 
 
 def _carry_over(state: EditorState, case: Case) -> None:
@@ -51,33 +51,33 @@ def _carry_over(state: EditorState, case: Case) -> None:
         state.keep(state.seen.unfinished_label, case.version)
 
 
-def dismiss(visit: RequestContext) -> Response:
-    given = visit.posted(DecisionForm)
+def dismiss(ctx: RequestContext) -> Response:
+    given = ctx.posted(DecisionForm)
     reason = ": ".join(filter(None, [given.reason, given.details]))
-    case = decisions.dismiss(visit.store, visit["case_id"], reason, by=visit.by, version=given.version)
-    return go_next(visit, "Dismissed.", case)
+    case = decisions.dismiss(ctx.store, ctx["case_id"], reason, by=ctx.by, version=given.version)
+    return go_next(ctx, "Dismissed.", case)
 
 
-def duplicate(visit: RequestContext) -> Response:
-    given = visit.posted(DecisionForm)
+def duplicate(ctx: RequestContext) -> Response:
+    given = ctx.posted(DecisionForm)
     named = (given.typed or given.original).partition("?")[0].rpartition("/cases/")[2]
-    original = case_queue.find(visit.store, named) if named else None
+    original = case_queue.find(ctx.store, named) if named else None
     if original is None:
         raise FailmineError("choose the case that shows the same failure, or paste its link.")
-    case = decisions.mark_duplicate(visit.store, visit["case_id"], original.case_id, by=visit.by, version=given.version)
-    return go_next(visit, "Marked as a duplicate.", case)
+    case = decisions.mark_duplicate(ctx.store, ctx["case_id"], original.case_id, by=ctx.by, version=given.version)
+    return go_next(ctx, "Marked as a duplicate.", case)
 
 
-def reopen(visit: RequestContext) -> Response:
-    state = EditorState.open(visit.store, visit["case_id"], visit.by)
-    case = decisions.reopen(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
+def reopen(ctx: RequestContext) -> Response:
+    state = EditorState.open(ctx.store, ctx["case_id"], ctx.by)
+    case = decisions.reopen(ctx.store, ctx["case_id"], by=ctx.by, version=ctx.posted(DecisionForm).version)
     _carry_over(state, case)
-    return _stay(visit, "The case is open again.", case)
+    return _stay(ctx, "The case is open again.", case)
 
 
-def undo(visit: RequestContext) -> Response:
-    before = EditorState.open(visit.store, visit["case_id"], visit.by)
-    case = decisions.undo(visit.store, visit["case_id"], by=visit.by, version=visit.posted(DecisionForm).version)
+def undo(ctx: RequestContext) -> Response:
+    before = EditorState.open(ctx.store, ctx["case_id"], ctx.by)
+    case = decisions.undo(ctx.store, ctx["case_id"], by=ctx.by, version=ctx.posted(DecisionForm).version)
     _carry_over(before, case)
     if (
         before.seen.case.status == "labelled"
@@ -86,21 +86,21 @@ def undo(visit: RequestContext) -> Response:
         and not before.seen.unfinished_label
     ):
         before.keep(before.seen.label, case.version)  # whoever undoes a save wants to mend that label, not lose it
-    return _stay(visit, "Undone.", case, undoable=False)
+    return _stay(ctx, "Undone.", case, undoable=False)
 
 
-def move_focus(visit: RequestContext) -> Response:
-    given, before = visit.posted(DecisionForm), EditorState.open(visit.store, visit["case_id"], visit.by)
-    case = decisions.move_focus(visit.store, visit["case_id"], given.trajectory_id, by=visit.by, version=given.version)
+def move_focus(ctx: RequestContext) -> Response:
+    given, before = ctx.posted(DecisionForm), EditorState.open(ctx.store, ctx["case_id"], ctx.by)
+    case = decisions.move_focus(ctx.store, ctx["case_id"], given.trajectory_id, by=ctx.by, version=given.version)
     if label := before.seen.unfinished_label or before.seen.label:
-        after = EditorState.open(visit.store, case.case_id, visit.by)
+        after = EditorState.open(ctx.store, case.case_id, ctx.by)
         followups = after.context.followups_to(last_turn(label, before.context))
         after.keep(changed(label, followups=followups, input=None, history=None, model_replies=None), case.version)
-    return _stay(visit, "The test now starts at that turn.", case)
+    return _stay(ctx, "The test now starts at that turn.", case)
 
 
 ROUTES = [
-    route("POST", "/next", lambda visit: go_next(visit, "")),
+    route("POST", "/next", lambda ctx: go_next(ctx, "")),
     route("POST", "/cases/{case_id}/skip", skip),
     route("POST", "/cases/{case_id}/dismiss", dismiss),
     route("POST", "/cases/{case_id}/duplicate", duplicate),

@@ -14,13 +14,13 @@ from miner.reports.filters import QueueFilter, WindowFilter
 from miner.web.request import RequestContext, route
 
 
-def show(visit: RequestContext) -> Response:
-    store, wanted = visit.store, visit.query(QueueFilter)
+def show(ctx: RequestContext) -> Response:
+    store, wanted = ctx.store, ctx.query(QueueFilter)
     entries, more = queue_overview.list_cases(store, wanted)
     groups = defaultdict(list)
     for entry in entries:
         groups[entry.mode_id].append(entry)
-    return visit.page(
+    return ctx.page(
         "queue.html",
         wanted=wanted,
         groups=groups,
@@ -34,18 +34,18 @@ def show(visit: RequestContext) -> Response:
     )
 
 
-def why_empty(visit: RequestContext) -> Response:
+def why_empty(ctx: RequestContext) -> Response:
     """It counts the week's runs, so the page comes first and this follows."""
-    window = visit.query(WindowFilter)
-    why = queue_overview.why_empty(visit.store, window)
-    return visit.render("why_empty.html", why=why, days=f"{window.days:g}", folder=visit.store.folder)
+    window = ctx.query(WindowFilter)
+    why = queue_overview.why_empty(ctx.store, window)
+    return ctx.render("why_empty.html", why=why, days=f"{window.days:g}", folder=ctx.store.folder)
 
 
-def sample_now(visit: RequestContext) -> Response:
-    window = visit.posted(WindowFilter)
-    sampled = sample(visit.store, window.selection)
-    visit.tell(f"Added {counted(len(sampled.cases), 'case')}. {sampled.explanation or ''}")
-    return visit.go("/", service=window.service, environment=window.environment)
+def sample_now(ctx: RequestContext) -> Response:
+    window = ctx.posted(WindowFilter)
+    sampled = sample(ctx.store, window.selection)
+    ctx.flash(f"Added {counted(len(sampled.cases), 'case')}. {sampled.explanation or ''}")
+    return ctx.redirect("/", service=window.service, environment=window.environment)
 
 
 ROUTES = [route("GET", "/", show), route("GET", "/why-empty", why_empty), route("POST", "/sample", sample_now)]

@@ -33,16 +33,16 @@ def _runs_of(point: traffic.TrafficPoint, wanted: TrendFilter, show: str | None 
     return link("/trajectories", show=show, version=point.version, **window, **scope)
 
 
-def production(visit: RequestContext) -> Response:
-    wanted = visit.query(TrendFilter)
-    points = traffic.production(visit.store, wanted)
+def production(ctx: RequestContext) -> Response:
+    wanted = ctx.query(TrendFilter)
+    points = traffic.production(ctx.store, wanted)
     labels = [point.label for point in points]
     volume = [ChartPoint(point.runs, href=_runs_of(point, wanted)) for point in points]
     rates = [ChartPoint(p.negative_rate, p.negative_rate_interval, _runs_of(p, wanted, "negative")) for p in points]
-    return visit.page(
+    return ctx.page(
         "production.html",
         wanted=wanted,
-        scopes=traffic.scopes(visit.store),
+        scopes=traffic.scopes(ctx.store),
         rows=list(zip(points, volume, rates, strict=True)),
         charts=[
             draw_chart("Runs", labels, {"runs": volume}, number, bars=True, width=620),
@@ -51,16 +51,16 @@ def production(visit: RequestContext) -> Response:
     )
 
 
-def production_modes(visit: RequestContext) -> Response:
-    wanted = visit.query(TrendFilter)
-    labels = [point.label for point in traffic.production(visit.store, wanted)]
-    modes, at = visit.slow.get(repr(wanted), lambda: traffic.mode_trends(visit.store, wanted))
+def production_modes(ctx: RequestContext) -> Response:
+    wanted = ctx.query(TrendFilter)
+    labels = [point.label for point in traffic.production(ctx.store, wanted)]
+    modes, at = ctx.cache.get(repr(wanted), lambda: traffic.mode_trends(ctx.store, wanted))
     series = [{"conversations": [ChartPoint(mode.conversations.get(label, 0)) for label in labels]} for mode in modes]
     charts = [
         draw_chart(mode.name, labels, one, number, bars=True, width=380)
         for mode, one in zip(modes, series, strict=True)
     ]
-    return visit.render("mode_trends.html", modes=list(zip(modes, charts, strict=True)), labels=labels, at=at)
+    return ctx.render("mode_trends.html", modes=list(zip(modes, charts, strict=True)), labels=labels, at=at)
 
 
 def _columns(points: Sequence[TrendPoint], links: Sequence[str], k: int) -> list[Column]:
@@ -78,9 +78,9 @@ def _columns(points: Sequence[TrendPoint], links: Sequence[str], k: int) -> list
     ]
 
 
-def evals(visit: RequestContext) -> Response:
-    wanted = visit.query(EvalFilter)
-    points = eval_trend(visit.store, wanted)
+def evals(ctx: RequestContext) -> Response:
+    wanted = ctx.query(EvalFilter)
+    points = eval_trend(ctx.store, wanted)
     versions = [" · ".join(filter(None, [point.prompt_version, point.model])) or "unknown" for point in points]
     by_version = wanted.by == "version"
     labels = versions if by_version else [f"{point.at.day} {point.at:%b}" for point in points]
@@ -89,7 +89,7 @@ def evals(visit: RequestContext) -> Response:
     ]
     k = wanted.k or min((max(point.metrics.pass_hat_k, default=1) for point in points[-3:]), default=1)
     columns = _columns(points, links, k)
-    return visit.page(
+    return ctx.page(
         "evals.html",
         wanted=wanted,
         k=k,
@@ -97,28 +97,28 @@ def evals(visit: RequestContext) -> Response:
         rows=list(zip(points, versions, [stamp(point.at) for point in points], links, strict=True)),
         columns=columns,
         charts=[draw_chart(one.title, labels, {one.title.lower(): one.values}, one.formatter) for one in columns],
-        calibration=calibrate(visit.store),
+        calibration=calibrate(ctx.store),
     )
 
 
-def show_modes(visit: RequestContext) -> Response:
-    return visit.page("modes.html", wanted=visit.query(WindowFilter), scopes=traffic.scopes(visit.store))
+def show_modes(ctx: RequestContext) -> Response:
+    return ctx.page("modes.html", wanted=ctx.query(WindowFilter), scopes=traffic.scopes(ctx.store))
 
 
-def mode_table(visit: RequestContext) -> Response:
+def mode_table(ctx: RequestContext) -> Response:
     """Grouping reads the whole window, so the page comes first and this follows."""
-    wanted = visit.query(WindowFilter)
-    found, at = visit.slow.get(repr(wanted), lambda: modes(visit.store, wanted.selection))
-    waiting = queue_overview.count_open_by_mode(visit.store, wanted)
-    return visit.render("mode_table.html", wanted=wanted, modes=found, waiting=waiting, at=at)
+    wanted = ctx.query(WindowFilter)
+    found, at = ctx.cache.get(repr(wanted), lambda: modes(ctx.store, wanted.selection))
+    waiting = queue_overview.count_open_by_mode(ctx.store, wanted)
+    return ctx.render("mode_table.html", wanted=wanted, modes=found, waiting=waiting, at=at)
 
 
-def show_status(visit: RequestContext) -> Response:
-    status = report_status(visit.store)
+def show_status(ctx: RequestContext) -> Response:
+    status = report_status(ctx.store)
     findings: list[tuple[str | None, StatusFinding]] = [(None, finding) for finding in status.findings]
     findings += [(one.service, finding) for one in status.services for finding in one.findings]
     findings.sort(key=lambda pair: pair[1].severity != "problem")
-    return visit.page("status.html", status=status, findings=findings, schedule=schedule.status(visit.store))
+    return ctx.page("status.html", status=status, findings=findings, schedule=schedule.status(ctx.store))
 
 
 ROUTES = [

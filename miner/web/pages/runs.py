@@ -12,68 +12,67 @@ from miner.reports.evals import all_verdicts, failed_trials
 from miner.reports.filters import TrajectoryFilter, TrialFilter
 from miner.results import history
 from miner.web.forms import EnqueueForm, VerdictForm
-from miner.web.pages.parts import show_part
 from miner.web.request import RequestContext, route
-from miner.web.transcript import lay_out_turns
+from miner.web.transcript import lay_out_turns, show_part
 from schemas.errors import NotFoundError
 
 
-def list_runs(visit: RequestContext) -> Response:
-    wanted = visit.query(TrajectoryFilter)
-    runs, more = traffic.list_runs(visit.store, wanted)
-    return visit.page("browse.html", wanted=wanted, runs=runs, more=more, scopes=traffic.scopes(visit.store))
+def list_runs(ctx: RequestContext) -> Response:
+    wanted = ctx.query(TrajectoryFilter)
+    runs, more = traffic.list_runs(ctx.store, wanted)
+    return ctx.page("browse.html", wanted=wanted, runs=runs, more=more, scopes=traffic.scopes(ctx.store))
 
 
-def show_run(visit: RequestContext) -> Response:
-    run = traffic.get_run(visit.store, visit["trajectory_id"])
-    turns, at = traffic.turns_around(visit.store, run)
-    votes = queries.feedback_on(visit.store, [turn.id for turn in turns])
-    laid_out = lay_out_turns(turns, signals_of(visit.store, turns), votes, at)
+def show_run(ctx: RequestContext) -> Response:
+    run = traffic.get_run(ctx.store, ctx["trajectory_id"])
+    turns, at = traffic.turns_around(ctx.store, run)
+    votes = queries.feedback_on(ctx.store, [turn.id for turn in turns])
+    laid_out = lay_out_turns(turns, signals_of(ctx.store, turns), votes, at)
     context = {"run": run, "turn_views": laid_out, "focus": at}
-    if visit.is_scripted:
-        return visit.render("peek.html", **context)
-    return visit.page("trajectory.html", **context, **all_verdicts(visit.store, run.id))
+    if ctx.is_scripted:
+        return ctx.render("peek.html", **context)
+    return ctx.page("trajectory.html", **context, **all_verdicts(ctx.store, run.id))
 
 
-def run_part(visit: RequestContext) -> Response:
+def run_part(ctx: RequestContext) -> Response:
     """With the turns around it, since one of them may name a credential that this one only repeats."""
-    if visit["turn"]:
+    if ctx["turn"]:
         raise NotFoundError("a run has only one turn.")
-    return show_part(visit, *traffic.turns_around(visit.store, traffic.get_run(visit.store, visit["trajectory_id"])))
+    return show_part(ctx, *traffic.turns_around(ctx.store, traffic.get_run(ctx.store, ctx["trajectory_id"])))
 
 
-def enqueue(visit: RequestContext) -> Response:
-    reason = visit.posted(EnqueueForm).reason
-    case, is_new = case_queue.enqueue_by_hand(visit.store, visit["trajectory_id"], by=visit.by, reason=reason)
-    visit.tell("Added to the queue." if is_new else "This conversation already has a case. Here it is.")
-    return visit.go(f"/cases/{case.case_id}")
+def enqueue(ctx: RequestContext) -> Response:
+    reason = ctx.posted(EnqueueForm).reason
+    case, is_new = case_queue.enqueue_by_hand(ctx.store, ctx["trajectory_id"], by=ctx.by, reason=reason)
+    ctx.flash("Added to the queue." if is_new else "This conversation already has a case. Here it is.")
+    return ctx.redirect(f"/cases/{case.case_id}")
 
 
-def list_trials(visit: RequestContext) -> Response:
-    wanted = visit.query(TrialFilter)
-    evaluation = history.find_evaluation(visit.store, wanted.evaluations.rpartition(",")[2])
-    trials, more = failed_trials(visit.store, wanted)
-    return visit.page("trials.html", wanted=wanted, evaluation=evaluation, trials=trials, more=more)
+def list_trials(ctx: RequestContext) -> Response:
+    wanted = ctx.query(TrialFilter)
+    evaluation = history.find_evaluation(ctx.store, wanted.evaluations.rpartition(",")[2])
+    trials, more = failed_trials(ctx.store, wanted)
+    return ctx.page("trials.html", wanted=wanted, evaluation=evaluation, trials=trials, more=more)
 
 
-def show_trial(visit: RequestContext) -> Response:
-    store, subject_id = visit.store, visit["subject_id"]
+def show_trial(ctx: RequestContext) -> Response:
+    store, subject_id = ctx.store, ctx["subject_id"]
     kept = history.kept_trial(store, subject_id)
     mask = Mask(kept.trial)
     turn_views = lay_out_turns(kept.trial.turns if kept.trial else [], mask=mask)
-    return visit.page("trial.html", kept=mask.apply(kept), turn_views=turn_views, **all_verdicts(store, subject_id))
+    return ctx.page("trial.html", kept=mask.apply(kept), turn_views=turn_views, **all_verdicts(store, subject_id))
 
 
-def trial_part(visit: RequestContext) -> Response:
-    trial = history.kept_trial(visit.store, visit["subject_id"]).trial
-    return show_part(visit, trial.turns if trial else [])
+def trial_part(ctx: RequestContext) -> Response:
+    trial = history.kept_trial(ctx.store, ctx["subject_id"]).trial
+    return show_part(ctx, trial.turns if trial else [])
 
 
-def record_verdict(visit: RequestContext) -> Response:
-    given = visit.posted(VerdictForm)
-    ruled = records.record_verdict(visit.store, visit["subject_id"], given.item, given.verdict, visit.by, given.note)
-    visit.tell("Your verdict is recorded.")
-    return visit.go(f"/{'trials' if ruled.subject_id.startswith('trial-') else 'trajectories'}/{ruled.subject_id}")
+def record_verdict(ctx: RequestContext) -> Response:
+    given = ctx.posted(VerdictForm)
+    ruled = records.record_verdict(ctx.store, ctx["subject_id"], given.item, given.verdict, ctx.by, given.note)
+    ctx.flash("Your verdict is recorded.")
+    return ctx.redirect(f"/{'trials' if ruled.subject_id.startswith('trial-') else 'trajectories'}/{ruled.subject_id}")
 
 
 ROUTES = [

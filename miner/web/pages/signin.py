@@ -15,23 +15,23 @@ def _local(path: str) -> str:
     return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"
 
 
-def show(visit: RequestContext) -> Response:
-    return visit.render("signin.html", then=_local(visit.request.query_params.get("then", "/")), name="", problem=None)
+def show(ctx: RequestContext) -> Response:
+    return ctx.render("signin.html", then=_local(ctx.request.query_params.get("then", "/")), name="", problem=None)
 
 
-def sign_in(visit: RequestContext) -> Response:
-    name, then = visit.form.get("name", ""), _local(visit.form.get("then", "/"))
+def sign_in(ctx: RequestContext) -> Response:
+    name, then = ctx.form.get("name", ""), _local(ctx.form.get("then", "/"))
     response = RedirectResponse(then, 303)
     try:
-        visit.door.sign_in(visit.request, response, name, visit.form.get("token", ""))
+        ctx.auth.sign_in(ctx.request, response, name, ctx.form.get("token", ""))
     except FailmineError as error:
-        return visit.render("signin.html", refusal_for(error).http, then=then, name=name, problem=str(error))
+        return ctx.render("signin.html", refusal_for(error).http, then=then, name=name, problem=str(error))
     return response
 
 
-def sign_out(visit: RequestContext) -> Response:
-    visit.door.sign_out(visit.request)
-    response = visit.go("/sign-in")
+def sign_out(ctx: RequestContext) -> Response:
+    ctx.auth.sign_out(ctx.request)
+    response = ctx.redirect("/sign-in")
     response.delete_cookie(COOKIE)
     return response
 

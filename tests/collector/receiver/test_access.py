@@ -7,7 +7,6 @@ import pytest
 import trustme
 
 from collector.common.http.rate_limit import RateLimiter
-from schemas.errors import TooFrequentError
 from tests.support.server import Server, run
 from tests.support.traffic import request, turn
 
@@ -65,11 +64,10 @@ def test_a_rate_is_for_one_address_and_recovers():
     now = [1000.0]
     rate = RateLimiter(10, lambda: now[0])
     rate.charge("a", 201)
-    rate.admit("b")
-    with pytest.raises(TooFrequentError):
-        rate.admit("a")
+    assert rate.allows("b")
+    assert not rate.allows("a")
     now[0] += 1
-    rate.admit("a")
+    assert rate.allows("a")
 
 
 def test_an_open_address_needs_a_token_or_a_flag():

@@ -3,10 +3,10 @@
 import itertools
 from datetime import UTC, datetime
 
-from miner.mining.analysis import Service
+from miner.mining.analysis import ServiceAnalysis
 from miner.mining.conversation import Conversation
+from miner.mining.features import profile
 from miner.mining.progress import quiet
-from miner.mining.ranking.features import profile
 from miner.mining.signals.builtin import detect
 from miner.tools.effects import Effects
 from schemas.settings.miner import MiningSettings
@@ -57,7 +57,7 @@ def profiled(conversation, verdict=None):
 
 def service_of(conversations, verdicts=None):
     """A service that knows these conversations. `verdicts` are by position."""
-    service = Service(SETTINGS, quiet)
+    service = ServiceAnalysis(SETTINGS, quiet)
     for position, conversation in enumerate(conversations):
         service.known.append(profiled(conversation, (verdicts or {}).get(position)))
         service.tools.note(conversation)

@@ -4,8 +4,7 @@ import pytest
 
 from miner.grading.grader import grade
 from miner.grading.trials import from_trajectories
-from miner.mining.drafts import suggest
-from miner.mining.drafts.batch import closest, work_out
+from miner.mining.drafts.suggest import build_findings, closest_references, suggest
 from miner.mining.findings import findings_of
 from miner.mining.sample import sample
 from miner.queue import case_queue
@@ -29,7 +28,9 @@ def scripted(kind, order):
 def drafted(failed, *goods, verdicts=None):
     service, own = service_of(goods, verdicts), profiled(failed, "negative")
     read = {id(known): good for known, good in zip(service.known, goods, strict=True)}
-    return work_out(service, own, failed, 0, [(it, read[id(it.run)]) for it in closest(service, own)]).draft
+    return build_findings(
+        service, own, failed, 0, [(it, read[id(it.run)]) for it in closest_references(service, own)]
+    ).draft
 
 
 def expected(draft):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from miner.mining import progress
+from miner.mining.diversity import Candidate, choose
 from miner.mining.sample import sample
-from miner.mining.selection import Candidate, choose
 from miner.mining.text import terms
 from miner.queue import case_queue, decisions
 from schemas.mining import Mode

@@ -4,7 +4,7 @@ from miner.grading.transcript import transcribe
 from miner.grading.trials import from_record
 from miner.mining.findings import signals_of
 from miner.queue.transcripts import read_transcript
-from miner.web.transcript import compare_tools, lay_out_turns, part
+from miner.web.transcript import compare_tools, lay_out_turns, turn_part
 from schemas.scenario import Scenario
 from tests.miner.web import shop
 
@@ -38,4 +38,4 @@ def test_a_trial_is_shown_with_the_results_that_were_graded():
     assert [(item.call.name, item.result.error or item.result.output) for item in view.items] == expected
     graded = transcribe(Scenario(id="s", input="hi"), trial).calls
     assert [(call.name, call.result.error or call.result.output) for call in graded] == expected
-    assert [part(trial.turns[0], "result", number) for number in range(3)] == ["declined", "ok", "sent"]
+    assert [turn_part(trial.turns[0], "result", number) for number in range(3)] == ["declined", "ok", "sent"]

@@ -19,7 +19,7 @@ PHRASE_WORDS = 6  # a longer value is prose, which no two runs word alike
 SEEN_BITS = 16_384
 
 
-class Value(NamedTuple):
+class HashedArgument(NamedTuple):
     """An argument, in a form that says nothing of its content."""
 
     parts: frozenset[int]  # checksums of its scalars, the same in every process
@@ -27,15 +27,15 @@ class Value(NamedTuple):
     prose: bool
 
 
-class Place(NamedTuple):
+class StepIndex(NamedTuple):
     turn: int
     step: int | None
 
 
-class Write(NamedTuple):
+class WriteCall(NamedTuple):
     tool: str
-    args: dict[str, Value]
-    place: Place
+    args: dict[str, HashedArgument]
+    place: StepIndex
 
 
 @dataclass(slots=True)
@@ -44,31 +44,31 @@ class Profile:
     signals: list[Signal]
     turn_ids: list[str]
     request: Terms
-    writes: list[Write]
-    reads: dict[str, Place]  # the first call of each tool that answered and changed nothing
+    writes: list[WriteCall]
+    reads: dict[str, StepIndex]  # the first call of each tool that answered and changed nothing
     seen: Bits  # all that the user and the tools said
     answer: Bits
     facts: Bits  # what the replies passed on from tools
     figures: Bits  # the numbers in the replies that are not the user's own
     answer_terms: Terms
-    ending: Place  # the last answer to more than a goodbye
+    ending: StepIndex  # the last answer to more than a goodbye
     busiest: int  # the turn with the most steps
     steps: int
     cost: float | None
 
 
-def _value(argument: Json, seen: set[str]) -> Value:
+def _value(argument: Json, seen: set[str]) -> HashedArgument:
     scalars = [(path, normalize_scalar(scalar)) for path, scalar in leaves(argument)][:100]
     phrases = [(words(text), " " in text) for _, text in scalars]
     prose = any(spaced and (len(said) > PHRASE_WORDS or not seen.issuperset(said)) for said, spaced in phrases)
     copied = () if prose else tuple(bit(word, SEEN_BITS) for said, _ in phrases for word in said if word in seen)
-    return Value(frozenset(crc32(repr(scalar).encode()) for scalar in scalars), copied, prose)
+    return HashedArgument(frozenset(crc32(repr(scalar).encode()) for scalar in scalars), copied, prose)
 
 
-def _write(call: ConversationCall, seen: set[str]) -> Write:
+def _write(call: ConversationCall, seen: set[str]) -> WriteCall:
     named = call.args if isinstance(call.args, dict) else {}
     args = {key: _value(argument, seen) for key, argument in named.items() if argument not in (None, "", [], {})}
-    return Write(call.name, args, Place(call.turn, call.step))
+    return WriteCall(call.name, args, StepIndex(call.turn, call.step))
 
 
 def _all_words(texts: Iterable[str]) -> set[str]:
@@ -95,13 +95,13 @@ def profile(conversation: Conversation, signals: list[Signal], verdict: Verdict 
         turn_ids=[turn.id for turn in turns],
         request=terms([*shapes, *map(" ".join, pairwise(shapes))], ids=set(request).difference(shapes)),
         writes=[_write(call, seen) for call in [call for call in conversation.calls if call.wrote][:MAX_WRITES]],
-        reads={call.name: Place(call.turn, call.step) for call in reversed(answered)},
+        reads={call.name: StepIndex(call.turn, call.step) for call in reversed(answered)},
         seen=bits(seen, SEEN_BITS),
         answer=bits(answer),
         facts=bits((_all_words(replies) & learned) - asked | figures),
         figures=bits(figures),
         answer_terms=terms(answer),
-        ending=Place(conversation.last_request, conversation.last_step(conversation.last_request)),
+        ending=StepIndex(conversation.last_request, conversation.last_step(conversation.last_request)),
         busiest=max(range(len(turns)), key=lambda index: turns[index].total_steps),
         steps=sum(turn.total_steps for turn in turns),
         cost=sum(costs) if costs else None,
