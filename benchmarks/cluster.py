@@ -12,7 +12,7 @@ import psutil
 from tabulate import tabulate
 
 from benchmarks.ingest import workloads
-from collector.maintenance import routine
+from collector.maintenance import upkeep
 from collector.maintenance.rewrite import KINDS, list_files
 from collector.store import Store
 from collector.worker.pipeline import Pipeline
@@ -83,7 +83,7 @@ def measure(folder, meter, name, workload):
         with meter.stage("workers", time.process_time):
             Pipeline(store).drain()
             with meter.holding("the upkeep lock"):
-                routine.run(store)
+                upkeep.run(store)
         meter.postgres.execute("VACUUM", name)
         meter.bytes["Kept in PostgreSQL"] = meter.postgres.execute(size)[0][0] - empty
         meter.bytes["Kept in S3"] = sum(file.bytes for kind in KINDS for file in list_files(store, kind))

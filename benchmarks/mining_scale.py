@@ -22,6 +22,7 @@ from mining_runs import SHARED, Run, load
 from collector.receiver.receiver import Receiver
 from collector.store import Store, files, publisher, rows
 from collector.store.database import chunks
+from collector.store.state import mark_changed
 from collector.worker.flush import flush
 from schemas.feedback import Feedback
 from schemas.settings import Settings
@@ -55,7 +56,7 @@ def fill(store: Store, runs: list[Run], size: int) -> int:
         count += len(batch)
         with store.catalog.write() as db:
             files.register(db, written)
-            publisher.touch(db, "trajectories")
+            mark_changed(db, "trajectories")
     publisher.publish(store)
     Receiver(store).accept_feedback(votes)
     flush(store)

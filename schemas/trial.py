@@ -8,6 +8,9 @@ from schemas.trajectory import Step, ToolDefinition
 NO_TOOL_CALLS = "tool_calls"  # in `missing`: only the agent's replies were seen
 
 
+TRIAL_ATTRIBUTE = "failmine.trial"
+
+
 class Turn(BaseModel):
     """A user message and what the agent did about it."""
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from collector.receiver.receiver import Receiver
-from collector.store import Store, duckdb_engine, files, publisher, rows
+from collector.store import Store, duckdb_engine, files, rows
 from collector.store.database import chunks
+from collector.store.state import mark_changed
 from collector.worker.flush import flush
 from schemas.feedback import Feedback
 from schemas.settings import Settings
@@ -92,7 +93,7 @@ def _write(store: Store, db: DuckDBPyConnection, numbers: list[int], size: int, 
     )
     with store.catalog.write() as catalog:
         files.register(catalog, written, batch)
-        publisher.touch(catalog, "trajectories")
+        mark_changed(catalog, "trajectories")
     return batch
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, func, select
 
 from collector.admin.repair import retry_quarantined
-from collector.maintenance import routine
+from collector.maintenance import upkeep
 from collector.store import Store, TaskMap, files, integrity, state
 from collector.store.database import chunks
 from collector.store.dirty import mark_dirty
@@ -57,7 +57,7 @@ def rebuild(store: Store, restart: bool = False, task_map: TaskMap | None = None
         state.save(store.catalog, _POSITION, f"{last} {began}")
         yield _progress(store, last, began)
     flush(store)
-    routine.run(store)
+    upkeep.run(store)
     state.save(store.catalog, _POSITION, "")
 
 
@@ -88,7 +88,7 @@ def _rebuild_by_worker(store: Store, part: _BatchRange) -> int:
     with store.catalog.write() as db:
         mark_dirty(db, trace_ids, *part.outdated, afresh=True)  # in the files' order, so each row group is read once
     flush(store)
-    routine.run(store)
+    upkeep.run(store)
     return part.last
 
 
@@ -115,5 +115,5 @@ def _traces_in(store: Store, part: _BatchRange) -> list[str]:
     if not (names := [name for name in names if name not in damaged]):  # or retention has taken them
         return []
     query = f"SELECT trace_id FROM {store.files.source(names)} WHERE batch BETWEEN {part.first} AND {part.last}"
-    with integrity.reading(store, names), store.files.connect(threads=1) as connection:
+    with integrity.detect_damage(store, names), store.files.connect(threads=1) as connection:
         return list(dict.fromkeys(trace_id for (trace_id,) in connection.execute(query).fetchall()))

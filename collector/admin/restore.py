@@ -22,7 +22,7 @@ from collector.store.inbox import FolderInbox
 from collector.store.sqlite import DamagedError, Sqlite
 from collector.store.state import PLACE
 from collector.store.tables.erasure import outside_copies
-from collector.store.tables.web import sessions
+from collector.store.tables.queue import sessions
 from collector.worker.flush import flush
 from collector.worker.isolation import CrashCounter
 from schemas.errors import FailmineError, UnavailableError

@@ -13,7 +13,7 @@ MAX_SHOWN = 8
 _USUAL_SCALES: tuple[tuple[float, float], ...] = ((0, 1), (1, 5), (0, 5), (0, 10), (0, 100), (-1, 1))
 
 
-class Unsettled(BaseModel):
+class SuggestedRule(BaseModel):
     """The votes under one name that have a verdict but no polarity."""
 
     name: str
@@ -22,7 +22,7 @@ class Unsettled(BaseModel):
     rule: str  # TOML to check and paste into failmine.toml
 
 
-def unsettled(name: str, votes: int, verdicts: Collection[Json]) -> Unsettled:
+def suggest_rule(name: str, votes: int, verdicts: Collection[Json]) -> SuggestedRule:
     """`verdicts` are the different values and labels among the votes."""
     numbers = sorted(v for v in verdicts if isinstance(v, int | float) and not isinstance(v, bool))
     labels = sorted(v if isinstance(v, str) else dumps(v) for v in verdicts if isinstance(v, str | bool))[:MAX_SHOWN]
@@ -31,7 +31,7 @@ def unsettled(name: str, votes: int, verdicts: Collection[Json]) -> Unsettled:
     if not (numbers or labels):
         lines.append('rater = "judge"  # these are lists or objects, and no verdict')
     shown = numbers if len(numbers) <= MAX_SHOWN else [numbers[0], numbers[-1]]
-    return Unsettled(name=name, votes=votes, seen=[*(f"{n:g}" for n in shown), *labels], rule="\n".join(lines))
+    return SuggestedRule(name=name, votes=votes, seen=[*(f"{n:g}" for n in shown), *labels], rule="\n".join(lines))
 
 
 def _scale_lines(name: str, numbers: list[float]) -> list[str]:

@@ -14,12 +14,12 @@ from collector.common.json_reader import MAX_ROW_BYTES, BadRow
 from collector.common.zstd import zstd
 from collector.importers.compression import DAMAGE_ERRORS, ZSTD_MAGIC
 from collector.otlp import codec
-from collector.otlp.codec import ExportRequest, Signal
+from collector.otlp.codec import OtlpRequest, OtlpSignal
 from collector.otlp.scanner import scan_request
 from schemas.errors import MalformedError, TooLargeError
 from schemas.jsontext import Json, dumps, loads
 
-_SIGNALS: dict[str, Signal] = {
+_SIGNALS: dict[str, OtlpSignal] = {
     "resourceSpans": "traces",
     "resource_spans": "traces",
     "resourceLogs": "logs",
@@ -34,8 +34,8 @@ class FileExport(NamedTuple):
     """An OTLP request, with the line that it was read from."""
 
     line: int | None
-    signal: Signal
-    request: ExportRequest
+    signal: OtlpSignal
+    request: OtlpRequest
 
 
 def is_otlp(document: dict[str, Json]) -> bool:
@@ -51,7 +51,7 @@ def from_document(line: int | None, document: dict[str, Json]) -> Iterator[FileE
             yield from _decode_or_split(line, signal, {key: document[key]})
 
 
-def _decode_or_split(line: int | None, signal: Signal, document: dict[str, Json]) -> Iterator[FileExport | BadRow]:
+def _decode_or_split(line: int | None, signal: OtlpSignal, document: dict[str, Json]) -> Iterator[FileExport | BadRow]:
     """One malformed record must not cost the rest of its document, which may be the whole file."""
     try:
         yield FileExport(line, signal, codec.from_document(signal, document))
@@ -120,7 +120,7 @@ def _from_protobuf(message: bytes) -> FileExport:
     raise ValueError("not OTLP traces or logs in protobuf")
 
 
-def _times(request: ExportRequest) -> Iterator[int]:
+def _times(request: OtlpRequest) -> Iterator[int]:
     if isinstance(request, ExportTraceServiceRequest):
         spans = (span for group in request.resource_spans for scoped in group.scope_spans for span in scoped.spans)
         return (span.start_time_unix_nano for span in spans)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from collector.common.decode_cost import FREE_COST
-from collector.otlp.codec import ExportRequest, Signal
+from collector.otlp.codec import OtlpRequest, OtlpSignal
 from collector.otlp.scanner import scan_request
-from collector.receiver.limits import estimate_memory
 from collector.receiver.receiver import Receiver
+from collector.receiver.validation import estimate_memory
 from collector.store import Store
 from collector.worker.flush import flush
 from schemas.feedback import Feedback
@@ -22,10 +22,10 @@ class Sender:
         # Most of the backlog stays free for live exporters, which drop what they cannot deliver in ten seconds.
         self._backlog_bytes = min(_BACKLOG_BYTES, store.settings.receiver.max_backlog_mib * 2**20 // 4)
         # Encoded requests, put end to end, are one encoded request.
-        self._pending: dict[Signal, bytearray] = {"traces": bytearray(), "logs": bytearray()}
+        self._pending: dict[OtlpSignal, bytearray] = {"traces": bytearray(), "logs": bytearray()}
         self._costs = dict.fromkeys(self._pending, 0)
 
-    def export(self, signal: Signal, request: ExportRequest) -> None:
+    def export(self, signal: OtlpSignal, request: OtlpRequest) -> None:
         """Raises TooLargeError if this request is past a limit. Those around it are not harmed."""
         encoded = request.SerializeToString()
         cost = scan_request(signal, encoded).cost + estimate_memory(request)
@@ -46,7 +46,7 @@ class Sender:
             self._send(signal)
         self._work(self._store)
 
-    def _send(self, signal: Signal) -> None:
+    def _send(self, signal: OtlpSignal) -> None:
         if encoded := bytes(self._pending[signal]):
             self._make_room()
             self._pending[signal].clear()  # first, so that a refused request does not spoil the next

@@ -17,7 +17,7 @@ from collector.importers.documents import DocumentReader, wrapped_rows
 from collector.importers.otlp import FileExport
 from collector.importers.report import FileReport
 from collector.importers.sender import Sender
-from collector.receiver.validation import screen_logs, screen_spans
+from collector.receiver.validation import drop_invalid_spans, drop_other_logs
 from collector.store import Store, TaskMap
 from collector.store.tables.store import traces
 from collector.worker.flush import flush
@@ -77,7 +77,9 @@ class TracesFile:
 
     def _send(self, export: FileExport) -> None:
         request = export.request
-        receipt = screen_spans(request) if isinstance(request, ExportTraceServiceRequest) else screen_logs(request)
+        receipt = (
+            drop_invalid_spans(request) if isinstance(request, ExportTraceServiceRequest) else drop_other_logs(request)
+        )
         if receipt.rejected:
             self._report.refuse(BadRow(export.line, f"spans refused: {receipt.rejected}, for an {receipt.reason}"))
         if receipt.accepted:

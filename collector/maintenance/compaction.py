@@ -67,7 +67,7 @@ def _compact(store: Store, kind: DataKind) -> bool:
 
 
 def _measure(store: Store, names: list[str]) -> None:
-    with integrity.reading(store, names), store.files.connect(threads=1) as connection:
+    with integrity.detect_damage(store, names), store.files.connect(threads=1) as connection:
         sizes = measure(store, connection, names)
     with store.catalog.write() as db:
         for name, size in sizes.items():

@@ -68,7 +68,7 @@ def _needed_raw(store: Store) -> set[str]:
 def _cut(store: Store, kind: DataKind, file: LiveFile, cutoff: datetime) -> None:
     old = f"{AGE[kind]} < {duckdb_engine.literal(cutoff.isoformat())}::TIMESTAMPTZ"
     columns = "trace_id, batch, NULL" if kind == "raw" else "unnest(trace_ids), batch, id"
-    with integrity.reading(store, [file.name]), store.files.connect(threads=1) as connection:
+    with integrity.detect_damage(store, [file.name]), store.files.connect(threads=1) as connection:
         source = store.files.source([file.name])
         dropped = connection.execute(f"SELECT DISTINCT * FROM (SELECT {columns} FROM {source} WHERE {old})").fetchall()
         staying = set()

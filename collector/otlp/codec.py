@@ -17,8 +17,8 @@ from collector.common.decode_cost import check_json
 from schemas.errors import MalformedError, TooLargeError
 from schemas.jsontext import Json, loads
 
-Signal: TypeAlias = Literal["traces", "logs"]
-ExportRequest: TypeAlias = ExportTraceServiceRequest | ExportLogsServiceRequest
+OtlpSignal: TypeAlias = Literal["traces", "logs"]
+OtlpRequest: TypeAlias = ExportTraceServiceRequest | ExportLogsServiceRequest
 
 _NESTING = ("resourceSpans", "scopeSpans", "spans", "links", "resourceLogs", "scopeLogs", "logRecords")
 _NESTING_SNAKE = ("resource_spans", "scope_spans", "resource_logs", "scope_logs", "log_records")
@@ -29,11 +29,11 @@ _UNREADABLE_ID = "AA=="  # of no valid length, so that the record is refused and
 MAX_RECORDS = 200_000  # the OpenTelemetry Collector sends 8,192 by default
 
 
-def new_request(signal: Signal) -> ExportRequest:
+def new_request(signal: OtlpSignal) -> OtlpRequest:
     return ExportTraceServiceRequest() if signal == "traces" else ExportLogsServiceRequest()
 
 
-def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
+def from_protobuf(signal: OtlpSignal, body: bytes) -> OtlpRequest:
     request = new_request(signal)
     try:
         request.ParseFromString(body)
@@ -42,11 +42,11 @@ def from_protobuf(signal: Signal, body: bytes) -> ExportRequest:
     return request
 
 
-def not_protobuf(signal: Signal) -> MalformedError:
+def not_protobuf(signal: OtlpSignal) -> MalformedError:
     return MalformedError(f"the body is not a protobuf {new_request(signal).DESCRIPTOR.name}, or is nested too deep")
 
 
-def from_json(signal: Signal, body: bytes) -> ExportRequest:
+def from_json(signal: OtlpSignal, body: bytes) -> OtlpRequest:
     check_json(body)
     try:
         return from_document(signal, loads(body))
@@ -54,7 +54,7 @@ def from_json(signal: Signal, body: bytes) -> ExportRequest:
         raise MalformedError(f"the body is not valid JSON: {error}") from None
 
 
-def from_document(signal: Signal, document: Json) -> ExportRequest:
+def from_document(signal: OtlpSignal, document: Json) -> OtlpRequest:
     """Read parsed OTLP/JSON. Its ids are rewritten in place."""
     if not isinstance(document, dict):
         raise MalformedError("an OTLP/JSON request is one object, with resourceSpans or resourceLogs")

@@ -38,7 +38,9 @@ class RequestScan(NamedTuple):
     picked: set[Encoded]  # each a KeyValue
 
 
-def scan_request(signal: codec.Signal, body: bytes, wanted: Callable[[str], object] = lambda _: False) -> RequestScan:
+def scan_request(
+    signal: codec.OtlpSignal, body: bytes, wanted: Callable[[str], object] = lambda _: False
+) -> RequestScan:
     """Raises TooLargeError as soon as the request is known to be past a limit."""
     tally = _Tally(len(body), wanted)
     try:

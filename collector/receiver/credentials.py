@@ -15,7 +15,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from collector.common.decode_cost import check_json
 from collector.common.redaction.context import words
 from collector.common.redaction.credentials import is_credential, may_hold, name_at, replace_credentials, role_of
-from collector.otlp.codec import ExportRequest
+from collector.otlp.codec import OtlpRequest
 from collector.otlp.records import attribute_lists, is_one_of
 from collector.otlp.scanner import Encoded
 from schemas.errors import TooLargeError
@@ -68,7 +68,7 @@ class CredentialFilter:
         """Whether there may be a credential in some encoded attributes. It saves a walk through all the others."""
         return any((self._recent if len(each) < _CACHED_BYTES else self._holds)(each) for each in attributes)
 
-    def remove(self, request: ExportRequest) -> None:
+    def remove(self, request: OtlpRequest) -> None:
         for pairs in attribute_lists(request):
             for pair in pairs[:]:
                 self._remove(pair.key, pair.value)

@@ -17,7 +17,7 @@ from collector.common.http.server import Address, Tls, listen
 from collector.otlp import codec
 from collector.receiver.receiver import ExportFunction, export_response
 
-_SERVICES: Mapping[str, codec.Signal | None] = {
+_SERVICES: Mapping[str, codec.OtlpSignal | None] = {
     "trace.v1.TraceService": "traces",
     "logs.v1.LogsService": "logs",
     "metrics.v1.MetricsService": None,
@@ -51,7 +51,7 @@ def serve_grpc(
     pending = _PendingCalls(_MOST_WAITING)
 
     # Read as a stream of one, so that a call is seen, and can be refused, before its message has arrived.
-    def handle(signal: codec.Signal | None, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+    def handle(signal: codec.OtlpSignal | None, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         try:
             if admit:
                 admit({key: value for key, value in context.invocation_metadata() if isinstance(value, str)})

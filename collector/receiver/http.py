@@ -34,12 +34,12 @@ def _reply(request: Request, message: Message, status: int = 200) -> Response:
 
 
 def otlp_routes(export: ExportFunction, limit_bytes: int) -> Sequence[Route]:
-    def handle(signal: codec.Signal, kind: str, body: bytes) -> Message:
+    def handle(signal: codec.OtlpSignal, kind: str, body: bytes) -> Message:
         if kind == JSON:
             body = codec.from_json(signal, body or b"{}").SerializeToString()
         return export_response(signal, export(signal, body))
 
-    async def receive(request: Request, signal: codec.Signal | None) -> Response:
+    async def receive(request: Request, signal: codec.OtlpSignal | None) -> Response:
         kind = _media_type(request)
         if kind not in (PROTOBUF, JSON):
             raise UnsupportedTypeError(f"Content-Type must be {PROTOBUF} or {JSON}")
@@ -47,7 +47,7 @@ def otlp_routes(export: ExportFunction, limit_bytes: int) -> Sequence[Route]:
         # An empty message is also the whole of a successful answer to metrics.
         return _reply(request, await run_in_threadpool(handle, signal, kind, body) if signal else Status())
 
-    signals: dict[str, codec.Signal | None] = {"traces": "traces", "logs": "logs", "metrics": None}
+    signals: dict[str, codec.OtlpSignal | None] = {"traces": "traces", "logs": "logs", "metrics": None}
     return [
         Route(f"{prefix}/v1/{name}", partial(receive, signal=signal), methods=["POST"])
         for prefix in _PREFIXES

@@ -13,12 +13,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from collector.otlp.codec import ExportRequest, Signal, from_protobuf
+from collector.otlp.codec import OtlpRequest, OtlpSignal, from_protobuf
 from collector.otlp.scanner import scan_request
 from collector.receiver.credentials import CredentialFilter
-from collector.receiver.limits import estimate_memory
 from collector.receiver.scrubber import make_scrubber
-from collector.receiver.validation import Receipt, screen_logs, screen_spans
+from collector.receiver.validation import Receipt, drop_invalid_spans, drop_other_logs, estimate_memory
 from collector.store import Store
 from collector.store.database import chunks
 from collector.store.inbox import EntryKind
@@ -31,7 +30,7 @@ _SPARE_BYTES = 64 << 20  # left for the worker, which must write before it can f
 log = logging.getLogger(__name__)
 
 
-ExportFunction: TypeAlias = Callable[[Signal, bytes], Receipt]  # takes a request as protobuf
+ExportFunction: TypeAlias = Callable[[OtlpSignal, bytes], Receipt]  # takes a request as protobuf
 
 
 class Receiver:
@@ -43,13 +42,15 @@ class Receiver:
         self._scrubber = make_scrubber(store)
         self._credentials = CredentialFilter(store.settings.normalize)
 
-    def export(self, signal: Signal, given: bytes | ExportRequest) -> Receipt:
+    def export(self, signal: OtlpSignal, given: bytes | OtlpRequest) -> Receipt:
         """What is given as protobuf is kept as it came, unless something has to be taken out of it."""
         body = given if isinstance(given, bytes) else given.SerializeToString()
         cost, suspects = scan_request(signal, body, self._credentials.suspects)
         request = from_protobuf(signal, body)
         weight = cost + estimate_memory(request)
-        receipt = screen_spans(request) if isinstance(request, ExportTraceServiceRequest) else screen_logs(request)
+        receipt = (
+            drop_invalid_spans(request) if isinstance(request, ExportTraceServiceRequest) else drop_other_logs(request)
+        )
         if receipt.rejected:
             # Most exporters never read a partial success.
             log.warning("%d spans refused: %s", receipt.rejected, receipt.reason)
@@ -94,7 +95,7 @@ class Receiver:
         self.accepted[kind] += count
 
 
-def export_response(signal: Signal, receipt: Receipt) -> Message:
+def export_response(signal: OtlpSignal, receipt: Receipt) -> Message:
     if signal == "logs":
         return ExportLogsServiceResponse()
     answer = ExportTraceServiceResponse()

@@ -11,7 +11,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from collector.common.decode_cost import check_json
 from collector.common.redaction.detection import find
-from collector.otlp.codec import ExportRequest
+from collector.otlp.codec import OtlpRequest
 from collector.otlp.records import attribute_lists, decode_value
 from collector.store import Store
 from collector.store.state import marking_key
@@ -35,7 +35,7 @@ class Scrubber:
         self._has_fields = bool(settings.fields)
         self._recent = lru_cache(2048)(self._scrub_text)  # history is resent with every call
 
-    def request(self, request: ExportRequest) -> None:
+    def request(self, request: OtlpRequest) -> None:
         for pairs in attribute_lists(request):
             self._attributes(pairs)
         if isinstance(request, ExportTraceServiceRequest):

@@ -1,14 +1,21 @@
-"""Takes out of a request the records that cannot be kept, and leaves their neighbours."""
+"""Takes out of a request the records that cannot be kept, and refuses one that would cost the worker too much."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from collector.otlp.records import Emitter, Log, is_valid_id
+from collector.otlp.codec import OtlpRequest
+from collector.otlp.records import Emitter, Log, by_resource, is_valid_id
+from schemas.errors import TooLargeError
 
 _HINT = "ids are 16 bytes (trace) and 8 bytes (span), not all zeros, and hex in JSON"
+
+MAX_REPEATED_MIB = 256
+
+_BYTES_A_RECORD = 1000  # in memory, however small it was on the wire
 
 
 class Receipt(NamedTuple):
@@ -27,7 +34,7 @@ def _problem(span: Span) -> str | None:
     return None if len(span.parent_span_id) in (0, 8) else "parent span id"
 
 
-def screen_spans(request: ExportTraceServiceRequest) -> Receipt:
+def drop_invalid_spans(request: ExportTraceServiceRequest) -> Receipt:
     """Remove the spans whose ids are invalid."""
     accepted, problems = 0, []
     for group in request.resource_spans:
@@ -42,7 +49,7 @@ def screen_spans(request: ExportTraceServiceRequest) -> Receipt:
     return Receipt(accepted, len(problems), reason)
 
 
-def screen_logs(request: ExportLogsServiceRequest) -> Receipt:
+def drop_other_logs(request: ExportLogsServiceRequest) -> Receipt:
     """An application's ordinary logs are accepted and discarded, as metrics are."""
     accepted, emitter = 0, Emitter(b"", b"")
     for group in request.resource_logs:
@@ -58,3 +65,28 @@ def screen_logs(request: ExportLogsServiceRequest) -> Receipt:
             scoped.log_records.extend(kept)
             accepted += len(kept)
     return Receipt(accepted)
+
+
+def estimate_memory(request: OtlpRequest) -> int:
+    """In bytes, leaving out the records' own. Raises TooLargeError if one request is more than the worker can take."""
+    records = repeated = 0
+    for count, shared_bytes in _scopes(request):
+        records += count or 1
+        repeated += (count or 1) * shared_bytes
+        if repeated > MAX_REPEATED_MIB << 20:
+            raise TooLargeError(
+                f"the resource and scope, counted once for each record, are over the limit of {MAX_REPEATED_MIB} MiB; "
+                "send smaller batches or fewer resource attributes"
+            )
+    return repeated + records * _BYTES_A_RECORD
+
+
+def _scopes(request: OtlpRequest) -> Iterator[tuple[int, int]]:
+    """How many records each scope has, and the size of what they share. A resource with none counts as one."""
+    for resource, scopes in by_resource(request):
+        size, empty = resource.ByteSize(), True
+        for scope, records in scopes:
+            empty = False
+            yield len(records), size + scope.ByteSize()
+        if empty:
+            yield 0, size

@@ -50,8 +50,8 @@ class Store:
         """
         from collector.store import views
 
-        now = views.contents(self)
-        with integrity.reading(self), self.files.connect() as connection:
+        now = views.current_files(self)
+        with integrity.detect_damage(self), self.files.connect() as connection:
             (views.create if public else views.create_internal)(connection, now)
             yield connection
 

@@ -128,7 +128,7 @@ def split_shared_ids(source: str) -> str:
         FROM placed QUALIFY min(root) OVER (PARTITION BY label) <> max(root) OVER (PARTITION BY label)"""
 
 
-def keyed(source: str, splits: str | None = None) -> str:
+def with_keys(source: str, splits: str | None = None) -> str:
     """SQL for the rows of `source` with their `conversation_key`, and whether their id is a `shared_id`.
 
     `splits` holds the result of `split_shared_ids`, if that is at hand.
@@ -139,7 +139,7 @@ def keyed(source: str, splits: str | None = None) -> str:
         FROM {source} t LEFT JOIN {splits or f"({split_shared_ids(source)})"} s ON s.id = t.id"""
 
 
-KEYS_OF_TURNS = f"SELECT id, conversation_key FROM ({keyed('turns')})"
+KEYS_OF_TURNS = f"SELECT id, conversation_key FROM ({with_keys('turns')})"
 
 
 def group(turns: Iterable[Trajectory]) -> dict[str, str]:

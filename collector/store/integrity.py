@@ -107,7 +107,7 @@ def verify(store: Store, names: Collection[str]) -> None:
 
 
 @contextmanager
-def reading(store: Store, names: Collection[str] | None = None) -> Iterator[None]:
+def detect_damage(store: Store, names: Collection[str] | None = None) -> Iterator[None]:
     """If the block fails as it would on a damaged file, verify these files, or else those of the views."""
     import duckdb
     from google.protobuf.message import DecodeError

@@ -29,7 +29,7 @@ MENDED = "mended"  # when a damaged copy or views file was last written again, a
 _VIEWS_SHA256 = "views:sha256"
 
 log = logging.getLogger(__name__)
-touch = state.mark_changed
+mark_changed = state.mark_changed
 
 
 def views_are_intact(store: Store, marked: Mapping[str, str]) -> bool:
@@ -90,9 +90,9 @@ def _note_mended(db: Connection, name: str) -> None:
 def _write_views(store: Store) -> None:
     from collector.store import views
 
-    now = views.contents(store)
+    now = views.current_files(store)
     with (
-        integrity.reading(store),
+        integrity.detect_damage(store),
         store.files.connect(threads=1) as connection,
         new_database(connection, store.views_file, _empty_views()),
     ):

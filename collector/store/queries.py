@@ -38,10 +38,10 @@ def trajectories(store: Store, selection: Selection, without: Collection[str] = 
 def by_ids(store: Store, ids: Iterable[str], without: Collection[str] = ()) -> list[Trajectory]:
     """The trajectories that now have these ids, in start order."""
     with store.query(public=False) as connection:
-        return list(_fetch(connection, only(connection, ids), [], without))
+        return list(_fetch(connection, ids_condition(connection, ids), [], without))
 
 
-def only(connection: DuckDBPyConnection, ids: Iterable[str]) -> str:
+def ids_condition(connection: DuckDBPyConnection, ids: Iterable[str]) -> str:
     """SQL that holds for these trajectories. It names their times, by which DuckDB skips row groups as ids cannot."""
     among = _among("id", ids)
     times = connection.execute(f"SELECT DISTINCT started_at::VARCHAR FROM internal.trajectories WHERE {among}")
@@ -65,26 +65,26 @@ def find(store: Store, reference: str) -> Trajectory | None:
     return next((run for run in runs if anchor.span_id in run.span_ids), runs[-1] if runs else None)
 
 
-class Outline(NamedTuple):
+class ConversationOutline(NamedTuple):
     """A conversation's key, and the ids of its turns in start order."""
 
     key: str
     ids: list[str]
 
 
-def outlines(store: Store, turns: Sequence[Trajectory]) -> list[Outline]:
+def outlines(store: Store, turns: Sequence[Trajectory]) -> list[ConversationOutline]:
     """The conversation that each turn is in."""
-    found: dict[str, Outline] = {}
+    found: dict[str, ConversationOutline] = {}
     if named := {turn.conversation_id for turn in turns if turn.conversation_id}:
         marks = ", ".join(f"${place + 1}" for place in range(len(named)))  # an id may hold a NUL, which SQL text cannot
         source = f"(FROM internal.trajectories WHERE conversation_id IN ({marks}))"
         query = f"""
-            SELECT conversation_key, list(id ORDER BY started_at, id) FROM ({conversations.keyed(source)})
+            SELECT conversation_key, list(id ORDER BY started_at, id) FROM ({conversations.with_keys(source)})
             GROUP BY service, conversation_key HAVING bool_or({_among("id", (turn.id for turn in turns))})"""
         with store.query(public=False) as connection:
-            for outline in map(Outline._make, connection.execute(query, list(named)).fetchall()):
+            for outline in map(ConversationOutline._make, connection.execute(query, list(named)).fetchall()):
                 found |= dict.fromkeys(outline.ids, outline)
-    return [found.get(turn.id) or Outline(turn.id, [turn.id]) for turn in turns]
+    return [found.get(turn.id) or ConversationOutline(turn.id, [turn.id]) for turn in turns]
 
 
 def conversation(store: Store, turn: Trajectory) -> list[Trajectory]:

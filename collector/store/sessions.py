@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import delete, insert, select
 
 from collector.store import Store
-from collector.store.tables.web import sessions
+from collector.store.tables.queue import sessions
 
 MOST_SESSIONS = 10_000  # beyond this, the oldest end
 

@@ -133,7 +133,7 @@ def message_digest(conversation_id: str, service: str, text: str = "") -> str:
     return digest("said", text.strip(), digest("conversation", conversation_id, service))
 
 
-class Claims(NamedTuple):
+class Erasable(NamedTuple):
     """The digests by which something is erased. A user's or a conversation's tombstone covers what came before it."""
 
     always: Sequence[str]
@@ -184,22 +184,22 @@ def user_digests(*user_ids: str | None) -> list[str]:
     return [digest("user", user_id) for user_id in user_ids if user_id]
 
 
-def of_run(run: RunIdentity, arrived_at: datetime | None = None) -> Claims:
+def of_run(run: RunIdentity, arrived_at: datetime | None = None) -> Erasable:
     traces = [digest("trace", id_) for id_ in run.trace_ids]
     at = min(run.started_at, arrived_at or run.started_at)
-    return Claims(traces, user_digests(run.user_id), conversation_keys(run.conversation_id, run.service), at)
+    return Erasable(traces, user_digests(run.user_id), conversation_keys(run.conversation_id, run.service), at)
 
 
-def of_vote(vote: Feedback) -> Claims:
+def of_vote(vote: Feedback) -> Erasable:
     targets: dict[TombstoneKind, str | None] = {"trace": vote.trace_id, "response": vote.response_id}
     targets["span"] = None if vote.trace_id else vote.span_id
     always = [digest("vote", vote.id), *(digest(kind, value) for kind, value in targets.items() if value)]
     conversations = conversation_keys(vote.conversation_id, vote.service)
     at = min(vote.given_at, vote.received_at)
-    return Claims(always, user_digests(vote.user_id), conversations, at, untargeted=not any(targets.values()))
+    return Erasable(always, user_digests(vote.user_id), conversations, at, untargeted=not any(targets.values()))
 
 
-def covered(db: Connection, erasable: Iterable[Claims]) -> set[int]:
+def covered(db: Connection, erasable: Iterable[Erasable]) -> set[int]:
     """The positions of the items that a tombstone covers."""
     if not _any(db):
         return set()

@@ -37,7 +37,7 @@ _PARSED = (
 _TYPED = ", ".join(f"{name}::JSON AS {name}" for name, kind in rows.FIELDS.items() if kind == "JSON")
 _STORED = {name: "VARCHAR" if kind == "JSON" else kind for name, kind in rows.LAYOUT.items()}
 _SPLITS = {"id": "VARCHAR", "conversation_key": "VARCHAR"}
-_KEYED = conversations.keyed("internal.rated", "internal.splits")
+_KEYED = conversations.with_keys("internal.rated", "internal.splits")
 
 # min() puts 'negative' before 'positive': any negative vote that stands decides.
 _INTERNAL = """
@@ -84,7 +84,7 @@ PUBLIC = {
 }
 
 
-class Contents(NamedTuple):
+class ViewFiles(NamedTuple):
     """The exact files of one moment. A glob could see a file twice, or not at all, while others are swapped."""
 
     trajectories: list[str]
@@ -93,24 +93,24 @@ class Contents(NamedTuple):
     superseded: list[tuple[int, str]]
 
 
-def contents(store: Store) -> Contents:
+def current_files(store: Store) -> ViewFiles:
     """The files that the views should read now, without those that are damaged."""
     with store.catalog.read() as db:
         names = [files.live(db, "trajectories"), files.live(db, "feedback"), files.live(db, "cases")]
         replaced = [(batch, trace_id) for batch, trace_id in db.execute(select(superseded))]
     damaged = integrity.damaged(store, integrity.VIEWED)
     trajectories, feedback, cases = ([store.files.location(n) for n in kind if n not in damaged] for kind in names)
-    return Contents(trajectories, feedback, cases, replaced)
+    return ViewFiles(trajectories, feedback, cases, replaced)
 
 
-def create(connection: DuckDBPyConnection, now: Contents) -> None:
+def create(connection: DuckDBPyConnection, now: ViewFiles) -> None:
     create_empty(connection)
     point_at(connection, now)
 
 
 def create_empty(connection: DuckDBPyConnection) -> None:
     """Making a view plans all that it reads, and opens those files. So the views are made over no files at first."""
-    create_internal(connection, Contents([], [], [], []))
+    create_internal(connection, ViewFiles([], [], [], []))
     connection.execute(f"CREATE VIEW internal.splits AS SELECT * FROM {_source([], _SPLITS)}")
     connection.execute(f"CREATE VIEW internal.turns AS {_KEYED}")
     connection.execute("".join(f"CREATE VIEW {name} AS {query};" for name, query in PUBLIC.items()))
@@ -119,14 +119,14 @@ def create_empty(connection: DuckDBPyConnection) -> None:
     )
 
 
-def create_internal(connection: DuckDBPyConnection, now: Contents) -> None:
+def create_internal(connection: DuckDBPyConnection, now: ViewFiles) -> None:
     """Only the views in the schema `internal`, which are much quicker to make."""
     connection.execute("CREATE SCHEMA internal")
     point_at(connection, now)
     connection.execute(_INTERNAL)
 
 
-def point_at(connection: DuckDBPyConnection, now: Contents) -> None:
+def point_at(connection: DuckDBPyConnection, now: ViewFiles) -> None:
     """Have the views read these files."""
     runs = f"SELECT * EXCLUDE (batch) FROM {_source(now.trajectories, _STORED)} t"
     if now.superseded:

@@ -47,7 +47,7 @@ def save(db: Connection, votes: Sequence[Feedback], settings: FeedbackSettings) 
     for chunk in chunks(enumerate(votes)):
         present, changed = _stored(db, {vote.id for _, vote in chunk}), {}
         for position, given in chunk:
-            vote = told_apart(given, present.get(given.id))
+            vote = with_distinct_id(given, present.get(given.id))
             if vote.id != given.id and vote.id not in present:
                 present |= _stored(db, [vote.id])
             if kept := _replacement(present.get(vote.id), vote):
@@ -59,7 +59,7 @@ def save(db: Connection, votes: Sequence[Feedback], settings: FeedbackSettings) 
             state.mark_changed(db, "feedback")
 
 
-def told_apart(vote: Feedback, holder: Feedback | None) -> Feedback:
+def with_distinct_id(vote: Feedback, holder: Feedback | None) -> Feedback:
     """The vote, under an id of its own if the one that holds its id is another user's or has another target."""
     if holder is None:
         return vote
@@ -193,7 +193,7 @@ def _candidates(
         runs = f"SELECT {_TARGETS[field]} AS key, {columns}, NULL FROM internal.trajectories"
         if field == "conversation_id":
             named = "(FROM internal.trajectories WHERE conversation_id IN (SELECT key FROM wanted))"
-            runs = f"SELECT conversation_id AS key, {columns}, conversation_key FROM ({conversations.keyed(named)})"
+            runs = f"SELECT conversation_id AS key, {columns}, conversation_key FROM ({conversations.with_keys(named)})"
         query = f"SELECT * FROM ({runs}) SEMI JOIN wanted USING (key) ORDER BY started, id"
         for key, *turn in connection.execute(query).fetchall():
             turns[key].append(MatchedTurn(*turn))

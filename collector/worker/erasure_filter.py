@@ -13,7 +13,7 @@ from collector.maintenance.erasure.mentions import MentionReader, Mentions, star
 from collector.maintenance.erasure.related_turns import history_texts
 from collector.otlp.records import Log, RawTrace, Span
 from collector.store import Store, parquet, tombstones
-from collector.store.tombstones import Claims, Tombstones, digest
+from collector.store.tombstones import Erasable, Tombstones, digest
 from schemas.trajectory import Trajectory
 
 _Conversation = tuple[str, str]  # a service and a conversation id
@@ -87,7 +87,7 @@ class ErasureFilter:
         self._decide_runs(list(zip(runs, of_runs, strict=True)), hints, erased_at)
 
     def _decide_runs(
-        self, runs: Sequence[tuple[Trajectory, Claims]], hints: set[str], erased_at: dict[str, datetime]
+        self, runs: Sequence[tuple[Trajectory, Erasable]], hints: set[str], erased_at: dict[str, datetime]
     ) -> None:
         suspect = {run.id: self._erased_texts(run, erasable, erased_at) for run, erasable in runs}
         doubtful = [
@@ -120,7 +120,7 @@ class ErasureFilter:
                 session = digest("session", run.conversation_id or "")
                 self._notes.update(digest("reopened", key) for key in (*closed, session))
 
-    def _erased_texts(self, run: Trajectory, erasable: Claims, erased_at: Tombstones) -> set[str]:
+    def _erased_texts(self, run: Trajectory, erasable: Erasable, erased_at: Tombstones) -> set[str]:
         """The messages of its history that may be erased ones."""
         if not (run.conversation_id and run.history):
             return set()

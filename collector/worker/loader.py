@@ -80,7 +80,7 @@ class TraceLoader:
         damaged = integrity.check_named(self._store, set(names.values()))
         names = {batch: name for batch, name in names.items() if name not in damaged}
         sound = sorted(set(names.values()))
-        with integrity.reading(self._store, sound):
+        with integrity.detect_damage(self._store, sound):
             rows = raw.read(self._store.files, sound, numbers) if sound else {}
         for trace in wanted:
             # Part of a trace is better than nothing, but not better than the trajectory made from all of it.

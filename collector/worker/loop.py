@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from collector.common.logs import describe_fault
-from collector.maintenance import routine
+from collector.maintenance import upkeep
 from collector.store import Store, integrity, state, votes
 from collector.store.inbox import InboxBatch
 from collector.store.publisher import publish, views_are_intact
@@ -104,7 +104,7 @@ class Worker:
                 return False
             # Set first, so that upkeep which keeps failing does not slow ingest.
             due, self._upkeep_at = self._upkeep_at, time.monotonic() + self._settings.upkeep_seconds
-            if routine.step(self._store):
+            if upkeep.step(self._store):
                 self._upkeep_at = due
                 return True
             integrity.reread_once(self._store)

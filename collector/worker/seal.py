@@ -16,8 +16,7 @@ from collector.store import Store, dirty, files, raw, tombstones, votes
 from collector.store.inbox import InboxEntry
 from collector.worker.progress import note_progress
 from schemas.feedback import Feedback
-
-TRIAL_ATTRIBUTE = "failmine.trial"
+from schemas.trial import TRIAL_ATTRIBUTE
 
 _VOTES = TypeAdapter(list[Feedback])
 

@@ -133,7 +133,7 @@ def analyze_window(
     With `on_fault`, a broken signal of the team's own does not stop it.
     """
     settings = settings or store.settings.mining
-    window, contents = SqlWindow.of(selection, settings, compare, earlier), views.contents(store)
+    window, contents = SqlWindow.of(selection, settings, compare, earlier), views.current_files(store)
     matches = custom.matches(store, contents, window.turns_from(window.previous), on_fault)
     with connect(store, contents) as connection:
         reader = ConversationReader(store, contents, connection, settings, matches)

@@ -47,7 +47,7 @@ def _load_turns(
     first, last = min(it.began for it in conversations) - 1, max(it.ended for it in conversations) + 1
     where = f"started_at BETWEEN to_timestamp({first}) AND to_timestamp({last})"
     if len(wanted) <= FEW_TURNS:
-        where = queries.only(connection, (turn for turn, _, _ in wanted))
+        where = queries.ids_condition(connection, (turn for turn, _, _ in wanted))
     connection.execute(f"""
         SELECT owner, place, {", ".join(_EXPRESSIONS.get(name, name) for name in _COLUMNS)}
         FROM internal.trajectories JOIN wanted USING (id) WHERE {where}
@@ -144,9 +144,9 @@ class _Task(NamedTuple):
 
 
 @contextmanager
-def connect(store: Store, contents: views.Contents) -> Iterator[DuckDBPyConnection]:
+def connect(store: Store, contents: views.ViewFiles) -> Iterator[DuckDBPyConnection]:
     """The views of one moment, so that a task reads the very turns that were sampled."""
-    with integrity.reading(store), store.files.connect(reuse=False) as connection:
+    with integrity.detect_damage(store), store.files.connect(reuse=False) as connection:
         views.create(connection, contents)
         connection.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET preserve_insertion_order = false")
         connection.execute("SET threads = least(2, current_setting('threads'))")  # each holds a wide row group
@@ -158,7 +158,7 @@ class ConversationReader:
     """Reads conversations over a connection that `connect` made with these contents."""
 
     store: Store
-    contents: views.Contents
+    contents: views.ViewFiles
     connection: DuckDBPyConnection
     settings: MiningSettings
     matches: custom.Matches
@@ -186,6 +186,6 @@ class ConversationReader:
             yield from task_map(self.store, examine, chain([first], tasks))
 
 
-def _examine_task(contents: views.Contents, settings: MiningSettings, store: Store, task: _Task) -> Batch:
+def _examine_task(contents: views.ViewFiles, settings: MiningSettings, store: Store, task: _Task) -> Batch:
     with connect(store, contents) as connection:
         return ConversationReader(store, contents, connection, settings, task.matches).examine(task.conversations)

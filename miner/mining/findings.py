@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select
 
 from collector.store import Store
-from collector.store.tables.mining import findings
-from collector.store.tables.queue import cases
+from collector.store.tables.queue import cases, findings
 from miner.mining.conversation import Conversation
 from miner.mining.signals.builtin import detect
 from miner.tools.effects import Effects

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from sqlalchemy import case, func, select
 
 from collector.store import Store, TaskMap
-from collector.store.tables.mining import modes as mode_rows
 from collector.store.tables.queue import cases
+from collector.store.tables.queue import modes as mode_rows
 from miner.mining.analysis import ServiceAnalysis, WindowAnalysis, analyze_window
 from miner.mining.diagnosis import Diagnosis, diagnose
 from miner.mining.extract import Examined

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from collector.common.text import counted, excerpt
 from collector.store import Store, TaskMap, state
 from collector.store.database import chunks
+from collector.store.state import LAST_SAMPLE
 from collector.worker.flush import flush
 from miner.mining import backlog, explain_empty, findings
 from miner.mining.analysis import WindowAnalysis, analyze_window
@@ -21,7 +22,6 @@ from schemas.errors import ConflictError
 from schemas.mining import CaseReason, Findings, Mode
 from schemas.selection import Selection
 
-LAST_SAMPLE = "sample:last"  # a key in the catalog's state
 DRAFTED_AT_ONCE = 250
 
 

@@ -196,7 +196,7 @@ def _older_turns(connection: DuckDBPyConnection, window: SqlWindow) -> str:
     older = f"SELECT id FROM turns SEMI JOIN complaints USING (thread) WHERE started_at < {window.previous}"
     ids = [id_ for (id_,) in connection.execute(f"{older} LIMIT {FEW_TURNS + 1}").fetchall()]
     if len(ids) <= FEW_TURNS:
-        return queries.only(connection, ids)
+        return queries.ids_condition(connection, ids)
     return f"started_at >= (SELECT min(started_at) FROM complaints) - {LEAD_IN} AND id IN ({older})"
 
 

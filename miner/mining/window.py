@@ -88,7 +88,7 @@ def _turns_sql(window: SqlWindow) -> str:
         WITH every AS NOT MATERIALIZED (
             SELECT id, hash(service, conversation_key) AS thread, service, environment, conversation_id,
                 conversation_key, started_at
-            FROM ({conversations.keyed("internal.trajectories", "splits")}) WHERE {window.scope}
+            FROM ({conversations.with_keys("internal.trajectories", "splits")}) WHERE {window.scope}
         ), wanted AS (
             SELECT thread FROM every LEFT JOIN votes USING (id)
             WHERE {window.turns_from(window.memory)} OR arrived_at >= least({window.memory}, {window.backlog})

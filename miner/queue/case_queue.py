@@ -46,7 +46,7 @@ class _Frozen:
     turn_ids: list[str]
     trace_ids: list[str]
     transcript_row: dict[str, Any]
-    erasable: list[tombstones.Claims]
+    erasable: list[tombstones.Erasable]
 
 
 def enqueue(store: Store, picks: Sequence[Pick], *, by: str | None = None) -> list[Case]:

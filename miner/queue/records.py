@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from sqlalchemy import Connection, Row, select
 
 from collector.store import Store, publisher
+from collector.store.state import mark_changed
 from collector.store.tables.queue import case_revisions, cases
 from schemas.case import Case, Label, Revision
 from schemas.errors import NotFoundError, TooLargeError
@@ -19,7 +20,7 @@ def changing_cases(store: Store) -> Iterator[Connection]:
     """A transaction that changes `cases`, followed by a new copy for the published view."""
     with store.catalog.write() as db:
         yield db
-        publisher.touch(db, "cases")
+        mark_changed(db, "cases")
     publisher.publish(store)
 
 

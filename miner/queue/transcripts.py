@@ -17,7 +17,7 @@ EXCERPT = 300
 
 
 def freeze(
-    store: Store, focuses: Sequence[Trajectory], outlines: Sequence[queries.Outline] | None = None
+    store: Store, focuses: Sequence[Trajectory], outlines: Sequence[queries.ConversationOutline] | None = None
 ) -> list[Transcript]:
     """The conversation around each turn, with its standing votes, as the store has it now."""
     around = list(map(_ids_around, focuses, outlines or queries.outlines(store, focuses)))
@@ -34,12 +34,12 @@ def freeze(
     ]
 
 
-def _ids_around(focus: Trajectory, outline: queries.Outline) -> list[str]:
+def _ids_around(focus: Trajectory, outline: queries.ConversationOutline) -> list[str]:
     at = outline.ids.index(focus.id)
     return outline.ids[max(0, at - TURNS_EACH_SIDE) : at + TURNS_EACH_SIDE + 1]
 
 
-def erasable(frozen: Transcript) -> list[tombstones.Claims]:
+def erasable(frozen: Transcript) -> list[tombstones.Erasable]:
     """Checked in the transaction that stores a transcript, since an erasure may have come after it was read."""
     runs = (tombstones.of_run(tombstones.identity(turn)) for turn in frozen.turns)
     return [*runs, *map(tombstones.of_vote, frozen.feedback)]

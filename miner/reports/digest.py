@@ -63,7 +63,9 @@ class Digest(BaseModel):
 
 def _count(connection: DuckDBPyConnection, selection: Selection, *group: str) -> dict[tuple[str, ...], Traffic]:
     where, parameters = queries.condition(selection)
-    query = _COUNTS.format(group=", ".join(group), where=where, turns=conversations.keyed("internal.rated", "splits"))
+    query = _COUNTS.format(
+        group=", ".join(group), where=where, turns=conversations.with_keys("internal.rated", "splits")
+    )
     rows = connection.execute(query, parameters).fetchall()
     size = len(group)
     return {row[:size]: Traffic(**dict(zip(Traffic.model_fields, row[size:], strict=True))) for row in rows}

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from collector.worker.seal import TRIAL_ATTRIBUTE
 from miner.runner.servers import HOST, TrialSession
 from schemas.errors import FailmineError
+from schemas.trial import TRIAL_ATTRIBUTE
 
 _SCRIPTS = {".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb"}
 _FIRST_TWO_WORDS = re.compile(r"\s*([\w./-]+)(?:[ \t]+([\w./-]+))?(?=[\s;]|$)")

@@ -19,19 +19,19 @@ from starlette.routing import Route
 
 from collector.common.http.server import Address, serve_http
 from collector.normalize.normalizer import Normalizer
-from collector.otlp.codec import ExportRequest, Signal, from_protobuf
+from collector.otlp.codec import OtlpRequest, OtlpSignal, from_protobuf
 from collector.otlp.records import Log, Span, by_trace, logs_of, spans_of
 from collector.otlp.scanner import scan_request
 from collector.receiver.grpc import serve_grpc
 from collector.receiver.http import ErrorMiddleware, otlp_routes
-from collector.receiver.validation import Receipt, screen_logs, screen_spans
-from collector.worker.seal import TRIAL_ATTRIBUTE
+from collector.receiver.validation import Receipt, drop_invalid_spans, drop_other_logs
 from miner.runner.replay import http, mcp, model
 from miner.runner.replay.http import Endpoint, json_response
 from miner.runner.replay.recordings import Replay
 from schemas.errors import FailmineError, TooLargeError
 from schemas.settings.collector import NormalizeSettings
 from schemas.trajectory import Trajectory
+from schemas.trial import TRIAL_ATTRIBUTE
 
 HOST = "127.0.0.1"
 MAX_CAPTURE_MIB = 256
@@ -60,15 +60,15 @@ class SpanCapture:
         over = self._bytes > MAX_CAPTURE_MIB << 20
         return f"the agent exported more than {MAX_CAPTURE_MIB} MiB of spans in one trial" if over else None
 
-    def add(self, request: ExportRequest) -> Receipt:
+    def add(self, request: OtlpRequest) -> Receipt:
         self._bytes += request.ByteSize()
         if self.problem:
             raise TooLargeError(self.problem)
         records: list[Span | Log]
         if isinstance(request, ExportTraceServiceRequest):
-            receipt, records = screen_spans(request), list(spans_of(request))
+            receipt, records = drop_invalid_spans(request), list(spans_of(request))
         else:
-            receipt, records = screen_logs(request), list(logs_of(request))
+            receipt, records = drop_other_logs(request), list(logs_of(request))
         # An agent that builds its own resource has no mark. Another trial's mark means that a span came late.
         self._records += [
             r for r in records if r.emitter.resource.get(TRIAL_ATTRIBUTE, self._trial_id) == self._trial_id
@@ -124,7 +124,7 @@ class TrialServers:
         finally:
             self._session = None
 
-    def _export(self, signal: Signal, body: bytes) -> Receipt:
+    def _export(self, signal: OtlpSignal, body: bytes) -> Receipt:
         scan_request(signal, body)
         request = from_protobuf(signal, body)
         return session.capture.add(request) if (session := self._session) else Receipt()

@@ -42,7 +42,7 @@ def service_statuses(store: Store, duck: DuckDBPyConnection, selection: Selectio
         _add_traces(found[group.service], group)
     where, parameters = queries.condition(selection)
     duck.execute("CREATE OR REPLACE TEMP TABLE splits AS FROM internal.splits")
-    turns = f"({conversations.keyed('internal.rated', 'splits')})"
+    turns = f"({conversations.with_keys('internal.rated', 'splits')})"
     totals = f"""
         SELECT service, count(*), count(DISTINCT conversation_key), epoch(max(started_at)),
             count(*) FILTER (user_feedback = 'negative'), count(*) FILTER (user_feedback = 'positive')

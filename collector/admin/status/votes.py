@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 from pydantic import BaseModel
 
 from collector.admin.status.findings import StatusFinding
-from collector.feedback.suggested_rules import unsettled
+from collector.feedback.suggested_rules import suggest_rule
 from schemas.jsontext import loads
 from schemas.selection import Selection
 
@@ -81,7 +81,7 @@ def findings(duck: DuckDBPyConnection, selection: Selection, named: list[NameSta
         WHERE {_UNKNOWN}
         GROUP BY name ORDER BY votes DESC, name LIMIT {MAX_NAMES}"""
     for name, count, verdicts in duck.execute(unknown, parameters).fetchall():
-        group = unsettled(name, count, [loads(verdict) for verdict in verdicts])
+        group = suggest_rule(name, count, [loads(verdict) for verdict in verdicts])
         yield StatusFinding(
             code="unknown_polarity",
             message=f"Votes named {name!r} with no polarity: {count:,}. Seen: {', '.join(group.seen) or 'no score'}.",

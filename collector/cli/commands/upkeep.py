@@ -7,7 +7,7 @@ from collector.cli.options import open_store, settings_options
 @settings_options
 def command() -> None:
     """Apply retention and compact files now, as a server does every minute."""
-    from collector.maintenance import routine
+    from collector.maintenance import upkeep
     from collector.store import integrity
     from collector.worker.flush import flush
 
@@ -15,4 +15,4 @@ def command() -> None:
     while integrity.reread_once(store):
         pass
     flush(store)
-    routine.run(store)
+    upkeep.run(store)

@@ -15,7 +15,7 @@ from sqlalchemy import func, select
 from collector.common.files import open_input
 from collector.common.json_reader import BadRow
 from collector.feedback.polarity import decide
-from collector.feedback.suggested_rules import Unsettled, unsettled
+from collector.feedback.suggested_rules import SuggestedRule, suggest_rule
 from collector.importers.compression import Progress, open_content
 from collector.importers.dates import DateOrder, detect_date_order
 from collector.importers.report import FileReport
@@ -25,7 +25,7 @@ from collector.importers.votes.rows import VoteRow, is_json, json_rows, table_ro
 from collector.store import Store
 from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
-from collector.store.votes import told_apart
+from collector.store.votes import with_distinct_id
 from schemas.errors import FailmineError
 from schemas.feedback import Feedback
 from schemas.jsontext import Json
@@ -41,7 +41,7 @@ class VotesReport(FileReport):
     meanings: Counter[str] = Field(default_factory=Counter)  # by polarity, or unknown, judge, note or retracted
     unrated_rows: int = 0
     unmatched: int | None = None
-    unsettled: list[Unsettled] = Field(default_factory=list)
+    unsettled: list[SuggestedRule] = Field(default_factory=list)
 
 
 def import_votes(store: Store, path: Path, options: VoteOptions, progress: Progress | None = None) -> VotesReport:
@@ -76,7 +76,7 @@ def read_votes(
             yield vote
     except FailmineError as error:
         report.refuse(BadRow(None, str(error)))
-    report.unsettled = [unsettled(name, count, verdicts[name].values()) for name, count in counts.most_common()]
+    report.unsettled = [suggest_rule(name, count, verdicts[name].values()) for name, count in counts.most_common()]
 
 
 def _meaning(vote: Feedback, settings: FeedbackSettings) -> str:
@@ -145,7 +145,7 @@ def _last_of_each(votes: list[Feedback]) -> list[Feedback]:
     """Replaying a vote's earlier states would make it look new at each import."""
     last: dict[str, Feedback] = {}
     for given in votes:
-        vote = told_apart(given, last.get(given.id))
+        vote = with_distinct_id(given, last.get(given.id))
         earlier = last.get(vote.id)
         if earlier and earlier.timestamp and vote.timestamp and vote.timestamp < earlier.timestamp:
             continue

@@ -18,7 +18,7 @@ from collector.store import Store, duckdb_engine, files, integrity, parquet, qua
 from collector.store.database import chunks
 from collector.store.quarantine import QuarantinedEntry
 from collector.store.tables.store import batches, traces
-from collector.store.tombstones import Claims, Tombstones, digest
+from collector.store.tombstones import Erasable, Tombstones, digest
 from schemas.jsontext import Json
 
 CONTENT = ("context", "user_message", "steps", "history")  # a trajectory's fields that may hold an id
@@ -93,7 +93,7 @@ def stream_rows(
 ) -> Iterator[Sequence[Any]]:
     """The rows of a query, in which `{}` stands for the files and `wanted` is a table of these values."""
     if names:
-        with integrity.reading(store, names), store.files.connect(threads=1) as connection:
+        with integrity.detect_damage(store, names), store.files.connect(threads=1) as connection:
             connection.register("wanted", parquet.column("key", wanted))
             connection.execute(query.replace("{}", store.files.source(sorted(names)), 1))
             while rows := connection.fetchmany(256):
@@ -158,7 +158,7 @@ def covered_requests(store: Store, erased_at: Tombstones) -> set[int]:
     return found
 
 
-def _request_ids(held: QuarantinedEntry, body: bytes, reader: MentionReader) -> Iterator[Claims]:
+def _request_ids(held: QuarantinedEntry, body: bytes, reader: MentionReader) -> Iterator[Erasable]:
     found, text = Mentions(), body.decode(errors="replace")
     services: set[str | None] = {None, *_VOTE_SERVICE.findall(text)}
     if held.entry.kind == "feedback" and not held.fatal:
@@ -171,9 +171,9 @@ def _request_ids(held: QuarantinedEntry, body: bytes, reader: MentionReader) -> 
     trace_ids = {*(id_.hex() for id_ in _TRACE_ID.findall(body)), *_HEX_TRACE_ID.findall(text)}
     always = [*(digest("trace", id_) for id_ in trace_ids), *(digest("response", id_) for id_ in found.responses)]
     keys = [key for id_ in found.conversations for name in services for key in tombstones.conversation_keys(id_, name)]
-    yield Claims(always, tombstones.user_digests(*found.users), keys, held.entry.received_at)
+    yield Erasable(always, tombstones.user_digests(*found.users), keys, held.entry.received_at)
     # Its own times cannot be read, so it may be from before the erasure whenever it came.
-    yield Claims([], tombstones.user_digests(*found.users, *found.quoted, *found.tokens), [], _EVER)
+    yield Erasable([], tombstones.user_digests(*found.users, *found.quoted, *found.tokens), [], _EVER)
 
 
 def _request_attributes(body: bytes) -> Iterator[tuple[str, Json]]:

@@ -14,7 +14,7 @@ from collector.dialects.registry import DIALECTS
 from collector.feedback import from_otlp
 from collector.messages.values import identifier, parse_json_or_keep
 from collector.otlp.records import Log, Span, decode_attributes, is_one_of
-from collector.store.tombstones import Claims, Tombstones, conversation_keys, digest, user_digests
+from collector.store.tombstones import Erasable, Tombstones, conversation_keys, digest, user_digests
 from schemas.jsontext import Json
 from schemas.settings.collector import NormalizeSettings
 
@@ -61,27 +61,27 @@ class Mentions:
         own = [digest("conversation", id_, service) for id_ in self.conversations]
         return own + [digest("conversation", id_) for id_ in self.conversations & self.tokens]
 
-    def as_erasable(self, service: str, arrived_at: datetime, is_run: bool) -> Claims:
+    def as_erasable(self, service: str, arrived_at: datetime, is_run: bool) -> Erasable:
         """Of a run, only whose it is: it may link to another's run, or have the same response id."""
         at = min(self.started_at, arrived_at)
         if is_run:
-            return Claims([], user_digests(*self.users), [], at)
+            return Erasable([], user_digests(*self.users), [], at)
         always = [*(digest("trace", id_) for id_ in self.links), *(digest("response", id_) for id_ in self.responses)]
         keys = [key for id_ in self.conversations for key in conversation_keys(id_, service)]
         unusual = self.tokens if not self.users else self.tokens & self.conversations
         keys += [key for id_ in unusual for key in conversation_keys(id_, None)]
-        return Claims(always, user_digests(*self.users), keys, at)
+        return Erasable(always, user_digests(*self.users), keys, at)
 
     def erased_votes(self, received_at: datetime, erased_at: Tombstones) -> set[str]:
         """A vote may travel in the trace that it judges, which does not make that trace the voter's."""
         erasable = {
-            key: Claims([], user_digests(*ids), [], min(at, received_at)) for key, (ids, at) in self.voters.items()
+            key: Erasable([], user_digests(*ids), [], min(at, received_at)) for key, (ids, at) in self.voters.items()
         }
         return {key for key, own in erasable.items() if own.covered_by(erased_at)}
 
-    def hinted_users(self, arrived_at: datetime) -> Claims:
+    def hinted_users(self, arrived_at: datetime) -> Erasable:
         """Users that it may only speak of, as when a clerk looks up a customer."""
-        return Claims([], user_digests(*self.quoted, *self.tokens), [], min(self.started_at, arrived_at))
+        return Erasable([], user_digests(*self.quoted, *self.tokens), [], min(self.started_at, arrived_at))
 
 
 class _Field(NamedTuple):

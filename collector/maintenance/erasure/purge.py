@@ -85,7 +85,7 @@ def _unlist(trace_ids: Collection[str], held: set[int], db: Connection) -> None:
 
 
 def _trajectory_files(store: Store, found: ErasureScope) -> list[str]:
-    with integrity.reading(store), store.files.connect(threads=1) as connection:
+    with integrity.detect_damage(store), store.files.connect(threads=1) as connection:
         connection.register("erased", parquet.column("trace_id", found.trace_ids))
         query = "SELECT 1 FROM {} WHERE left(id, 32) IN (SELECT trace_id FROM erased) LIMIT 1"
         return [

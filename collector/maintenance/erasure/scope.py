@@ -17,7 +17,7 @@ from collector.store.database import chunks
 from collector.store.tables.feedback import feedback
 from collector.store.tables.queue import case_revisions, cases, unfinished_labels
 from collector.store.tables.store import traces
-from collector.store.tombstones import Claims, RunIdentity, Tombstones, digest
+from collector.store.tombstones import Erasable, RunIdentity, Tombstones, digest
 from collector.store.votes import from_columns, parse_stored
 from schemas.case import Transcript
 from schemas.feedback import Feedback
@@ -176,7 +176,7 @@ class _Finder:
                 self._take_run(run, tombstones.of_run(run, arrivals.get(run.trace_ids[0], at)))
         self._hashed = True
 
-    def _take_run(self, run: RunIdentity, erasable: Claims) -> None:
+    def _take_run(self, run: RunIdentity, erasable: Erasable) -> None:
         trace_id, key = run.trace_ids[0], erasable.conversations[-1] if erasable.conversations else None
         owner = next((self._owned[id_] for id_ in run.trace_ids if id_ in self._owned and not run.user_id), None)
         hint = None if run.user_id else self._hinted.get(trace_id)
@@ -219,7 +219,7 @@ class _Finder:
                 self._scope.vote_ids.add(row.id)
                 self._add_tombstones([digest("vote", vote.id)])
 
-    def _is_misplaced(self, vote: Feedback, erasable: Claims, turn_user: str | None) -> bool:
+    def _is_misplaced(self, vote: Feedback, erasable: Erasable, turn_user: str | None) -> bool:
         """It names a conversation id that outlives the erasure, and its voter has turns of their own under it."""
         if not (erasable.untargeted and vote.user_id and vote.user_id != turn_user):
             return False

@@ -1,6 +1,6 @@
-"""The labelling queue."""
+"""The labelling queue, what sampling keeps beside it, and who is signed in to the page."""
 
-from sqlalchemy import Column, ForeignKey, Index, Integer, LargeBinary, Table, Text, UniqueConstraint, text
+from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, LargeBinary, Table, Text, UniqueConstraint, text
 
 from collector.store.tables.base import UserKey, UserText, UtcDateTime, metadata
 
@@ -40,6 +40,27 @@ cases = Table(
         sqlite_where=text("status = 'open'"),
         postgresql_where=text("status = 'open'"),
     ),
+)
+
+
+modes = Table(
+    "modes",
+    metadata,
+    Column("mode_id", Text, primary_key=True),
+    Column("service", UserText, nullable=False),
+    Column("name", UserText, nullable=False),
+    Column("size", Integer, nullable=False),  # in the last sample that saw it
+    Column("complaints", Integer, nullable=False),
+    Column("estimated", Boolean, nullable=False),
+    Column("first_seen", UtcDateTime, nullable=False),
+    Column("last_seen", UtcDateTime, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),  # SHA-256 of the random id in the cookie
+    Column("signed_in_at", UtcDateTime, nullable=False, index=True),
 )
 
 
@@ -85,4 +106,11 @@ unfinished_labels = Table(
     Column("version", Integer, nullable=False),
     Column("content", Text, nullable=False),  # JSON
     Column("saved_at", UtcDateTime, nullable=False),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    Column("case_id", Text, ForeignKey(cases.c.case_id, ondelete="CASCADE"), primary_key=True),
+    Column("body", Text, nullable=False),  # Findings, as JSON
 )

@@ -26,7 +26,7 @@ Matches: TypeAlias = dict[str, list[Match]]  # by trajectory id
 
 
 @contextmanager
-def _sandbox(store: Store, contents: views.Contents) -> Iterator[duckdb.DuckDBPyConnection]:
+def _sandbox(store: Store, contents: views.ViewFiles) -> Iterator[duckdb.DuckDBPyConnection]:
     readable = [*contents.trajectories, *contents.feedback, *contents.cases]
     with store.files.connect(reuse=False) as connection:
         views.create(connection, contents)
@@ -63,7 +63,7 @@ def _explain(error: Exception, seconds: float) -> str:
 
 
 def matches(
-    store: Store, contents: views.Contents, where: str, on_fault: Callable[[str], None] | None = None
+    store: Store, contents: views.ViewFiles, where: str, on_fault: Callable[[str], None] | None = None
 ) -> Matches:
     """The matches among the trajectories that `where` holds for. With `on_fault`, a broken signal is left out."""
     settings = store.settings.mining

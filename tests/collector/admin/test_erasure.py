@@ -3,7 +3,7 @@ import pytest
 from collector.admin.backups import back_up
 from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.restore import restore
-from collector.maintenance import routine
+from collector.maintenance import upkeep
 from collector.receiver.receiver import Receiver
 from miner.queue import case_queue
 from schemas.case import Pick
@@ -82,7 +82,7 @@ def test_late_spans_of_an_erased_user_go_too_but_the_user_may_return(filled):
 def test_a_case_is_erased_after_retention_has_dropped_its_trajectories(filled):
     runs(filled)
     with reopened(filled, retention={"raw_days": 1e-9, "trajectory_days": 1e-9}) as limited:
-        routine.run(limited)
+        upkeep.run(limited)
     assert runs(filled) == []
     erase(filled, plan(filled, ErasureTarget(user=USER)))
     assert [case.conversation_id for case in case_queue.cases(filled)] == ["c2"]

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from collector.admin.backups import back_up
 from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.restore import restore
-from collector.maintenance import compaction, routine
+from collector.maintenance import compaction, upkeep
 from collector.receiver.receiver import Receiver
 from collector.store import queries
 from miner import schedule
@@ -95,7 +95,7 @@ def used(store, tmp_path, monkeypatch):
     assert miner("snapshot", tmp_path / "snapshot.duckdb").exit_code == 0
     back_up(store, tmp_path / "backup.tar")
     monkeypatch.setattr(compaction, "FAN_IN", 2)
-    routine.run(store)  # the files that it replaces stay, for their grace period
+    upkeep.run(store)  # the files that it replaces stay, for their grace period
     (store.folder / "spill-left").mkdir()
     (store.folder / "spill-left" / "block").write_text(SECRET)
     Receiver(store).export("traces", request(failed))
@@ -150,7 +150,7 @@ def test_a_restore_erases_a_trace_with_no_trajectory_that_only_the_backup_still_
     ingest(store, [span(trace_id("handler"), 0, {"user.id": USER, "http.body": SECRET}, 1)])
     back_up(store, tmp_path / "backup.tar")
     with reopened(store, retention={"raw_days": 1e-9}) as limited:
-        routine.run(limited)
+        upkeep.run(limited)
     erase_user(store)
     restore(store.settings, tmp_path / "backup.tar", replace=True)
     assert files_with(store.folder, SECRET) == []

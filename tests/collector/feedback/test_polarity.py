@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from collector.feedback.polarity import decide
-from collector.feedback.suggested_rules import unsettled
+from collector.feedback.suggested_rules import suggest_rule
 from schemas.feedback import Feedback
 from schemas.settings.collector import FeedbackRule, FeedbackSettings
 
@@ -92,5 +92,5 @@ def test_a_rule_that_cannot_work_is_refused(rule):
 @pytest.mark.parametrize("name", ["stars", 'odd "name".\n', "flagged"])
 @pytest.mark.parametrize("verdicts", [[1], [2, 9], [0.5, 250], ["meh", 'so "so"']])
 def test_the_suggested_rule_settles_the_votes(name, verdicts):
-    rules = tomllib.loads(unsettled(name, 2, verdicts).rule)["feedback"]["rules"]
+    rules = tomllib.loads(suggest_rule(name, 2, verdicts).rule)["feedback"]["rules"]
     assert all(read(name, verdict, rules).polarity for verdict in verdicts)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import func, select
 
-from collector.maintenance import routine
+from collector.maintenance import upkeep
 from collector.maintenance.compaction import FAN_IN, FULL_PLAIN_BYTES, to_merge
 from collector.maintenance.rewrite import LiveFile, list_files
 from collector.store import Store, files, raw
@@ -23,7 +23,7 @@ def test_compaction_changes_no_reader_s_result_and_late_spans_still_find_their_t
     ingest(store, turns[0][:1])
     before = runs(store)
     with store.query() as earlier:
-        routine.run(store)
+        upkeep.run(store)
         assert earlier.execute("SELECT count(*) FROM trajectories").fetchall() == [(FAN_IN,)]
     assert runs(store) == before
     assert [len(list_files(store, kind)) for kind in ("raw", "trajectories")] == [1, 1]
@@ -42,7 +42,7 @@ def test_replaced_files_and_old_orphans_are_deleted(tmp_path):
         old.touch()
         young.touch()
         os.utime(old, (0, 0))
-        routine.run(store)
+        upkeep.run(store)
         kinds = sorted(name.partition("/")[0] for name in store.files.listing())
         assert (kinds, young.exists()) == (["feedback", "raw", "raw", "trajectories"], True)
         assert sql(store, "SELECT count(user_feedback) FROM trajectories") == [(FAN_IN,)]

@@ -10,7 +10,7 @@ from sqlalchemy import func, select, update
 from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.status import report
 from collector.importers.otlp import key_values
-from collector.maintenance import routine
+from collector.maintenance import upkeep
 from collector.maintenance.erasure.owners import prune
 from collector.receiver.receiver import Receiver
 from collector.store import quarantine, tombstones
@@ -62,7 +62,7 @@ def under_a_gateway(spans, attributes):
 
 def expire(store, **retention):
     with reopened(store, retention=retention) as limited:
-        routine.run(limited)
+        upkeep.run(limited)
 
 
 def test_what_is_stored_goes_whatever_its_clock_says(store):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 
 from collector.admin.rebuild import rebuild
-from collector.maintenance import routine
+from collector.maintenance import upkeep
 from collector.maintenance.rewrite import list_files
 from collector.receiver.receiver import Receiver
 from collector.store.tables.store import traces
@@ -18,7 +18,7 @@ AN_INSTANT = 1e-9  # days
 
 def keep_up(store, **retention):
     with reopened(store, retention=retention, worker={"grace_minutes": 0}) as limited:
-        routine.run(limited)
+        upkeep.run(limited)
 
 
 def test_old_trajectories_go_with_their_votes_but_cases_stay(store):
@@ -76,5 +76,5 @@ def test_retention_drops_a_vote_that_found_no_turn_by_its_arrival(store):
     vote(store, trace_id=trace_id("a"), comment="came today", timestamp=now - long)
     vote(store, trace_id=trace_id("b"), comment="came long ago", timestamp=now + long, received_at=now - long)
     with reopened(store, retention={"trajectory_days": 1}) as limited:
-        routine.run(limited)
+        upkeep.run(limited)
     assert sql(store, "SELECT comment FROM feedback") == [("came today",)]

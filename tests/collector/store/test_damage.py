@@ -14,7 +14,7 @@ from collector.admin.rebuild import rebuild
 from collector.admin.restore import open_backup, restore
 from collector.admin.status.report import report_status
 from collector.cli.commands.rebuild import command
-from collector.maintenance import compaction, routine
+from collector.maintenance import compaction, upkeep
 from collector.maintenance.retention import expire_damaged
 from collector.store import Store, files, integrity
 from collector.store.tables import store as tables
@@ -100,7 +100,7 @@ def test_compaction_goes_round_a_file_that_changed_without_a_sign(filled, monkey
         stamp = filled.files.stat([name], few=True)[name].stamp
         db.execute(update(tables.files).where(tables.files.c.name == name).values(stamp=stamp))
     monkeypatch.setattr(compaction, "FAN_IN", 2)
-    routine.run(filled)
+    upkeep.run(filled)
     with filled.catalog.read() as db:
         assert (integrity.recorded(db), len(files.live(db, kind))) == ({name: "changed"}, 2)
     put_back()

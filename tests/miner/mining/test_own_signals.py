@@ -13,7 +13,7 @@ LOOKED_UP = "SELECT trajectory_id, step, 'looked up ' || (args->>'order_id') AS 
 def matches(store, sql, on_fault=None, **settings):
     mining = MiningSettings(signals={"own": {"sql": sql}}, **settings)
     store.settings = store.settings.model_copy(update={"mining": mining})
-    return custom.matches(store, views.contents(store), "true", on_fault)
+    return custom.matches(store, views.current_files(store), "true", on_fault)
 
 
 @pytest.fixture(params=["folder", "bucket"])

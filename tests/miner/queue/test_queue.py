@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from collector.store import files, publisher, queries
+from collector.store.state import mark_changed
 from miner.queue import case_queue, decisions, review, transcripts
 from schemas.errors import FailmineError, NotFoundError
 from tests.support.cases import label, pick, refund_case, refund_turns
@@ -99,7 +100,7 @@ def test_a_case_outlives_its_trajectories(store):
     case = refund_case(store)
     with store.catalog.write() as db:
         files.retire(db, files.live(db, "trajectories"))
-        publisher.touch(db, "trajectories")
+        mark_changed(db, "trajectories")
     publisher.publish(store)
     assert queries.find(store, case.trajectory_id) is None
     assert not review.refresh(store, case.case_id)

@@ -10,7 +10,7 @@ import trustme
 from sqlalchemy import func, select
 
 from collector.store import sessions
-from collector.store.tables.web import sessions as session_rows
+from collector.store.tables.queue import sessions as session_rows
 from miner.server import serve as serve_page
 from miner.web.app import application
 from miner.web.auth import COOKIE

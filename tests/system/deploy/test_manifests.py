@@ -15,8 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from collector.cli.group import Commands
 from collector.common.configuration import load_settings
 from collector.common.zstd import zstd
-from collector.server.health import LAST_SAMPLE
 from collector.store import Store, state
+from collector.store.state import LAST_SAMPLE
 from miner.server import up
 from schemas.settings import Settings
 from tests.support import traffic

@@ -12,7 +12,7 @@ import pytest
 from collector.admin.backups import back_up
 from collector.admin.restore import restore
 from collector.admin.snapshot import snapshot
-from collector.maintenance import compaction, routine
+from collector.maintenance import compaction, upkeep
 from collector.receiver.receiver import Receiver
 from collector.store import Store, files, quarantine
 from collector.worker.flush import flush
@@ -61,7 +61,7 @@ def write_everything(disk):
         squeeze(disk, lambda: flush(store), check)
     with store.catalog.read() as db:
         assert len(files.live(db, "raw")) == 2
-    squeeze(disk, lambda: routine.run(store), check)
+    squeeze(disk, lambda: upkeep.run(store), check)
     squeeze(disk, lambda: snapshot(store, disk / "snapshot.duckdb", Selection()), check)
     squeeze(disk, lambda: back_up(store, disk / "backup.tar"), check)
     squeeze(disk, lambda: restore(Settings(data=disk / "new"), disk / "backup.tar", replace=True), lambda: None)

@@ -12,7 +12,7 @@ from collector.admin.backups import back_up
 from collector.admin.erase import ErasureTarget, erase, plan
 from collector.admin.rebuild import rebuild
 from collector.admin.restore import restore
-from collector.maintenance import compaction, routine
+from collector.maintenance import compaction, upkeep
 from collector.otlp.records import spans_of
 from collector.receiver.receiver import Receiver
 from collector.store import Store, queries
@@ -93,14 +93,14 @@ class History:
 
     def compact(self):
         with patch.object(compaction, "FAN_IN", 2):
-            routine.run(self.store)
+            upkeep.run(self.store)
         self.compare()
 
     def expire(self):
         raw = self.rng.random() < 0.5
         flush(self.store)
         with self.opened(**{"raw_days": 1e-9} if raw else {"trajectory_days": 7}) as limited:
-            routine.run(limited)
+            upkeep.run(limited)
         self.model.flush()
         self.model.expire_raw() if raw else self.model.expire_trajectories()
         self.compare()
