@@ -2,7 +2,7 @@
 
 from collector.dialects.base import Dialect, Kind
 from collector.dialects.input_output import InputOutputDialect
-from collector.messages.payloads import Result, gemini_result
+from collector.messages.payloads import ToolOutput, gemini_result
 from schemas.jsontext import Json
 from schemas.trajectory import Message
 
@@ -36,10 +36,10 @@ class Adk(InputOutputDialect):
     def arguments(self) -> Json:
         return None if self._content_is_off() else super().arguments()
 
-    def result(self) -> Result | None:
+    def result(self) -> ToolOutput | None:
         return None if self._content_is_off() else gemini_result(super().result())
 
-    def output_of(self, result: Message) -> Result | None:
+    def output_of(self, result: Message) -> ToolOutput | None:
         return gemini_result(Dialect.output_of(self, result))
 
     def _content_is_off(self) -> bool:

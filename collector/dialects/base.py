@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from collector.messages.payloads import Result, tool_result
+from collector.messages.payloads import ToolOutput, read_tool_result
 from collector.messages.usage import Usage
 from collector.messages.values import identifier, text
 from collector.otlp.records import Attributes, Log, Span, decode_attributes
@@ -118,10 +118,10 @@ class Dialect:
     def finish_reason(self) -> str | None:
         return None
 
-    def output_of(self, result: Message) -> Result | None:
+    def output_of(self, result: Message) -> ToolOutput | None:
         """What a tool returned, given the message that showed it to this model call."""
-        found = tool_result(result.content)
-        return Result(found and found.output, True) if result.is_error else found
+        found = read_tool_result(result.content)
+        return ToolOutput(found and found.output, True) if result.is_error else found
 
     # Of an agent or a workflow
 
@@ -146,7 +146,7 @@ class Dialect:
     def arguments(self) -> Json:
         return None
 
-    def result(self) -> Result | None:
+    def result(self) -> ToolOutput | None:
         return None
 
 

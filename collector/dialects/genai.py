@@ -9,7 +9,7 @@ from typing import ClassVar
 from collector.dialects.base import Dialect, Kind
 from collector.messages import events, payloads
 from collector.messages.flattened import unflatten
-from collector.messages.payloads import Result
+from collector.messages.payloads import ToolOutput
 from collector.messages.prompt_cache import json_prompt
 from collector.messages.reader import read_messages
 from collector.messages.usage import Usage, usage_of
@@ -164,7 +164,7 @@ class GenAI(Dialect):
         stated = parse_json_or_keep(stated)
         return text(stated[0] if type(stated) is list and stated else stated)
 
-    def output_of(self, result: Message) -> Result | None:
+    def output_of(self, result: Message) -> ToolOutput | None:
         found = super().output_of(result)
         return payloads.gemini_result(found) if "gemini" in (self.model() or "") else found
 
@@ -189,8 +189,8 @@ class GenAI(Dialect):
             stated = mapping(next(iter(sequence(message.get("parts"))), None)).get("arguments")
         return payloads.call_inputs(parse_literal(stated))
 
-    def result(self) -> Result | None:
+    def result(self) -> ToolOutput | None:
         stated = first(self.attributes, _RESULT)
         if stated is None and "gen_ai.output.messages" in self.attributes:
             return next((self.output_of(message) for message in self.reply() or () if message.role == "tool"), None)
-        return payloads.tool_result(stated)
+        return payloads.read_tool_result(stated)

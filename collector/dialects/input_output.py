@@ -6,7 +6,7 @@ from collector.dialects.base import Kind
 from collector.dialects.genai import GenAI
 from collector.messages import payloads
 from collector.messages.langchain import as_chat_message
-from collector.messages.payloads import Result
+from collector.messages.payloads import ToolOutput
 from collector.messages.usage import Usage, read_usage
 from collector.messages.values import first, identifier, mapping, parse_literal, sequence, text
 from schemas.jsontext import Json
@@ -83,14 +83,14 @@ class InputOutputDialect(GenAI):
         return super().finish_reason() or text(self.about_response(_FINISH))
 
     def questions(self) -> list[str]:
-        return payloads.questions(self.given) if self.given else []
+        return payloads.find_user_texts(self.given) if self.given else []
 
     def answer(self) -> str | None:
-        return payloads.answer(self.returned) if self.returned else super().answer()
+        return payloads.read_answer(self.returned) if self.returned else super().answer()
 
     def arguments(self) -> Json:
         stated = first(self.attributes, self.input_keys)
         return super().arguments() if stated is None else payloads.call_inputs(parse_literal(stated))
 
-    def result(self) -> Result | None:
-        return payloads.tool_result(first(self.attributes, self.output_keys)) or super().result()
+    def result(self) -> ToolOutput | None:
+        return payloads.read_tool_result(first(self.attributes, self.output_keys)) or super().result()

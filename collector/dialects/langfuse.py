@@ -2,7 +2,7 @@
 
 from collector.dialects.base import Kind
 from collector.dialects.input_output import InputOutputDialect
-from collector.messages.payloads import nested, request_messages
+from collector.messages.payloads import nested_field, request_messages
 from collector.messages.usage import Usage, read_usage, usage_of
 from collector.messages.values import amount, count, identifier, mapping, parse_json_or_keep, sequence, text
 from schemas.jsontext import Json
@@ -59,7 +59,7 @@ class Langfuse(InputOutputDialect):
         return usage_of(sent, received, read, written)
 
     def cost(self) -> float | None:
-        return amount(nested(self.attributes.get(_AT + "cost_details"), "total"))
+        return amount(nested_field(self.attributes.get(_AT + "cost_details"), "total"))
 
     def model(self) -> str | None:
         return text(self.attributes.get(_AT + "model.name")) or super().model()

@@ -2,7 +2,7 @@
 
 from collector.dialects.base import Kind
 from collector.dialects.input_output import InputOutputDialect
-from collector.messages.payloads import Result, nested, tool_result
+from collector.messages.payloads import ToolOutput, nested_field, read_tool_result
 from collector.messages.values import mapping, text
 
 _KINDS = {"llm": Kind.MODEL, "tool": Kind.TOOL, "retriever": Kind.ASIDE, "embedding": Kind.ASIDE}
@@ -24,11 +24,11 @@ class LangSmith(InputOutputDialect):
     def agent(self) -> str | None:
         return text(self.attributes.get("langsmith.metadata.lc_agent_name"))
 
-    def result(self) -> Result | None:
+    def result(self) -> ToolOutput | None:
         if self.returned == {}:
             return None
         found = super().result()
         # What is not an object is wrapped in one.
         if found and mapping(found.output).keys() == {"output"}:
-            return tool_result(nested(found.output, "output"))
+            return read_tool_result(nested_field(found.output, "output"))
         return found

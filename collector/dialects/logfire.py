@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from collector.dialects.base import Kind
 from collector.dialects.input_output import InputOutputDialect
-from collector.messages.payloads import nested
+from collector.messages.payloads import nested_field
 from collector.messages.values import mapping, parse_json_or_keep, text
 from collector.otlp.records import Log, Span
 from schemas.jsontext import Json
@@ -67,4 +67,4 @@ class LogfireClient(InputOutputDialect):
     def kind(self) -> Kind:
         if "gen_ai.operation.name" in self.attributes:
             return super().kind()
-        return Kind.MODEL if nested(self.attributes["request_data"], "messages") else Kind.ASIDE
+        return Kind.MODEL if nested_field(self.attributes["request_data"], "messages") else Kind.ASIDE

@@ -2,7 +2,7 @@
 
 from collector.dialects.base import Kind
 from collector.dialects.input_output import InputOutputDialect
-from collector.messages.payloads import nested
+from collector.messages.payloads import nested_field
 from collector.messages.usage import Usage, read_usage
 from collector.messages.values import amount, identifier, parse_json_or_keep, text
 from schemas.jsontext import Json
@@ -35,7 +35,7 @@ class MLflow(InputOutputDialect):
         return read_usage(self._value("mlflow.chat.tokenUsage")) or super().usage()
 
     def cost(self) -> float | None:
-        return amount(nested(self.attributes.get("mlflow.llm.cost"), "total_cost"))
+        return amount(nested_field(self.attributes.get("mlflow.llm.cost"), "total_cost"))
 
     def model(self) -> str | None:
         return text(self._value("mlflow.llm.model")) or super().model()
@@ -44,7 +44,7 @@ class MLflow(InputOutputDialect):
         return text(self._value("mlflow.llm.provider"))
 
     def agent(self) -> str | None:
-        return text(nested(self.attributes.get("metadata"), "lc_agent_name"))
+        return text(nested_field(self.attributes.get("metadata"), "lc_agent_name"))
 
     def call_id(self) -> str | None:
         return identifier(self._value("tool_call_id"))

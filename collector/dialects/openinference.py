@@ -5,7 +5,7 @@ from collections import Counter
 from collector.dialects.base import Kind
 from collector.dialects.input_output import InputOutputDialect
 from collector.messages.flattened import unflatten
-from collector.messages.payloads import nested
+from collector.messages.payloads import nested_field
 from collector.messages.prompt_cache import flat_prompt
 from collector.messages.reader import read_messages
 from collector.messages.usage import Usage, usage_of
@@ -76,7 +76,11 @@ class OpenInference(InputOutputDialect):
             schemas.append(schema)
         if schemas and not self.span.proto.dropped_attributes_count:
             return tuple(schemas)
-        return super().definitions() or nested(attributes.get("llm.invocation_parameters"), "tools") or tuple(schemas)
+        return (
+            super().definitions()
+            or nested_field(attributes.get("llm.invocation_parameters"), "tools")
+            or tuple(schemas)
+        )
 
     def usage(self) -> Usage | None:
         get = self.attributes.get
@@ -102,14 +106,14 @@ class OpenInference(InputOutputDialect):
 
     def agent(self) -> str | None:
         stated = first(self.attributes, ("agent.name", "gen_ai.agent.name", "graph.node.name", "graph.node.id"))
-        return text(stated or nested(self.attributes.get("metadata"), "lc_agent_name"))
+        return text(stated or nested_field(self.attributes.get("metadata"), "lc_agent_name"))
 
     def tool(self) -> str | None:
         return text(self.attributes.get("tool.name")) or super().tool()
 
     def call_id(self) -> str | None:
         stated = first(self.attributes, ("tool.id", "tool_call.id", "gen_ai.tool.call.id"))
-        return identifier(stated or nested(self.attributes.get("metadata"), "lc_tool_call_id"))
+        return identifier(stated or nested_field(self.attributes.get("metadata"), "lc_tool_call_id"))
 
 
 def _has_arguments(messages: list[Message]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from collector.dialects.base import Kind
 from collector.dialects.genai import GenAI
 from collector.messages.events import MessageRecord
-from collector.messages.payloads import Result, answer_in_call, nested
+from collector.messages.payloads import ToolOutput, answer_in_call, nested_field
 from collector.messages.values import as_text, mapping, sequence, text
 from collector.otlp.records import Log, Span
 from schemas.jsontext import Json
@@ -39,11 +39,11 @@ class PydanticAI(GenAI):
         return [_answering(message) for message in super().reply() or ()] or None
 
     def definitions(self) -> Json:
-        return super().definitions() or nested(self.attributes.get("model_request_parameters"), "function_tools")
+        return super().definitions() or nested_field(self.attributes.get("model_request_parameters"), "function_tools")
 
-    def output_of(self, result: Message) -> Result | None:
+    def output_of(self, result: Message) -> ToolOutput | None:
         if result.content and result.content.endswith(_RETRY_PROMPT):
-            return Result(result.content.removesuffix(_RETRY_PROMPT).strip(), failed=True)
+            return ToolOutput(result.content.removesuffix(_RETRY_PROMPT).strip(), failed=True)
         return super().output_of(result)
 
     def agent(self) -> str | None:

@@ -2,7 +2,7 @@
 
 from collector.dialects.genai import GenAI
 from collector.messages.events import CHOICE
-from collector.messages.payloads import Result, tool_result
+from collector.messages.payloads import ToolOutput, read_tool_result
 from collector.messages.values import parse_literal, text
 from schemas.jsontext import Json
 
@@ -24,8 +24,8 @@ class Strands(GenAI):
         stated = self._field("gen_ai.tool.message", "content")
         return super().arguments() if stated is None else parse_literal(stated)
 
-    def result(self) -> Result | None:
-        return super().result() or tool_result(self._field(CHOICE, "message"))
+    def result(self) -> ToolOutput | None:
+        return super().result() or read_tool_result(self._field(CHOICE, "message"))
 
     def _field(self, event: str, key: str) -> Json:
         return next((body.get(key) for name, body in self.records if name == event), None)

@@ -26,7 +26,7 @@ _QUESTION = ("message", "user_message", "user_input", "question", "query", "inpu
 _ANSWER = ("final_output", "answer", "response", "output", "result", "reply", "text", "raw", "content")
 
 
-class Result(NamedTuple):
+class ToolOutput(NamedTuple):
     """What a tool returned. `failed` is the tool's own flag."""
 
     output: Json
@@ -102,7 +102,7 @@ def response_messages(response: Json) -> list[Message] | None:
     return read_messages(body if type(body) is list else [body], "assistant") or None
 
 
-def questions(inputs: Json) -> list[str]:
+def find_user_texts(inputs: Json) -> list[str]:
     """The texts among a function's inputs, one of which may be what the user said."""
     inputs = call_inputs(inputs)
     if type(inputs) is dict:
@@ -127,7 +127,7 @@ def answer_in_call(message: Message, is_answer: Callable[[str], bool]) -> Messag
     return Message(role="assistant", content=as_text(said), tool_calls=others)
 
 
-def answer(output: Json) -> str | None:
+def read_answer(output: Json) -> str | None:
     """What an agent's output says to the user, if that can be told."""
     if type(output) is dict and "outputs" in output:
         output = output["outputs"]
@@ -139,41 +139,41 @@ def answer(output: Json) -> str | None:
     return output if _is_prose(output) else None
 
 
-def tool_result(value: Json) -> Result | None:
+def read_tool_result(value: Json) -> ToolOutput | None:
     """What a tool returned, without the envelope that its framework put around it."""
     if value is None or (type(value) is str and value and not text(value)):
         return None
     output = parse_literal(value)
     if type(output) is str and output.startswith(("content=", "ToolMessage(", "status=")):
-        return _of_printed(output) or Result(output)
+        return _of_printed(output) or ToolOutput(output)
     if type(output) is list:
-        return Result(parse_literal(result_text(output))) if output and _has_text(output[0]) else Result(output)
+        return ToolOutput(parse_literal(result_text(output))) if output and _has_text(output[0]) else ToolOutput(output)
     if type(output) is not dict:
-        return Result(output)
+        return ToolOutput(output)
     inner = output["output"] if "output" in output and output.keys() <= {"output", "kwargs"} else output
     if type(inner) is dict and (message := as_chat_message(inner)) and "tool_call_id" in message:
         return _of_tool_message(message)
     if "kwargs" in output and inner is not output:
-        return Result(parse_literal(inner))
+        return ToolOutput(parse_literal(inner))
     failed = output.get("isError") is True or output.get("is_error") is True
     if "raw_output" in output and "tool_name" in output:  # LlamaIndex's ToolOutput
-        return Result(parse_literal(output["raw_output"]), failed)
+        return ToolOutput(parse_literal(output["raw_output"]), failed)
     content = output.get("content")
     if type(content) is list and content and _has_text(content[0]) and output.keys() <= _MCP_RESULT_KEYS:
-        return Result(parse_literal(result_text(content)), failed)
-    return Result(output, failed)
+        return ToolOutput(parse_literal(result_text(content)), failed)
+    return ToolOutput(output, failed)
 
 
-def _of_printed(source: str) -> Result | None:
+def _of_printed(source: str) -> ToolOutput | None:
     """LangChain's or Agno's envelope, where an instrumentation made text of it."""
     fields = (parse_repr(source) if source.startswith("ToolMessage(") else parse_model_repr(source)) or {}
     if fields.keys() >= {"status", "result", "error"}:
-        return Result(fields["error"], True) if fields["error"] else Result(parse_literal(fields["result"]))
+        return ToolOutput(fields["error"], True) if fields["error"] else ToolOutput(parse_literal(fields["result"]))
     return _of_tool_message(fields) if "tool_call_id" in fields else None
 
 
-def _of_tool_message(message: dict[str, Json]) -> Result:
-    return Result(parse_literal(result_text(message.get("content"))), message.get("status") == "error")
+def _of_tool_message(message: dict[str, Json]) -> ToolOutput:
+    return ToolOutput(parse_literal(result_text(message.get("content"))), message.get("status") == "error")
 
 
 _MCP_RESULT_KEYS = frozenset(
@@ -181,12 +181,12 @@ _MCP_RESULT_KEYS = frozenset(
 )
 
 
-def gemini_result(result: Result | None) -> Result | None:
+def gemini_result(result: ToolOutput | None) -> ToolOutput | None:
     """Gemini takes only objects, so its libraries wrap a tool's value, or its failure, in one."""
     keys = mapping(result.output).keys() if result else None
     if result and keys == {"result"}:
-        return Result(parse_literal(result.output["result"]), result.failed)
-    return Result(result.output, failed=True) if result and keys == {"error"} else result
+        return ToolOutput(parse_literal(result.output["result"]), result.failed)
+    return ToolOutput(result.output, failed=True) if result and keys == {"error"} else result
 
 
 def _has_text(block: Json) -> bool:
@@ -199,7 +199,7 @@ def _is_prose(value: Json) -> bool:
     return said is not None and not is_object_repr(said) and not said.startswith(('{"', '[{"', "{'", "[{'"))
 
 
-def nested(value: Json, key: str) -> Json:
+def nested_field(value: Json, key: str) -> Json:
     """A field of an object, which may be JSON text."""
     return mapping(parse_json_or_keep(value)).get(key) if value else None
 

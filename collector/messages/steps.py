@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from collector.messages.payloads import Result, tool_result
+from collector.messages.payloads import ToolOutput, read_tool_result
 from collector.messages.reader import name_calls
 from collector.messages.values import as_text
 from schemas.jsontext import Json
@@ -17,7 +17,7 @@ _ERROR_WORDING = re.compile(
 _MAX_ERROR_CHARS = 2000
 
 
-def tool_error_message(result: Result) -> str | None:
+def tool_error_message(result: ToolOutput) -> str | None:
     """The error in a result: one that is flagged, or text that opens as errors do."""
     output = result.output
     if result.failed and type(output) is dict and output.get("error"):
@@ -78,8 +78,8 @@ def steps_of(messages: list[Message]) -> list[Step]:
             steps.append(LlmStep(content=message.content, tool_calls=calls))
         elif message.role == "tool" and waiting.get(message.call_id):
             call = waiting[message.call_id].pop()
-            output, failed = tool_result(message.content) or Result(None)
+            output, failed = read_tool_result(message.content) or ToolOutput(None)
             failed = failed or bool(message.is_error) or (message.content or "").startswith("Error")
-            error = tool_error_message(Result(output, failed))
+            error = tool_error_message(ToolOutput(output, failed))
             steps.append(ToolResultStep(call_id=call.id, name=call.name, output=output, error=error))
     return steps

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from collector.dialects.base import UNEXPLAINED, Dialect, Kind
-from collector.messages.payloads import Result
+from collector.messages.payloads import ToolOutput
 from collector.normalize.tree import SpanNode, by_time
 from schemas.jsontext import Json
 from schemas.trajectory import Message, ToolCall
@@ -98,7 +98,7 @@ class Execution(SpanGroup):
     def arguments(self) -> Json:
         return next((found for node in self.nodes if (found := node.facts.arguments()) is not None), None)
 
-    def result(self) -> Result | None:
+    def result(self) -> ToolOutput | None:
         return self.node.facts.result() if len(self.nodes) == 1 else self.fact(lambda facts: facts.result())
 
 

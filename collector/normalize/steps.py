@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from collector.dialects.base import UNEXPLAINED
-from collector.messages.payloads import Result
+from collector.messages.payloads import ToolOutput
 from collector.messages.steps import CallIds, tool_error_message
 from collector.normalize.calls import Execution, ModelCall
 from collector.normalize.tree import SpanNode
@@ -24,7 +24,7 @@ class CallRecord:
 
     request: ToolCall
     execution: Execution | None = None
-    result: Result | None = None
+    result: ToolOutput | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -174,7 +174,7 @@ def _signature(arguments: Json) -> str:
     return arguments if type(arguments) is str else json.dumps(arguments, sort_keys=True)
 
 
-def _own_result(slot: CallRecord) -> Result | None:
+def _own_result(slot: CallRecord) -> ToolOutput | None:
     return slot.execution.result() if slot.execution else None
 
 
@@ -244,10 +244,10 @@ def tool_steps(slots: list[CallRecord], ids: CallIds, step: LlmStep, gaps: set[G
     return results
 
 
-def _error(execution: Execution | None, result: Result | None) -> str | None:
+def _error(execution: Execution | None, result: ToolOutput | None) -> str | None:
     stated = execution.error if execution else None
     if result is None or (stated and " " in stated):
         return stated
     # A single word is only the kind of error, and the result says more.
-    told = tool_error_message(Result(result.output, True) if stated else result)
+    told = tool_error_message(ToolOutput(result.output, True) if stated else result)
     return stated if stated and told == UNEXPLAINED else told

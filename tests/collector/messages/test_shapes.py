@@ -5,7 +5,7 @@ import json
 import pytest
 
 from collector.messages.definitions import read_definitions
-from collector.messages.payloads import Result, request_messages, response_messages, tool_result
+from collector.messages.payloads import ToolOutput, read_tool_result, request_messages, response_messages
 from collector.messages.reader import read_messages
 from collector.messages.steps import steps_of
 from collector.messages.usage import Usage, read_usage
@@ -158,28 +158,28 @@ def test_text_is_the_value_that_it_spells(text, value):
 
 
 def test_results_lose_their_envelopes_and_nothing_else():
-    assert tool_result({"content": [{"type": "text", "text": "no"}], "isError": True}) == Result("no", True)
+    assert read_tool_result({"content": [{"type": "text", "text": "no"}], "isError": True}) == ToolOutput("no", True)
     for own in ([{"text": "a", "score": 1}], {"output": 1}, {"content": [{"text": "a"}], "page": 2}, {"error": "no"}):
-        assert tool_result(own) == Result(own)
+        assert read_tool_result(own) == ToolOutput(own)
     for rows in ([{"id": "d1", "text": "a"}], [{"type": "faq", "text": "a"}], [{"text": "a", "meta": {"page": 2}}]):
-        assert tool_result(json.dumps(rows)) == Result(rows)
+        assert read_tool_result(json.dumps(rows)) == ToolOutput(rows)
 
 
 @pytest.mark.parametrize(
     ("printed", "result"),
     [
-        ("""content='{"a": "x y=1"}' name='find' tool_call_id='c'""", Result({"a": "x y=1"})),
-        ("""content="it's gone" tool_call_id='c' status='error'""", Result("it's gone", True)),
-        ("content=[{'type': 'text', 'text': 'a'}] tool_call_id='c' artifact=Page(n=1, of=2)", Result("a")),
-        ("ToolMessage(content='7', tool_call_id='c')", Result(7)),
-        ("status='success' result={'n': 1} error=None files=None", Result({"n": 1})),
-        ("status='failure' result=None error='no such title'", Result("no such title", True)),
-        ("content='a' name='own'", Result("content='a' name='own'")),
-        ("content='cut sho", Result("content='cut sho")),
+        ("""content='{"a": "x y=1"}' name='find' tool_call_id='c'""", ToolOutput({"a": "x y=1"})),
+        ("""content="it's gone" tool_call_id='c' status='error'""", ToolOutput("it's gone", True)),
+        ("content=[{'type': 'text', 'text': 'a'}] tool_call_id='c' artifact=Page(n=1, of=2)", ToolOutput("a")),
+        ("ToolMessage(content='7', tool_call_id='c')", ToolOutput(7)),
+        ("status='success' result={'n': 1} error=None files=None", ToolOutput({"n": 1})),
+        ("status='failure' result=None error='no such title'", ToolOutput("no such title", True)),
+        ("content='a' name='own'", ToolOutput("content='a' name='own'")),
+        ("content='cut sho", ToolOutput("content='cut sho")),
     ],
 )
 def test_a_printed_envelope_is_its_content(printed, result):
-    assert tool_result(printed) == result
+    assert read_tool_result(printed) == result
 
 
 def test_cached_and_reasoning_tokens_are_counted_once():
