@@ -15,7 +15,7 @@ from miner.judge.calibration import calibrate
 from miner.judge.client import JudgeClient
 from miner.judge.judge import judge
 from miner.results.formats import format_metric
-from schemas.judging import Calibration, Judged, JudgeSubject
+from schemas.judge import Calibration, Judged, JudgeSubject
 
 
 def judge_and_report(store: Store, subjects: Sequence[JudgeSubject], fresh: bool, as_json: bool) -> int:

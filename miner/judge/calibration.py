@@ -10,7 +10,7 @@ from collector.common.text import counted
 from collector.store import Store
 from collector.store.tables.results import judgements, verdicts
 from miner.results.summary import rate_interval
-from schemas.judging import Calibration, Disagreement
+from schemas.judge import Calibration, Disagreement
 from schemas.settings.miner import JudgeSettings
 
 FEW_PAIRS = 20

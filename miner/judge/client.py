@@ -9,7 +9,7 @@ import httpx
 
 from schemas.errors import FailmineError, UnavailableError
 from schemas.jsontext import Json, dumps, loads
-from schemas.judging import Ruling
+from schemas.judge import Ruling
 from schemas.settings.miner import JudgeSettings
 
 ATTEMPTS = 4

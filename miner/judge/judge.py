@@ -10,7 +10,7 @@ from miner.grading.transcript import transcribe
 from miner.judge import records
 from miner.judge.client import JudgeClient, UnusableAnswerError, build_prompt
 from miner.judge.subjects import redact_subject, subject_of_trajectory, subject_of_trial
-from schemas.judging import Judged, Judgement, JudgeSubject
+from schemas.judge import Judged, Judgement, JudgeSubject
 from schemas.scenario import Scenario
 from schemas.selection import Selection
 from schemas.trial import Trial

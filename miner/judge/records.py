@@ -12,7 +12,7 @@ from miner.judge.subjects import subject_of_trajectory, subject_of_trial
 from miner.results.history import erased_traces, kept_trial
 from schemas.errors import FailmineError, NotFoundError, TooLargeError
 from schemas.jsontext import Json, dumps
-from schemas.judging import Judgement, JudgeSubject, PersonVerdict, Ruling
+from schemas.judge import Judgement, JudgeSubject, PersonVerdict, Ruling
 from schemas.results import TrialSource
 
 MAX_TEXT = 4000

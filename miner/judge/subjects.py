@@ -8,7 +8,7 @@ from collector.messages.transcript import Exchange, Reply, ToolResult, events
 from miner.grading.trials import from_trajectories
 from miner.results.history import subject_id_of
 from schemas.jsontext import Json, dumps, loads
-from schemas.judging import JudgeSubject
+from schemas.judge import JudgeSubject
 from schemas.results import TrialSource
 from schemas.settings.miner import RedactionSettings
 from schemas.trajectory import Message, Trajectory

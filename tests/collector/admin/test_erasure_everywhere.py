@@ -19,7 +19,7 @@ from miner.judge.subjects import subject_of_trajectory
 from miner.mining.findings import findings_of
 from miner.queue import case_queue, claims, review, transcripts
 from miner.scenarios.loader import load_scenarios
-from schemas.judging import Judgement
+from schemas.judge import Judgement
 from tests.support.cases import label, pick
 from tests.support.commands import miner
 from tests.support.server import lines

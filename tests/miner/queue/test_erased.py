@@ -5,7 +5,7 @@ from miner.judge import records
 from miner.judge.subjects import subject_of_trial
 from miner.queue import case_queue, transcripts
 from miner.results import history
-from schemas.judging import Judgement
+from schemas.judge import Judgement
 from tests.support.cases import pick
 from tests.support.stored import holders
 from tests.support.traffic import ingest, trace_id, turn
