@@ -63,6 +63,7 @@ def test_a_spoilt_backup_changes_nothing(store, backup, spoil):
     assert len(runs(store)) == 2
 
 
+@pytest.mark.slow
 def test_a_snapshot_needs_nothing_else(store, tmp_path):
     ingest(store, turn("new", calls=[("look", {}, "ok")]), turn("old", hours_ago=100))
     for name in ("new", "old"):

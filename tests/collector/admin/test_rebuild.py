@@ -1,5 +1,7 @@
 from itertools import islice
 
+import pytest
+
 from collector.admin.rebuild import interrupted, rebuild
 from collector.store import Store
 from miner.queue import case_queue
@@ -27,6 +29,7 @@ def test_a_rebuild_applies_new_settings_resumes_and_keeps_cases_and_votes(store)
         assert case_queue.cases(better) == cases
 
 
+@pytest.mark.slow
 def test_a_rebuild_retries_what_was_set_aside(tmp_path):
     with Store(Settings(data=tmp_path / "data", worker={"max_trace_spans": 1})) as store:
         ingest(store, turn("a"))

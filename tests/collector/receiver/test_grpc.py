@@ -50,6 +50,7 @@ def test_an_empty_request_of_any_signal_succeeds(listen, service):
     assert export(listen(), b"", f"/opentelemetry.proto.collector.{service}/Export") == b""
 
 
+@pytest.mark.slow
 def test_a_temporary_fault_says_when_to_retry(listen):
     collector = listen()
     with closing(sqlite3.connect(collector.store.inbox.database.path)) as other:

@@ -134,6 +134,7 @@ def test_metrics_and_ordinary_logs_are_accepted_and_not_kept(listen):
     assert files_with(collector.store.folder, "a plain line") == []
 
 
+@pytest.mark.slow
 def test_a_locked_inbox_gets_a_status_that_exporters_retry_and_then_recovers(listen):
     collector = listen()
     with closing(sqlite3.connect(collector.store.inbox.database.path)) as other:
@@ -183,6 +184,7 @@ def test_simultaneous_requests_for_one_trace_are_all_kept(listen):
     "sent",
     [b"", b"POST /v1/tra", b"POST /v1/traces HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: 9\r\n\r\n{"],
 )
+@pytest.mark.slow
 def test_stalled_clients_hold_nobody_up_and_are_let_go(listen, monkeypatch, sent):
     monkeypatch.setattr(protocol, "HEADER_SECONDS", 1)
     monkeypatch.setattr("collector.common.http.body.SILENCE_SECONDS", 1)

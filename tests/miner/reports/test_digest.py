@@ -22,6 +22,7 @@ def cells(page):
     return [html.unescape(cell) for cell in re.findall(r"<td[^>]*>([^<]*)</td>", page)]
 
 
+@pytest.mark.slow
 def test_the_digest_counts_traffic_versions_modes_and_the_queue(store, tmp_path):
     old, new = ({"service.version": it} for it in ("1.9", "1.10"))
     shop.traffic(store, 1000, 9 * shop.DAY, ["cancels"], resource=old, good=4, cancels=1)

@@ -89,6 +89,7 @@ def test_an_hour_that_comes_twice_or_never_has_one_sample():
     assert dues("2026-03-28", 2, **berlin) == ["Sun 2026-03-29 01:30", "Sun 2026-04-05 00:30"]
 
 
+@pytest.mark.slow
 def test_it_samples_when_due_and_once_and_writes_the_report(week, store):
     now = datetime.now(UTC)
     assert not run_due(store, now) and status(store).last_ran is None
@@ -104,6 +105,7 @@ def test_it_samples_when_due_and_once_and_writes_the_report(week, store):
     assert all(f"{found.last_added} queued" in it.read_text() for it in reports)
 
 
+@pytest.mark.slow
 def test_a_start_catches_up_on_every_missed_week(store):
     for weeks in range(4):
         shop.traffic(store, 1000 * (weeks + 1), (7 * weeks + 1) * shop.DAY, ["idles"], idles=1)

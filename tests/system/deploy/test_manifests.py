@@ -67,6 +67,7 @@ def test_the_image_and_the_unit_start_both_servers():
     assert f"EXPOSE {usual.receiver.grpc_port} {usual.receiver.http_port} {usual.web.port}\n" in image
 
 
+@pytest.mark.slow
 def test_the_images_health_check_tells_a_running_server_from_none(served, monkeypatch):
     def check(*arguments):
         return subprocess.run([sys.executable, DEPLOY / "healthcheck.py", *arguments], capture_output=True, text=True)
