@@ -75,13 +75,15 @@ class _Change:
 
 
 @contextmanager
-def _changing(store: Store, case_id: str, by: str, version: int | None) -> Iterator[_Change]:
+def _changing(
+    store: Store, case_id: str, by: str, version: int | None, at: datetime | None = None
+) -> Iterator[_Change]:
     with changing_cases(store) as db:
         case, latest = read_case(db, case_id, for_update=True), read_revision(db, case_id)
         if version is not None and version != case.version:
             what = f"{latest.action} by {latest.made_by}" if latest.version > version else "its transcript grew"
             raise ConflictError(f"case {case_id} changed after you opened it ({what}). Look at it again, then retry.")
-        yield _Change(db, case, latest, by, datetime.now(UTC))
+        yield _Change(db, case, latest, by, at or datetime.now(UTC))
 
 
 def save_label(store: Store, case_id: str, label: Label, *, by: str, version: int | None) -> tuple[Case, Preview]:
@@ -92,7 +94,7 @@ def save_label(store: Store, case_id: str, label: Label, *, by: str, version: in
     preview = build(decided, transcripts.read_transcript(store, case_id), label, store.settings.redaction)
     if label.id is not None:
         _refuse_taken_id(store, case_id, label.id)
-    with _changing(store, case_id, by, seen.version if version is None else version) as change:
+    with _changing(store, case_id, by, seen.version if version is None else version, decided.decided_at) as change:
         if change.case.status == "labelled" and change.latest.label == label:
             return change.case, preview
         return change.close("labelled", label, status="labelled"), preview

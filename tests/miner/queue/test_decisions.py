@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import count
 
 import pytest
 
@@ -136,3 +137,16 @@ def test_a_bare_undo_walks_back_through_ones_own_changes_only(store, three):
     while case_id := decisions.last_changed_by(store, "ana"):
         undone.append(decisions.undo(store, case_id, by="ana", version=None).case_id)
     assert undone == [three[2], three[0]]
+
+
+def test_the_preview_of_a_saved_label_has_the_time_that_was_stored(store, monkeypatch):
+    case, seconds = refund_case(store), count()
+
+    class Clock(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(seconds=next(seconds))
+
+    monkeypatch.setattr(decisions, "datetime", Clock)
+    saved, preview = label(store, case)
+    assert preview.scenario.provenance.labelled_at == saved.decided_at.replace(microsecond=0)
