@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field
 
 from schemas.rules import Recovery
-from schemas.scenario import Proof, Suite
+from schemas.scenario import Suite
 from schemas.trajectory import Message
 from schemas.trial import Trial, UnrecordedCall
 
@@ -99,15 +99,6 @@ class Graded(TrialResult):
 
     trial: Trial | None = None
     source: TrialSource | None = None
-
-
-class Proved(BaseModel):
-    """How a source run fared against the scenario made from it."""
-
-    proof: Proof
-    message: str  # one sentence for the labeller
-    reasons: list[str] = Field(default_factory=list)
-    result: TrialResult
 
 
 class Metrics(BaseModel):

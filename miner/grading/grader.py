@@ -1,16 +1,14 @@
-"""Grades a trial by the checks that its scenario asks for, and proves that a scenario fails its source run."""
+"""Grades a trial by the checks that its scenario asks for."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from miner.grading.graders import arguments, invariants, outcome, recovery, replies, tools
 from miner.grading.graders.command import run_command
 from miner.grading.transcript import TrialTranscript, transcribe
-from miner.grading.trials import from_trajectories
-from schemas.results import Check, Graded, Proved, TrialResult, TrialSource
-from schemas.scenario import Expectations, Proof, Scenario
-from schemas.trajectory import Trajectory
+from schemas.results import Check, Graded, TrialSource
+from schemas.scenario import Expectations, Scenario
 from schemas.trial import Trial
 
 GRADERS: tuple[Callable[[Scenario, TrialTranscript], Check | None], ...] = (
@@ -32,13 +30,6 @@ _JUDGE_ONLY = "only a judge can tell: the scenario has no deterministic check"
 # Doing nothing at all meets these, so meeting them earns no partial credit by default.
 _PROHIBITIONS = {"expected_outcome", "forbidden_tools", "invariants", "valid_args", "must_not_mention", "budgets"}
 _TASK_FIELDS = {*Expectations.model_fields, "input", "history", "followups", "context", "faults", "threshold"}
-
-_PROOF_MESSAGES: dict[Proof, str] = {
-    "fails_source": "The source run fails this scenario, so it catches the failure.",
-    "passes_source": "The source run would pass this scenario, so it does not catch the failure.",
-    "judge_only": "Only a judge could tell that the source run failed. Add an expected call or phrase to gate on it.",
-    "unscored": "The source run cannot be graded against this scenario.",
-}
 
 
 def grade(scenario: Scenario, trial: Trial) -> Graded:
@@ -165,23 +156,3 @@ def _measure(result: Graded, scenario: Scenario, transcript: TrialTranscript) ->
         result.tools = tools.tool_scores(scenario, transcript)
         result.argument_validity = arguments.argument_validity(scenario, transcript)
         result.recoveries = [reaction for _, reaction in recovery.reactions(scenario, transcript)]
-
-
-def prove(scenario: Scenario, trajectories: Sequence[Trajectory]) -> Proved:
-    """Grade the source run: the focus turn, and the turns that the follow-ups cover. It starts no process."""
-    # The source run met no injected fault.
-    plain = scenario.model_copy(update={"graders": [], "faults": [], "proof": None})
-    graded = grade(plain, from_trajectories(scenario.id, "source", trajectories))
-    proof = _proof(plain, graded)
-    result = TrialResult(**{name: getattr(graded, name) for name in TrialResult.model_fields})
-    return Proved(proof=proof, message=_PROOF_MESSAGES[proof], reasons=result.reasons, result=result)
-
-
-def _proof(scenario: Scenario, result: TrialResult) -> Proof:
-    if result.passed is False:
-        return "fails_source"
-    if all(check.name == "expected_outcome" for check in result.checks):
-        return "judge_only" if scenario.rubric or scenario.expected_outcome else "unscored"
-    if result.passed is None:
-        return "unscored"
-    return "judge_only" if scenario.rubric else "passes_source"

@@ -11,14 +11,14 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from collector.common.redaction.redactor import Redactor, Replacement
-from miner.grading.grader import prove
+from miner.grading.proof import prove
 from miner.labels import source_run
 from miner.scenarios import names
 from miner.scenarios.yaml_writer import scenario_text
 from schemas.case import Case, Label, Transcript
 from schemas.errors import FailmineError, explain
 from schemas.jsontext import Json
-from schemas.results import Proved
+from schemas.proof import Proved
 from schemas.rules import Invariant
 from schemas.scenario import Provenance, Scenario
 from schemas.settings.miner import RedactionSettings

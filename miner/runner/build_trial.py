@@ -10,7 +10,7 @@ from miner.runner.replay.recordings import Replay, ServedCall
 from schemas.errors import FailmineError
 from schemas.scenario import Scenario
 from schemas.trajectory import LlmStep, Step, ToolCall, ToolResultStep, Trajectory
-from schemas.trial import NO_TOOL_CALLS, Trial, Turn, UnrecordedCall
+from schemas.trial import NO_TOOL_CALLS, Trial, Turn
 
 _USAGE = ("input_tokens", "output_tokens", "cost_usd")
 _ABOUT = ("tools", "model", "prompt_version", "agent_version")
@@ -33,9 +33,7 @@ def build_trial(
         _add_replies(trial, output.answers)
     if output.error:
         trial.crashed, trial.error = True, output.error
-    trial.unrecorded = [UnrecordedCall(name=c.name, args=c.args) for c in replay.served if c.failure == "unrecorded"]
-    if replay.with_model and replay.model_requests > len(scenario.model_replies):
-        trial.unrecorded.append(UnrecordedCall(name="(model)", args={"request": len(scenario.model_replies) + 1}))
+    replay.mark_gaps(trial)
     trial.harness_fault = trial.harness_fault or output.harness_fault or _replay_not_used(scenario, trial, replay)
     return trial
 

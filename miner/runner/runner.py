@@ -21,17 +21,18 @@ from miner.runner.process import MAX_OUTPUT_MIB, Deadline, Process, StoppedError
 from miner.runner.replay.recordings import Replay
 from miner.runner.servers import TrialServers
 from miner.scenarios.names import file_stem
+from miner.tools.effects import Effects
 from schemas.jsontext import Json, dumps, loads
 from schemas.results import Graded
 from schemas.scenario import Scenario
-from schemas.settings.collector import NormalizeSettings
+from schemas.settings import Settings
 from schemas.trial import Trial
 
 
 def run_trials(
     scenarios: Sequence[Scenario],
     plan: RunPlan,
-    settings: NormalizeSettings,
+    settings: Settings,
     progress: Callable[[Graded], None],
     stop: threading.Event,
 ) -> list[Graded]:
@@ -114,7 +115,7 @@ def _run_trial(
     number: int,
     plan: RunPlan,
     servers: TrialServers,
-    settings: NormalizeSettings,
+    settings: Settings,
     stop: threading.Event,
 ) -> Trial:
     run_id, seed = str(number), (plan.seed + number - 1) % 2**32
@@ -124,13 +125,13 @@ def _run_trial(
     now = (scenario.frozen_time or datetime.now(UTC)).isoformat(timespec="seconds")
     facts = {"scenario_id": scenario.id, "trial": number, "seed": seed, "now": now}
     turn = first_turn(scenario, facts)
-    replay = Replay(scenario, with_model=plan.replay_model)
+    replay = Replay(scenario, Effects(settings.mining, scenario.tools), with_model=plan.replay_model)
     with _folder(plan, scenario.id, number) as root, servers.session(replay) as session:
         (root / "input.json").write_text(dumps(turn), encoding="utf-8")
         facts["input_file"] = root / "input.json"
         launcher = _Launcher(plan, root, trial_environment(os.environ, plan, session, facts, root / "work"))
         observed = _run_processes(launcher, turn, scenario.followups, stop)
-    trial = build_trial(scenario, run_id, observed.output, session.capture.trajectories(settings), replay)
+    trial = build_trial(scenario, run_id, observed.output, session.capture.trajectories(settings.normalize), replay)
     trial.harness_fault = observed.fault or session.capture.problem or trial.harness_fault
     trial.final_state, trial.seed = observed.state, seed
     trial.duration_ms = trial.duration_ms or observed.duration_ms

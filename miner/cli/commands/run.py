@@ -95,7 +95,7 @@ def _run(scenarios: list["Scenario"], outputs: Outputs, **plan_options: Any) -> 
 
     context = click.get_current_context()
     plan = RunPlan(context.meta[_AGENT], **plan_options)
-    settings, total = current_settings().normalize, len(scenarios) * plan.trials
+    settings, total = current_settings(), len(scenarios) * plan.trials
     verdicts: Counter[str] = Counter()
     with stop_signal() as stop, tqdm(total=total, unit="trial", leave=False, disable=None) as bar:
 

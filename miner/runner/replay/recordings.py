@@ -7,12 +7,14 @@ from typing import Literal, TypeAlias
 
 from collector.messages.steps import steps_of
 from collector.messages.transcript import exchanges
+from miner.tools.effects import Effects
 from miner.tools.json_match import args_match
 from schemas.jsontext import Json
 from schemas.replay import Fault, RecordedReply, RecordedResult
 from schemas.rules import ArgsRule
 from schemas.scenario import Scenario
 from schemas.trajectory import Message, ToolDefinition
+from schemas.trial import Trial, UnrecordedCall
 
 Failure: TypeAlias = Literal["recorded", "unrecorded", "timeout", "rate_limit", "validation_error"]
 
@@ -37,8 +39,8 @@ class ServedCall:
 
 
 class Replay:
-    def __init__(self, scenario: Scenario, *, with_model: bool = False) -> None:
-        self._scenario, self.with_model = scenario, with_model
+    def __init__(self, scenario: Scenario, effects: Effects, *, with_model: bool = False) -> None:
+        self._scenario, self.effects, self.with_model = scenario, effects, with_model
         self._recorded: defaultdict[str, list[RecordedResult]] = defaultdict(list)
         for result in sorted(scenario.tool_results, key=lambda result: result.args is None):
             self._recorded[result.name].append(result)
@@ -81,6 +83,12 @@ class Replay:
             served.failure = "unrecorded"
             served.error = f"unrecorded call: the scenario's tool_results have no result for this call of {name}"
         return served
+
+    def mark_gaps(self, trial: Trial) -> None:
+        """Note on the trial what the recordings could not answer."""
+        trial.unrecorded = [UnrecordedCall(name=c.name, args=c.args) for c in self.served if c.failure == "unrecorded"]
+        if self.with_model and self.model_requests > (replies := len(self._scenario.model_replies)):
+            trial.unrecorded.append(UnrecordedCall(name="(model)", args={"request": replies + 1}))
 
     def next_reply(self) -> RecordedReply | None:
         self.model_requests += 1

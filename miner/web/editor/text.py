@@ -10,7 +10,8 @@ from collector.common.text import counted
 from miner.labels.scenario import LabelProblem
 from miner.web.text import gist, sentence
 from schemas.case import Label
-from schemas.results import Finding, Proved
+from schemas.proof import Proved
+from schemas.results import Finding
 from schemas.rules import Invariant
 from schemas.scenario import Proof
 

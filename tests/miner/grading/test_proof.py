@@ -1,6 +1,6 @@
 import pytest
 
-from miner.grading.grader import prove
+from miner.grading.proof import prove
 from schemas.scenario import Scenario
 from schemas.trajectory import Trajectory
 from tests.support.trials import record

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from miner.cli.prompt.questions import Questions
-from miner.grading.grader import prove
+from miner.grading.proof import prove
 from miner.labels import editor
 from miner.labels.editor import LabelContext
 from miner.tools.effects import Effects

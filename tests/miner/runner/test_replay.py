@@ -10,7 +10,9 @@ import pytest
 
 from miner.runner.replay.recordings import Replay
 from miner.runner.servers import TrialServers
+from miner.tools.effects import Effects
 from schemas.scenario import Scenario
+from schemas.settings.miner import MiningSettings
 from tests.support.running import python_agent, replies, run
 
 pytestmark = pytest.mark.slow
@@ -42,7 +44,8 @@ def servers():
 
 @contextmanager
 def serving(servers, **fields):
-    with servers.session(Replay(Scenario.model_validate({"id": "s", "input": "hi", **RECORDING, **fields}))) as session:
+    scenario = Scenario.model_validate({"id": "s", "input": "hi", **RECORDING, **fields})
+    with servers.session(Replay(scenario, Effects(MiningSettings(), scenario.tools))) as session:
         yield session.replay_url
 
 

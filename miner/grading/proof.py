@@ -1,0 +1,37 @@
+"""Proves that a scenario fails its source run."""
+
+from collections.abc import Sequence
+
+from miner.grading.grader import grade
+from miner.grading.trials import from_trajectories
+from schemas.proof import Proved
+from schemas.results import TrialResult
+from schemas.scenario import Proof, Scenario
+from schemas.trajectory import Trajectory
+
+_PROOF_MESSAGES: dict[Proof, str] = {
+    "fails_source": "The source run fails this scenario, so it catches the failure.",
+    "passes_source": "The source run would pass this scenario, so it does not catch the failure.",
+    "judge_only": "Only a judge could tell that the source run failed. Add an expected call or phrase to gate on it.",
+    "unscored": "The source run cannot be graded against this scenario.",
+}
+
+
+def prove(scenario: Scenario, trajectories: Sequence[Trajectory]) -> Proved:
+    """Grade the source run: the focus turn, and the turns that the follow-ups cover. It starts no process."""
+    # The source run met no injected fault.
+    plain = scenario.model_copy(update={"graders": [], "faults": [], "proof": None})
+    graded = grade(plain, from_trajectories(scenario.id, "source", trajectories))
+    proof = _proof(plain, graded)
+    result = TrialResult(**{name: getattr(graded, name) for name in TrialResult.model_fields})
+    return Proved(proof=proof, message=_PROOF_MESSAGES[proof], reasons=result.reasons, result=result)
+
+
+def _proof(scenario: Scenario, result: TrialResult) -> Proof:
+    if result.passed is False:
+        return "fails_source"
+    if all(check.name == "expected_outcome" for check in result.checks):
+        return "judge_only" if scenario.rubric or scenario.expected_outcome else "unscored"
+    if result.passed is None:
+        return "unscored"
+    return "judge_only" if scenario.rubric else "passes_source"
