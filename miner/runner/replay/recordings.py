@@ -60,8 +60,11 @@ class Replay:
         defined = {tool.name: tool for tool in scenario.tools}
         return [defined.get(name) or ToolDefinition(name=name) for name in dict.fromkeys([*defined, *named])]
 
-    def call(self, name: str, args: Json) -> ServedCall:
-        """Answer a call from a fault, or else from the recordings, and note it in `served`."""
+    def call(self, name: str, args: Json, tool: ToolDefinition | None = None) -> ServedCall:
+        """Answer a call from a fault, or else from the recordings, and note it in `served`.
+
+        `tool` is the agent's own definition, if that is known.
+        """
         self._calls[name] += 1
         served = ServedCall(name, args)
         self.served.append(served)
