@@ -12,11 +12,11 @@ from collector.common.logs import describe_fault
 from collector.feedback import from_otlp
 from collector.otlp import codec
 from collector.otlp.records import Log, RawTrace, Span, by_trace, logs_of, spans_of
+from collector.otlp.trials import is_from_a_trial
 from collector.store import Store, dirty, files, raw, tombstones, votes
 from collector.store.inbox import InboxEntry
 from collector.worker.progress import note_progress
 from schemas.feedback import Feedback
-from schemas.trial import TRIAL_ATTRIBUTE
 
 _VOTES = TypeAdapter(list[Feedback])
 
@@ -39,7 +39,7 @@ def seal(store: Store, entries: Sequence[InboxEntry], clear: bool = True) -> Sea
             given += _VOTES.validate_json(entry.body)
             continue
         for record in _records(entry):
-            if TRIAL_ATTRIBUTE not in record.emitter.resource:
+            if not is_from_a_trial(record):
                 records.append(record)
                 given += _votes_in(record, entry.received_at)
     grouped, received_at = by_trace(records), entries[-1].received_at
