@@ -1,0 +1,1 @@
+"""Each provider's form of requests, replies and streams."""
