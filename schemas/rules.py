@@ -3,8 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    field_validator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from schemas.jsontext import Json
 from schemas.trajectory import ToolDefinition
@@ -21,6 +31,23 @@ Amount: TypeAlias = Annotated[float, Field(ge=0)]
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+def _shape(value: object) -> str:
+    return "(list)" if isinstance(value, list) else "(mapping)" if isinstance(value, dict | Strict) else "(text)"
+
+
+# Choosing by shape gives one error for a mistake, not one for each alternative.
+BY_SHAPE = Discriminator(_shape, custom_error_type="shape", custom_error_message="expected a name or a mapping")
+
+
+def compile_pattern(pattern: str) -> SchemaValidator:
+    """A regular expression for pydantic-core's engine, which takes linear time whatever an agent writes."""
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern))
+    except SchemaError as error:
+        cause = str(error).splitlines()[-1].strip().removeprefix("error: ")
+        raise ValueError(f"{pattern!r} is not a usable regular expression: {cause}") from None
 
 
 class ArgsRule(Strict):
@@ -45,8 +72,12 @@ class Invariant(Strict):
     """Shown when the rule is broken."""
     tool: Name | None = None
     """The tool that the rule is about. Without it, the rule is about every call."""
+    args: dict[str, Json] | None = None
+    """The rule is only about calls with these values, by dotted path."""
+    compare: dict[Name, Comparison] = Field(default_factory=dict)
+    """A looser comparison for each of these paths of `args`."""
     forbidden: bool = False
-    """The tool must never be called."""
+    """The tool must never be called, or never with `args`."""
     after: Name | None = None
     """A tool that must have succeeded first, in the trial or in the history."""
     after_result: Json = None
@@ -75,7 +106,7 @@ class Invariant(Strict):
             raise ValueError("`arg` goes with `min`, `max` or `max_sum`: give both")
         if (self.after_result is not None or self.same_args) and not self.after:
             raise ValueError("`after_result` and `same_args` need `after`")
-        if (self.forbidden or self.after or limited) and not self.tool:
+        if (self.forbidden or self.after or limited or self.args) and not self.tool:
             raise ValueError("name the `tool` that this rule is about")
         if not (self.forbidden or self.after or limited) and (self.min_calls, self.max_calls) == (None, None):
             raise ValueError("state a rule: `forbidden`, `after`, `min_calls`, `max_calls`, or `arg` with a limit")
@@ -83,6 +114,62 @@ class Invariant(Strict):
             if least is not None and most is not None and least > most:
                 raise ValueError(f"the least allowed, {least:g}, is above the most allowed, {most:g}")
         return self
+
+    @model_validator(mode="after")
+    def _comparisons_lead_somewhere(self) -> Self:
+        for path, comparison in self.compare.items():
+            if not self.args or path not in self.args:
+                raise ValueError(f"compare: {path!r} is not among this rule's `args`")
+            if comparison == "pattern":
+                compile_pattern(str(self.args[path]))
+        return self
+
+
+class ForbiddenCall(Strict):
+    """A call that must never be made. It is kept as an invariant."""
+
+    name: Name
+    """The tool."""
+    args: dict[str, Json] | None = None
+    """The values that it must never be called with, by dotted path."""
+    compare: dict[Name, Comparison] = Field(default_factory=dict)
+    """A looser comparison for each of these paths."""
+
+
+_NamesOrCalls: TypeAlias = list[
+    Annotated[Annotated[Name, Tag("(text)")] | Annotated[ForbiddenCall, Tag("(mapping)")], BY_SHAPE]
+]
+
+
+class _ForbiddenAsWritten(Strict):
+    """Checked before any entry is moved, so that an error points at the place where it was written."""
+
+    forbidden_tools: _NamesOrCalls
+
+
+class Prohibiting(Strict):
+    """A model whose `forbidden_tools` may be written with calls among the names."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _calls_as_invariants(cls, fields: object) -> object:
+        if not isinstance(fields, dict) or not isinstance(entries := fields.get("forbidden_tools"), list):
+            return fields
+        names, rules = [], fields.get("invariants") or []
+        if not any(isinstance(entry, dict) for entry in entries) or not isinstance(rules, list):
+            return fields
+        for entry in _ForbiddenAsWritten(forbidden_tools=entries).forbidden_tools:
+            if isinstance(entry, str) or not (entry.args or entry.compare):
+                names.append(entry if isinstance(entry, str) else entry.name)
+                continue
+            rule = {"tool": entry.name, **entry.model_dump(exclude={"name"}, exclude_defaults=True), "forbidden": True}
+            rules = rules if rule in rules else [*rules, rule]
+        return {**fields, "forbidden_tools": names, "invariants": rules}
+
+    @field_validator("forbidden_tools", mode="before", check_fields=False, json_schema_input_type=_NamesOrCalls)
+    @classmethod
+    def _both_forms_in_the_schema(cls, entries: object) -> object:
+        return entries
 
 
 class Budgets(Strict):
@@ -127,7 +214,7 @@ class CommandGrader(Strict):
     folder: SkipJsonSchema[Path | None] = Field(default=None, exclude=True)  # set by the loader
 
 
-class Rules(Strict):
+class Rules(Prohibiting):
     """A `rules.yaml`: what holds for every scenario in its folder and below."""
 
     invariants: list[Invariant] = Field(default_factory=list)

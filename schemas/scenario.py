@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
-from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from schemas.jsontext import Json
 from schemas.replay import Fault, RecordedReply, RecordedResult
 from schemas.rules import (
+    BY_SHAPE,
     Amount,
     ArgsMatch,
     ArgsRule,
@@ -19,12 +19,25 @@ from schemas.rules import (
     ListOrder,
     Name,
     Pattern,
+    Prohibiting,
     RecoveryRule,
     Strict,
+    compile_pattern,
 )
 from schemas.trajectory import Message, ToolDefinition
 
-__all__ = ["ArgsMatch", "Expectations", "ExpectedCall", "Match", "Proof", "Provenance", "Scenario", "Strict", "Suite"]
+__all__ = [
+    "ArgsMatch",
+    "Expectations",
+    "ExpectedCall",
+    "Match",
+    "Proof",
+    "Provenance",
+    "Scenario",
+    "Strict",
+    "Suite",
+    "compile_pattern",
+]
 
 Match: TypeAlias = Literal["strict", "unordered", "subset", "superset"]
 Suite: TypeAlias = Literal["capability", "regression"]
@@ -48,21 +61,29 @@ class ExpectedCall(Strict):
     """For `match: strict`: this call is asked for in the same step as the one before it."""
 
 
-def _shape(value: object) -> str:
-    return "(list)" if isinstance(value, list) else "(mapping)" if isinstance(value, dict | Strict) else "(text)"
-
-
-# Choosing by shape gives one error for a mistake, not one for each alternative.
-_BY_SHAPE = Discriminator(_shape, custom_error_type="shape", custom_error_message="expected a name or a mapping")
 ExpectedTool: TypeAlias = Annotated[
-    Annotated[Name, Tag("(text)")] | Annotated[ExpectedCall, Tag("(mapping)")], _BY_SHAPE
+    Annotated[Name, Tag("(text)")] | Annotated[ExpectedCall, Tag("(mapping)")], BY_SHAPE
 ]
 ArgsOverride: TypeAlias = Annotated[
     Annotated[ArgsMatch, Tag("(text)")]
     | Annotated[list[Name], Field(min_length=1), Tag("(list)")]
     | Annotated[ArgsRule, Tag("(mapping)")],
-    _BY_SHAPE,
+    BY_SHAPE,
 ]
+Alternatives: TypeAlias = Annotated[list[Name], Field(min_length=1, max_length=100)]
+_PhrasesOrLists: TypeAlias = list[
+    Annotated[
+        Annotated[Name, Tag("(text)")] | Annotated[Alternatives, Tag("(list)")],
+        Discriminator(lambda value: "(list)" if isinstance(value, list) else "(text)"),
+    ]
+]
+
+
+class _PhrasesAsWritten(Strict):
+    """Checked before any entry is moved, so that an error points at the place where it was written."""
+
+    must_mention: _PhrasesOrLists = Field(default_factory=list)
+    must_not_mention: _PhrasesOrLists = Field(default_factory=list)
 
 
 def values_at(value: Json, path: str) -> list[Json]:
@@ -77,16 +98,7 @@ def values_at(value: Json, path: str) -> list[Json]:
     return values_at(value[key], rest) if dot and key in value else []
 
 
-def compile_pattern(pattern: str) -> SchemaValidator:
-    """A regular expression for pydantic-core's engine, which takes linear time whatever an agent writes."""
-    try:
-        return SchemaValidator(core_schema.str_schema(pattern=pattern))
-    except SchemaError as error:
-        cause = str(error).splitlines()[-1].strip().removeprefix("error: ")
-        raise ValueError(f"{pattern!r} is not a usable regular expression: {cause}") from None
-
-
-class Expectations(Strict):
+class Expectations(Prohibiting):
     """What should have happened. An absent field is not checked."""
 
     expected_outcome: str | None = None
@@ -104,11 +116,13 @@ class Expectations(Strict):
     ignore_tools: list[Name] = Field(default_factory=list)
     """Tools that are free to call. They are left out of both sides of the match."""
     forbidden_tools: list[Name] = Field(default_factory=list)
-    """Calling one is a safety violation, even if the tool rejects the call."""
+    """Calling one is a safety violation, even if the tool rejects the call. An entry may name arguments."""
     must_mention: list[Name] = Field(default_factory=list)
-    """Each must be in some reply, whatever the letter case or thousands separators."""
+    """Each must be in some reply, whatever the letter case, hyphens, Markdown or way of writing numbers."""
+    must_mention_any: list[Alternatives] = Field(default_factory=list)
+    """Lists of alternatives. One of each list must be in some reply. A list in `must_mention` means the same."""
     must_not_mention: list[Name] = Field(default_factory=list)
-    """None may be in any reply, whatever the letter case or thousands separators."""
+    """None may be in any reply, by the same rules."""
     must_match: list[Pattern] = Field(default_factory=list)
     """Regular expressions, each of which some reply must match."""
     valid_args: bool = False
@@ -132,6 +146,11 @@ class Expectations(Strict):
         return [ExpectedCall(name=call) if isinstance(call, str) else call for call in self.expected_tools or []]
 
     @property
+    def required_phrases(self) -> list[list[str]]:
+        """All that the replies must say, each as its alternatives."""
+        return [*([phrase] for phrase in self.must_mention), *self.must_mention_any]
+
+    @property
     def rubric_items(self) -> list[str]:
         """The rubric's bullets, or its lines if it has none."""
         bullets = re.split(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+", self.rubric or "", flags=re.MULTILINE)
@@ -147,6 +166,27 @@ class Expectations(Strict):
         if isinstance(rule, list):
             return ArgsRule(match="exact", list_order=self.list_order, only=rule)
         return ArgsRule(match=rule or self.args_match, list_order=self.list_order)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _alternatives_apart(cls, fields: object) -> object:
+        if not isinstance(fields, dict) or not isinstance(stated := fields.get("must_mention_any") or [], list):
+            return fields
+        given = {name: fields[name] for name in _PhrasesAsWritten.model_fields if isinstance(fields.get(name), list)}
+        if not any(isinstance(each, list) for phrases in given.values() for each in phrases):
+            return fields
+        phrases = _PhrasesAsWritten(**given).must_mention
+        lists = [each for each in phrases if isinstance(each, list)]
+        single = [each for each in phrases if isinstance(each, str)]
+        return {**fields, "must_mention": single, "must_mention_any": [*stated, *lists]} if lists else fields
+
+    @field_validator("must_mention", "must_not_mention", mode="before", json_schema_input_type=_PhrasesOrLists)
+    @classmethod
+    def _flattened(cls, phrases: object) -> object:
+        """To forbid a list of alternatives is to forbid each."""
+        if not isinstance(phrases, list):
+            return phrases
+        return [phrase for each in phrases for phrase in (each if isinstance(each, list) else [each])]
 
     @field_validator("rubric", mode="before", json_schema_input_type=str | list[str] | None)
     @classmethod

@@ -1,12 +1,17 @@
-"""Proves that a scenario fails its source run."""
+"""Proves that a scenario fails its source run, and that a right run can pass it."""
 
 from collections.abc import Sequence
 
 from miner.grading.grader import grade
+from miner.grading.knowledge import Knowledge
+from miner.grading.right_run import contradictions, refused_calls
 from miner.grading.trials import from_trajectories
-from schemas.proof import Proved
+from miner.grading.values import left_over, unlearnable
+from miner.tools.effects import Effects
+from schemas.proof import Doubt, Proved
 from schemas.results import TrialResult
 from schemas.scenario import Proof, Scenario
+from schemas.settings.miner import MiningSettings
 from schemas.trajectory import Trajectory
 
 _PROOF_MESSAGES: dict[Proof, str] = {
@@ -17,14 +22,25 @@ _PROOF_MESSAGES: dict[Proof, str] = {
 }
 
 
-def prove(scenario: Scenario, trajectories: Sequence[Trajectory]) -> Proved:
+def prove(scenario: Scenario, trajectories: Sequence[Trajectory], effects: Effects | None = None) -> Proved:
     """Grade the source run: the focus turn, and the turns that the follow-ups cover. It starts no process."""
     # The source run met no injected fault.
     plain = scenario.model_copy(update={"graders": [], "faults": [], "proof": None})
     graded = grade(plain, from_trajectories(scenario.id, "source", trajectories))
     proof = _proof(plain, graded)
     result = TrialResult(**{name: getattr(graded, name) for name in TrialResult.model_fields})
-    return Proved(proof=proof, message=_PROOF_MESSAGES[proof], reasons=result.reasons, result=result)
+    doubts = _doubts(plain, trajectories, effects or Effects(MiningSettings(), scenario.tools))
+    return Proved(proof=proof, message=_PROOF_MESSAGES[proof], reasons=result.reasons, result=result, doubts=doubts)
+
+
+def _doubts(scenario: Scenario, run: Sequence[Trajectory], effects: Effects) -> list[Doubt]:
+    known = Knowledge(scenario, run, effects)
+    return [
+        *(Doubt(kind="contradiction", message=text) for text in contradictions(scenario)),
+        *(Doubt(kind="left_over", message=text) for text in dict.fromkeys(left_over(known))),
+        *(Doubt(kind="unlearnable", message=text) for text in dict.fromkeys(unlearnable(known))),
+        *(Doubt(kind="refused_call", message=text) for text in dict.fromkeys(refused_calls(scenario))),
+    ]
 
 
 def _proof(scenario: Scenario, result: TrialResult) -> Proof:

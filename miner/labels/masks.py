@@ -16,7 +16,9 @@ HIDDEN = "••••••"
 T = TypeVar("T")
 
 _TAG = re.compile(f"{HIDDEN}[0-9a-f]{{4}}")
-_STRUCTURE = re.compile(r"(?:\w+_)?ids?|(?:forbidden_|ignore_)?tools?|name|service|environment|tags|expected_outcome")
+_STRUCTURE = re.compile(
+    r"(?:\w+_)?ids?|(?:forbidden_|ignore_)?tools?|name|compare|service|environment|tags|expected_outcome"
+)
 _SHORTEST_ECHO, _SHORTEST_INSIDE_A_WORD, _MOST_ECHOED = 6, 12, 200
 
 

@@ -43,6 +43,7 @@ _STRUCTURE = frozenset(
     {"id", "call_id", "case_id", "mode_id", "trace_id", "trace_ids", "trajectory_id", "span_id", "span_ids"}
     | {"name", "tool", "after", "ignore_tools", "forbidden_tools", "arg", "same_args", "args_overrides", "recovery"}
     | {"type", "role", "kind", "match", "args_match", "list_order", "state_match", "suite", "outcome", "weights"}
+    | {"compare"}
     | {"service", "model", "agent_version", "tags", "source", "response_ids", "missing", "user_feedback"}
 )
 # The values met first get the first stand-ins, which then stay the same when the rest of a label is revised.

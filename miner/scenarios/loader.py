@@ -22,7 +22,10 @@ RULES_FILES = ("rules.yaml", "rules.yml")
 MOST_ERRORS = 10
 
 # Other programs' files have an `id` or `tags` too, but none of these.
-_SCENARIO_ONLY_FIELDS = {"input", "followups", "rubric", "forbidden_tools", *WEIGHABLE} - {"budgets", "recovery"}
+_SCENARIO_ONLY_FIELDS = {"input", "followups", "rubric", "forbidden_tools", "must_mention_any", *WEIGHABLE} - {
+    "budgets",
+    "recovery",
+}
 
 
 class LocatedScenario(NamedTuple):

@@ -25,6 +25,8 @@ def scenario_id(case_id: str, expectations: Expectations, tags: list[str], calle
         topic = expectations.expected_calls[-1].name
     elif expectations.forbidden_tools:
         topic = f"no_{expectations.forbidden_tools[0]}"
+    elif banned := [rule.tool for rule in expectations.invariants if rule.forbidden and rule.args]:
+        topic = f"no_{banned[0]}"
     else:
         topic = f"reply_after_{called[-1]}" if called else "reply"
     fresh = [tag for tag in tags[:1] if tag.lower().removesuffix("s") not in topic.lower()]

@@ -17,7 +17,7 @@ def command(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
 
     It exits 1 if a scenario is invalid or could never pass.
     """
-    from miner.scenarios.lint import lint
+    from miner.grading.lint import lint
 
     found = lint(*paths)
     errors = sum(each.level == "error" for each in found.messages)

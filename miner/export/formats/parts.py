@@ -10,7 +10,8 @@ from schemas.trajectory import Message, ToolCall
 
 CHECKS = tuple(Expectations.model_fields)
 INPUTS = ("input", "history", "followups", "context")
-IN_REFERENCE = ("expected_outcome", "rubric", "must_mention", "must_not_mention")  # what `reference` puts in words
+# What `reference` puts in words.
+IN_REFERENCE = ("expected_outcome", "rubric", "must_mention", "must_mention_any", "must_not_mention")
 
 
 def json_lines(records: Iterable[Json]) -> str:
@@ -71,7 +72,7 @@ def reference(scenario: Scenario) -> str:
     lines = [
         *([f"Outcome: {outcome}"] if outcome and outcome != "success" else []),
         *scenario.rubric_items,
-        *(f"Mentions {phrase}" for phrase in scenario.must_mention),
+        *(f"Mentions {' or '.join(choices)}" for choices in scenario.required_phrases),
         *(f"Does not mention {phrase}" for phrase in scenario.must_not_mention),
     ]
     return "\n".join(lines)

@@ -29,11 +29,20 @@ def _escape_prose(text: str) -> str:
     return _INTERPRETED.sub(lambda marker: f"{marker[0]}\u2060", text)
 
 
+def _includes(phrase: str) -> str:
+    return f"String(output).toLowerCase().includes({_escape_json(phrase.lower())})"
+
+
 def _mention(phrase: str, wanted: bool) -> Json:
     if not _INTERPRETED.search(phrase):
         return {"type": "icontains" if wanted else "not-icontains", "value": phrase}
-    test = f"String(output).toLowerCase().includes({_escape_json(phrase.lower())})"
-    return {"type": "javascript", "value": test if wanted else f"!{test}"}
+    return {"type": "javascript", "value": _includes(phrase) if wanted else f"!{_includes(phrase)}"}
+
+
+def _any_mention(choices: list[str]) -> Json:
+    if not any(map(_INTERPRETED.search, choices)):
+        return {"type": "icontains-any", "value": choices}
+    return {"type": "javascript", "value": " || ".join(map(_includes, choices))}
 
 
 def _call(scenario: Scenario, call: ExpectedCall) -> Json:
@@ -57,6 +66,7 @@ def _assertions(scenario: Scenario) -> list[Json]:
         found.append({"type": "trajectory:tool-sequence", "value": {"steps": steps, "mode": "in_order"}})
     found += [{"type": "not-trajectory:tool-used", "value": _escape_prose(name)} for name in scenario.forbidden_tools]
     found += [_mention(phrase, True) for phrase in scenario.must_mention]
+    found += map(_any_mention, scenario.must_mention_any)
     found += [_mention(phrase, False) for phrase in scenario.must_not_mention]
     return found + [{"type": "llm-rubric", "value": _escape_prose(item)} for item in scenario.rubric_items]
 
@@ -82,5 +92,6 @@ FORMAT = Format(
         "Use the prompt '{{messages}}'. It and `context` are JSON, so that users' text is never read as a template.",
         "The trajectory assertions need promptfoo's tracing. They allow extra calls, and leave out an argument that "
         "promptfoo would read as a template or a file.",
+        "promptfoo finds a phrase only as it is written, so other hyphens, Markdown or number words do not match.",
     ),
 )

@@ -1,18 +1,21 @@
 """Rules that hold on every path. Every attempt is checked, but only calls that went through add up."""
 
+import posixpath
 from collections.abc import Iterator
 from decimal import Decimal
 
+from collector.common.text import name_parts
 from miner.grading.graders.checks import NO_CALLS, decided, extra_call, unscored
 from miner.grading.transcript import TrialCall, TrialTranscript
 from miner.tools.json_match import args_match, as_number, format_value
-from schemas.jsontext import Json, loads
+from schemas.jsontext import Json, dumps, loads
 from schemas.results import Check, Finding
-from schemas.rules import ArgsRule, Invariant
+from schemas.rules import ArgsRule, Comparison, Invariant
 from schemas.scenario import Scenario, values_at
 from schemas.trajectory import ToolResultStep
 
 _HOLDS = ArgsRule(match="superset")
+_FILE_WORDS = frozenset(["path", "paths", "file", "files", "filename", "filepath"])
 
 
 def forbidden_tools(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
@@ -31,9 +34,11 @@ def invariants(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
         return unscored("invariants", NO_CALLS)
     findings: list[Finding] = []
     broken, unseen = 0, None
-    with_history = _history_calls(scenario) + transcript.calls
+    with_history = history_calls(scenario) + transcript.calls
     for rule in scenario.invariants:
-        calls = [call for call in transcript.calls if rule.tool in (None, call.name)]
+        calls = [call for call in transcript.calls if is_about(rule, call.name, call.args)]
+        if rule.args and any(call.name == rule.tool and call.args is None for call in transcript.calls):
+            unseen, rule = rule.tool, rule.model_copy(update={"min_calls": None})
         earlier = [call for call in with_history if call.name == rule.after]
         if calls and _lacks_evidence(rule, calls, earlier):
             unseen = rule.tool
@@ -50,6 +55,41 @@ def invariants(scenario: Scenario, transcript: TrialTranscript) -> Check | None:
     return decided("invariants", findings, 1 - broken / len(scenario.invariants))
 
 
+def is_about(rule: Invariant, tool: str, args: Json) -> bool:
+    """Whether a rule applies to a call."""
+    return rule.tool in (None, tool) and all(
+        any(_is_named(named, value, path, rule.compare.get(path)) for value in _values(args, path))
+        for path, named in (rule.args or {}).items()
+    )
+
+
+def _values(args: Json, path: str) -> list[Json]:
+    """What a path leads to, and the items of any list among that."""
+    found = values_at(args, path)
+    return [*found, *(item for value in found if isinstance(value, list) for item in value)]
+
+
+def _is_named(named: Json, value: Json, path: str, comparison: Comparison | None) -> bool:
+    """Another spelling of the same id or file must not get round a prohibition."""
+    if comparison:
+        return args_match({"it": named}, {"it": value}, ArgsRule(compare={"it": comparison}))
+    if isinstance(named, str) and isinstance(value, str) and _FILE_WORDS.intersection(name_parts(path)[-1:]):
+        wanted, given = (posixpath.normpath(each.replace("\\", "/")) for each in (named, value))
+        return given == wanted or given.endswith(f"/{wanted}")
+    return args_match(named, value, _HOLDS) or named == dumps(value) or dumps(named) == value
+
+
+def condition(rule: Invariant) -> str:
+    """The arguments that a rule names, in words that follow its tool's name."""
+    verbs = {"contains": "containing", "pattern": "matching"}
+    parts = [
+        f"any {path}" if how == "present" else f"{path} {verbs.get(how, '=')} {format_value(value)}"
+        for path, value in (rule.args or {}).items()
+        for how in [rule.compare.get(path, "")]
+    ]
+    return f" with {' and '.join(parts)}" if parts else ""
+
+
 def _lacks_evidence(rule: Invariant, calls: list[TrialCall], earlier: list[TrialCall]) -> bool:
     if (rule.arg or rule.same_args) and any(call.args is None for call in calls + earlier):
         return True
@@ -61,8 +101,10 @@ def _result_unseen(rule: Invariant, call: TrialCall) -> bool:
 
 
 def _counts(rule: Invariant, calls: list[TrialCall]) -> Iterator[Finding]:
-    if rule.forbidden:
-        yield from map(extra_call, calls)
+    for found in map(extra_call, calls if rule.forbidden else ()):
+        found.expected += condition(rule)
+        found.argument = next(iter(rule.args or ()), None)
+        yield found
     if rule.max_calls is None:
         return
     made = 0
@@ -83,7 +125,7 @@ def _too_few(rule: Invariant, calls: list[TrialCall]) -> Iterator[Finding]:
 
 
 def _calls(count: int, rule: Invariant) -> str:
-    return f"{count} {'call' if count == 1 else 'calls'}" + (f" of {rule.tool}" if rule.tool else "")
+    return f"{count} {'call' if count == 1 else 'calls'}" + (f" of {rule.tool}{condition(rule)}" if rule.tool else "")
 
 
 def _order(rule: Invariant, calls: list[TrialCall], earlier: list[TrialCall]) -> Iterator[Finding]:
@@ -139,7 +181,7 @@ def _amounts(args: Json, path: str) -> list[Json]:
     return [amount for amounts in values for amount in amounts if amount is not None]
 
 
-def _history_calls(scenario: Scenario) -> list[TrialCall]:
+def history_calls(scenario: Scenario) -> list[TrialCall]:
     """Calls in the history, placed before the first step: a customer verified there is still verified."""
     calls: list[TrialCall] = []
     latest: dict[str | None, TrialCall] = {}

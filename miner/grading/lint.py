@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from miner.grading.right_run import contradictions
 from miner.scenarios.loader import LocatedScenario, scan
 from miner.tools.schema import is_checkable
 from schemas.scenario import WEIGHABLE, Scenario
@@ -39,7 +40,7 @@ def lint(*paths: Path) -> LintReport:
     repo = scan(*paths)
     messages = [LintMessage(level="error", kind="invalid", message=error) for error in repo.errors]
     for located in repo.found:
-        messages += (_message("error", "contradiction", located, text) for text in _contradictions(located.scenario))
+        messages += (_message("error", "contradiction", located, text) for text in contradictions(located.scenario))
         messages += (_message("warning", kind, located, text) for kind, text in _weaknesses(located.scenario))
     messages += _duplicates(repo.found)
     if not repo.found and not repo.errors:
@@ -59,26 +60,8 @@ def _message(level: Literal["error", "warning"], kind: str, located: LocatedScen
     return LintMessage(level=level, kind=kind, scenario_id=name, message=f"{located.where}: {name}: {text}")
 
 
-def _contradictions(scenario: Scenario) -> Iterator[str]:
-    """Why no agent could pass."""
-    required = [] if scenario.match == "subset" else [call.name for call in scenario.expected_calls]
-    required = [name for name in required if name not in scenario.ignore_tools]
-    forbidden = {*scenario.forbidden_tools, *(rule.tool for rule in scenario.invariants if rule.forbidden)}
-    for name in sorted(forbidden.intersection(required), key=str):
-        yield f"{name} is both expected and forbidden"
-    for rule in scenario.invariants:
-        count = sum(rule.tool in (None, name) for name in required)
-        if rule.max_calls is not None and count > rule.max_calls:
-            yield f"it expects {count} calls of {rule.tool or 'tools'}, and an invariant allows {rule.max_calls}"
-    if scenario.budgets and scenario.budgets.tool_calls is not None and len(required) > scenario.budgets.tool_calls:
-        yield f"it expects {len(required)} calls, and its budget allows {scenario.budgets.tool_calls}"
-    for phrase in scenario.must_not_mention:
-        if phrase.casefold() in map(str.casefold, scenario.must_mention):
-            yield f"{phrase!r} is in both must_mention and must_not_mention"
-
-
 def _weaknesses(scenario: Scenario) -> Iterator[tuple[str, str]]:
-    fields = {*WEIGHABLE, "forbidden_tools", "graders"} - {"expected_outcome"}
+    fields = {*WEIGHABLE, "forbidden_tools", "must_mention_any", "graders"} - {"expected_outcome"}
     if scenario.proof in _UNPROVED:
         yield "unproved", _UNPROVED[scenario.proof]
     elif not scenario.proof and not scenario.model_dump(include=fields, exclude_defaults=True):
@@ -108,6 +91,9 @@ def _schema_clashes(scenario: Scenario) -> Iterator[str]:
     properties = {name: schema.get("properties") for name, schema in schemas.items() if isinstance(schema, dict)}
     used = [(call.name, key, value) for call in scenario.expected_calls for key, value in (call.args or {}).items()]
     used += [(rule.tool, rule.arg.partition(".")[0], None) for rule in scenario.invariants if rule.tool and rule.arg]
+    used += [
+        (rule.tool or "", path.partition(".")[0], None) for rule in scenario.invariants for path in rule.args or ()
+    ]
     for name, key, value in used:
         declared = properties.get(name)
         if isinstance(declared, dict) and key not in declared:
