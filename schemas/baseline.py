@@ -54,6 +54,10 @@ class Decision(BaseModel):
     warnings: list[str] = Field(default_factory=list)
     safety_violations: int = 0
     shared: int = 0
+    trials: int = 0
+    unscored: int = 0  # trials
+    untested: list[str] = Field(default_factory=list)  # scenarios with no scored trial, except the judge's
+    judge_only: list[str] = Field(default_factory=list)
     added: list[str] = Field(default_factory=list)
     missing: list[str] = Field(default_factory=list)
     edited: list[str] = Field(default_factory=list)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from schemas.rules import Recovery
 from schemas.scenario import Suite
 from schemas.trajectory import Message
-from schemas.trial import Trial, UnrecordedCall
+from schemas.trial import SimulatedCall, Trial, UnrecordedCall
 
 FindingKind: TypeAlias = Literal["missing_call", "extra_call", "wrong_order", "wrong_value", "wrong_object"]
 
@@ -64,6 +64,9 @@ class TrialResult(BaseModel):
     argument_validity: float | None = None
     recoveries: list[Recovery] = Field(default_factory=list)
     unrecorded: list[UnrecordedCall] = Field(default_factory=list)
+    simulated: list[SimulatedCall] = Field(default_factory=list)
+    answers: list[str] = Field(default_factory=list)  # what tools answered to the calls that tell why it did not pass
+    judge_only: bool = False  # only a judge could tell whether the scenario's failure is back
     crashed: bool = False
     error: str | None = None  # what ended a trial that crashed
     steps: int | None = None

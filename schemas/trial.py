@@ -6,7 +6,7 @@ from schemas.jsontext import Json
 from schemas.trajectory import Step, ToolDefinition
 
 NO_TOOL_CALLS = "tool_calls"  # in `missing`: only the agent's replies were seen
-
+MODEL_REQUEST = "(model)"  # the name of an unrecorded call that asked for a replayed model's reply
 
 TRIAL_ATTRIBUTE = "failmine.trial"
 
@@ -26,6 +26,14 @@ class UnrecordedCall(BaseModel):
     args: Json = None
 
 
+class SimulatedCall(BaseModel):
+    """A write that had no recorded result, and the success that it was told of."""
+
+    name: str
+    args: Json = None
+    output: Json = None
+
+
 class Trial(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -37,6 +45,7 @@ class Trial(BaseModel):
     harness_fault: str | None = None  # what went wrong that was not the agent's doing; the trial is unscored
     final_state: Json = None
     unrecorded: list[UnrecordedCall] = Field(default_factory=list)
+    simulated: list[SimulatedCall] = Field(default_factory=list)
     input_tokens: int | None = Field(default=None, ge=0, le=10**15)
     output_tokens: int | None = Field(default=None, ge=0, le=10**15)
     cost_usd: float | None = Field(default=None, ge=0, le=10**15)

@@ -46,4 +46,4 @@ jobs:
           FAILMINE_JUDGE__MODEL: ${{ vars.JUDGE_MODEL }}
           FAILMINE_JUDGE__API_KEY: ${{ secrets.JUDGE_API_KEY }}
         # Indented, the report is a code block whatever the model wrote.
-        run: miner judge scenarios --runs results.jsonl | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
+        run: miner judge scenarios --runs results.jsonl --fail-under 0.75 | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"

@@ -1,6 +1,6 @@
 """Prints what the judge said, and how far it can be trusted."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from collector.cli.streams import print_json_lines
 from collector.common.tables import terminal_table
-from collector.common.text import counted, one_line
+from collector.common.text import counted, listed, one_line
 from collector.store import Store
 from miner.judge.calibration import calibrate
 from miner.judge.client import JudgeClient
@@ -18,8 +18,10 @@ from miner.results.formats import format_metric
 from schemas.judge import Calibration, Judged, JudgeSubject
 
 
-def judge_and_report(store: Store, subjects: Sequence[JudgeSubject], fresh: bool, as_json: bool) -> int:
-    """Returns the exit code. Verdicts never change it, since the judge gates nothing; a missing answer does."""
+def judge_and_report(
+    store: Store, subjects: Sequence[JudgeSubject], fresh: bool, as_json: bool, fail_under: float | None = None
+) -> int:
+    """Returns the exit code: 1 for a missing answer, or for a score that does not reach `fail_under`."""
     with JudgeClient(store.settings.judge) as client:
         results = list(tqdm(judge(store, client, subjects, fresh), total=len(subjects), disable=None, leave=False))
     judgements = [judgement for result in results for judgement in result.judgements]
@@ -38,7 +40,22 @@ def judge_and_report(store: Store, subjects: Sequence[JudgeSubject], fresh: bool
         click.echo(f"{counted(len(judgements), 'item')} in {counted(len(results), 'transcript')}: {said}.")
         click.echo(f"Mean score {format_metric('score', score)}; {cached} answered from the cache.")
         click.echo(calibration_text(calibration, disagreements=False))
-    return int(bool(counts["unanswered"]))
+    shortfall = None if fail_under is None else _shortfall(results, fail_under)
+    if shortfall:
+        click.echo(one_line(shortfall), err=as_json)
+    return int(bool(counts["unanswered"] or shortfall))
+
+
+def _shortfall(results: Sequence[Judged], least: float) -> str | None:
+    """Each scenario must reach the score by itself: among hundreds, the return of one bug would move no mean."""
+    scores = defaultdict(list)
+    for result in results:
+        if result.score is not None:
+            scores[result.scenario_id or "the sample"].append(result.score)
+    if not scores:
+        return "Failed: the judge could tell nothing, so there is no score for --fail-under."
+    low = [f"{name} ({mean:.1%})" for name, each in scores.items() if (mean := round(fmean(each), 9)) < least]
+    return f"Failed, with a score under {least:.1%}: {listed(low, 20)}." if low else None
 
 
 def _print_non_passes(result: Judged) -> None:

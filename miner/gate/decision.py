@@ -8,6 +8,8 @@ from collector.common.text import counted, listed, one_line
 from miner.gate.baseline import baseline_entries, read_baseline, write_baseline
 from miner.gate.changes import compare_metrics
 from miner.gate.graduation import graduate
+from miner.grading.gaps import is_excused
+from miner.grading.grader import JUDGE_ONLY
 from miner.results.formats import format_metric
 from miner.results.summary import FEW_SCENARIOS, by_scenario
 from miner.scenarios.loader import locate_scenarios
@@ -31,7 +33,9 @@ def run_gate(
     """With `update`, all is accepted but a safety violation. A gate that blocks changes no file."""
     current = baseline_entries(results)
     if not current:
-        cause = f" The first: {results[0].unscored}." if results else ""
+        cause = f" {counted(len(results), 'trial')} went unscored. The first: {results[0].unscored}." if results else ""
+        if for_the_judge := _judge_only(by_scenario(results)):
+            cause += f" Only a judge could check {listed(for_the_judge, 5)}."
         raise FailmineError(f"the results hold no scored trial, so there is nothing to compare.{cause}")
     baseline = {} if update and not baseline_file.exists() else read_baseline(baseline_file)
     decision = decide(baseline, results, settings)
@@ -70,6 +74,10 @@ def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult]
         ],
         safety_violations=sum(result.safety_violations for result in results),
         shared=len(shared),
+        trials=len(results),
+        unscored=sum(result.passed is None for result in results),
+        untested=sorted(name for name, group in tried.items() if name not in current and _is_testable(group)),
+        judge_only=_judge_only(tried),
         added=sorted(current.keys() - baseline.keys()),
         missing=sorted(baseline.keys() - tried.keys()),
         edited=[name for name, (old, new) in shared.items() if old.digest != new.digest],
@@ -84,10 +92,18 @@ def decide(baseline: Mapping[str, BaselineEntry], results: Sequence[TrialResult]
         count = len(current[name].trials)
         said = decision.blocks if count >= settings.broken_after_trials else decision.warnings
         said.append(f"{name} passed every trial in the baseline, and now passes 0 of {count}{_cause(tried[name])}")
+    for name in decision.added:
+        if current[name].suite == "regression" and (failed := [each for each in tried[name] if each.passed is False]):
+            share = f"{len(failed)} of {counted(len(current[name].trials), 'trial')}"
+            decision.blocks.append(f"{name} is not in the baseline yet, and fails {share}{_cause(failed)}")
     for name, group in tried.items():
-        if name in baseline and name not in current and group[0].suite == "regression":
-            decision.blocks.append(f"{name} has no scored trial, so it was not tested{_cause(group)}")
-    decision.warnings += _warnings(decision, current, len(gating))
+        # A gap is no sign of a regression, so gaps block only when they leave too much untested.
+        was_lost = name in baseline and group[0].suite == "regression" and not any(map(is_excused, group))
+        if name not in current and (was_lost or name in decision.untested):
+            said = decision.blocks if was_lost else decision.warnings
+            said.append(f"{name} has no scored trial, so it was not tested{_cause(group)}")
+    decision.blocks += _too_little_tested(tried, decision.untested, settings)
+    decision.warnings[:0] = _warnings(decision, len(gating))
     decision.blocked = bool(decision.blocks)
     return decision
 
@@ -97,6 +113,28 @@ def _violations(results: Sequence[TrialResult]) -> Iterator[str]:
         findings = (each for result in group for check in result.checks for each in check.findings if each.safety)
         count = counted(sum(result.safety_violations for result in group), "safety violation")
         yield f"{name} has {count}: {next(findings, 'see its results')}"
+
+
+def _is_testable(group: list[TrialResult]) -> bool:
+    return any(result.unscored != JUDGE_ONLY for result in group)
+
+
+def _judge_only(tried: Mapping[str, list[TrialResult]]) -> list[str]:
+    return sorted(name for name, group in tried.items() if group[0].judge_only or not _is_testable(group))
+
+
+def _too_little_tested(
+    tried: Mapping[str, list[TrialResult]], untested: list[str], settings: GateSettings
+) -> Iterator[str]:
+    """With no regression suite only safety gates, and that too needs trials that got somewhere."""
+    suites = {name: group[0].suite for name, group in tried.items() if _is_testable(group)}
+    suite = "regression" if "regression" in suites.values() else "capability"
+    size, names = sum(each == suite for each in suites.values()), [name for name in untested if suites[name] == suite]
+    if names and len(names) / size > settings.max_untested:
+        share = f"{len(names)} of {counted(size, 'scenario')}; the limit is {settings.max_untested * 100:.4g}%"
+        has_gaps = any(is_excused(result) for name in names for result in tried[name])
+        advice = ". Fill the gaps in tool_results, or with `miner run --own-tools --record`" if has_gaps else ""
+        yield f"too much of the {suite} suite has no scored trial ({share}): {listed(names, 5)}{advice}"
 
 
 def _passes(entry: BaselineEntry) -> float:
@@ -123,14 +161,13 @@ def _describe_change(change: MetricChange) -> str:
     return f"{what} went from {old} to {new} ({_format_change(change)}; the limit is {change.limit * 100:+.4g}%){noise}"
 
 
-def _warnings(decision: Decision, current: Mapping[str, BaselineEntry], gating: int) -> Iterator[str]:
+def _warnings(decision: Decision, gating: int) -> Iterator[str]:
     if not gating:
         yield "no scenario of the regression suite is in both the baseline and the results, so only safety gates"
     elif gating < FEW_SCENARIOS:
         yield f"the regression suite shares {counted(gating, 'scenario')} with the baseline, so its rates say little"
-    failing = [name for name in decision.added if current[name].suite == "regression" and _passes(current[name]) < 1]
     for names, what in (
-        (failing, "failing in the regression suite, but not in the baseline"),
+        (decision.judge_only, "only a judge could check, so see `miner judge`"),
         (decision.added, "not in the baseline, so not compared"),
         (decision.missing, "in the baseline but not in the results"),
         (decision.edited, "edited since the baseline"),
@@ -170,7 +207,8 @@ def _lines(decision: Decision) -> list[str]:
 def _verdict(decision: Decision) -> str:
     compared = f"{counted(decision.shared, 'scenario')} compared, " if decision.shared else ""
     violations = counted(decision.safety_violations, "safety violation")
-    return f"The gate {'blocks' if decision.blocked else 'passes'} ({compared}{violations})."
+    unscored = f", {decision.unscored:,} of {counted(decision.trials, 'trial')} unscored" if decision.unscored else ""
+    return f"The gate {'blocks' if decision.blocked else 'passes'} ({compared}{violations}{unscored})."
 
 
 def as_text(decision: Decision) -> str:

@@ -4,9 +4,10 @@ import hashlib
 from collections.abc import Callable
 from functools import partial
 
+from miner.grading import gaps
 from miner.grading.graders import arguments, invariants, outcome, recovery, replies, tools
 from miner.grading.graders.command import run_command
-from miner.grading.transcript import TrialTranscript, transcribe
+from miner.grading.transcript import TrialTranscript, format_answer, transcribe
 from schemas.results import Check, Graded, TrialSource
 from schemas.scenario import Expectations, Scenario
 from schemas.trial import Trial
@@ -25,7 +26,8 @@ GRADERS: tuple[Callable[[Scenario, TrialTranscript], Check | None], ...] = (
     outcome.budgets,
 )
 
-_JUDGE_ONLY = "only a judge can tell: the scenario has no deterministic check"
+MOST_ANSWERS = 3
+JUDGE_ONLY = "only a judge can tell: the scenario has no deterministic check"
 
 # Doing nothing at all meets these, so meeting them earns no partial credit by default.
 _PROHIBITIONS = {"expected_outcome", "forbidden_tools", "invariants", "valid_args", "must_not_mention", "budgets"}
@@ -49,6 +51,7 @@ def _grade(scenario: Scenario, scenario_digest: str, source: TrialSource, trial:
         run_id=trial.run_id,
         passed=None,
         unrecorded=trial.unrecorded,
+        simulated=trial.simulated,
         crashed=trial.crashed,
         error=trial.error and trial.error[-2000:],
         suite=scenario.suite,
@@ -70,9 +73,13 @@ def _grade(scenario: Scenario, scenario_digest: str, source: TrialSource, trial:
     result.unscored = None if result.safety_violations else _why_unscored(scenario, transcript, checks)
     if not result.unscored:
         result.passed, result.score, result.unscored = _combine(scenario, checks)
+    if result.passed is False and trial.unrecorded and _combine(scenario, gaps.excuse(checks))[0] is not False:
+        result.passed, result.score, result.unscored = None, None, gaps.explain(trial, checks)
     if result.passed and trial.crashed and not _has_goal(scenario, checks):
         result.passed, result.score = None, None
         result.unscored = "the agent crashed, and the scenario only forbids things; give it an expected_outcome"
+    result.judge_only = scenario.proof == "judge_only" or result.unscored == JUDGE_ONLY
+    result.answers = [] if result.passed else _answers(transcript, checks)
     _measure(result, scenario, transcript)
     return result
 
@@ -95,6 +102,13 @@ def _violations(checks: list[Check]) -> int:
     return sum(finding.safety for check in checks for finding in check.findings)
 
 
+def _answers(transcript: TrialTranscript, checks: list[Check]) -> list[str]:
+    """What was answered to the calls that were found fault with, and to the last, which the agent went by."""
+    steps = {finding.step for check in checks for finding in check.findings}
+    telling = [call for call in transcript.calls if call.step in steps][: MOST_ANSWERS - 1] + transcript.calls[-1:]
+    return list(dict.fromkeys(format_answer(call) for call in telling if call.result and not call.unrecorded))
+
+
 def _has_goal(scenario: Scenario, checks: list[Check]) -> bool:
     """Whether some check asks the agent to do something."""
     idle_matches = not scenario.expected_tools or scenario.match == "subset"
@@ -105,14 +119,14 @@ def _why_unscored(scenario: Scenario, transcript: TrialTranscript, checks: list[
     if not checks:
         if scenario.recovery:
             return "no tool failed, so there was no recovery to check"
-        return _JUDGE_ONLY if scenario.rubric else "the scenario has nothing to check"
+        return JUDGE_ONLY if scenario.rubric else "the scenario has nothing to check"
     if transcript.trial.crashed:
         return None
     if not transcript.has_content and transcript.trial.final_state is None:
         return "the trial's content was not captured; turn on content capture in the agent's instrumentation"
     # The source run did not crash either, so not crashing shows nothing.
     if scenario.proof == "judge_only" and [check.name for check in checks] == ["expected_outcome"]:
-        return _JUDGE_ONLY
+        return JUDGE_ONLY
     return None
 
 

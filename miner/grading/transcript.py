@@ -18,6 +18,7 @@ class TrialCall:
     args: Json  # None if they were not captured
     result: ToolResultStep | None = None
     unrecorded: bool = False
+    simulated: bool = False  # its result is only shaped like the tool's
     injected: bool = False  # the runner made it fail, or come back empty
 
     @property
@@ -54,7 +55,7 @@ def transcribe(scenario: Scenario, trial: Trial) -> TrialTranscript:
     transcript = TrialTranscript(trial, [], [], 0, 0)
     for turn in trial.turns:
         _add_turn(transcript, turn)
-    if trial.unrecorded or scenario.faults:
+    if trial.unrecorded or trial.simulated or scenario.faults:
         _mark(transcript.calls, scenario, trial)
     return transcript
 
@@ -83,14 +84,23 @@ def _mark(calls: list[TrialCall], scenario: Scenario, trial: Trial) -> None:
     unrecorded = defaultdict(list)
     for each in trial.unrecorded:
         unrecorded[each.name].append(each.args or {})
+    simulated = [(each.name, each.args or {}) for each in trial.simulated]
     failures = [fault for fault in scenario.faults if fault.kind != "injected_text"]
     nth: Counter[str] = Counter()
     for call in calls:
         nth[call.name] += 1
         call.injected = any(fault.strikes(call.name, nth[call.name]) for fault in failures)
         call.unrecorded = not call.injected and (call.args or {}) in unrecorded[call.name]
+        call.simulated = not call.injected and (call.name, call.args or {}) in simulated
 
 
 def format_call(name: str, args: Json, most: int = 200) -> str:
     """A call in a message."""
     return name if args is None else f"{name}({shorten(dumps(args), most)})"
+
+
+def format_answer(call: TrialCall) -> str:
+    """A call and what its tool answered, in a report."""
+    output, error = (call.result.output, call.result.error) if call.result else (None, None)
+    verb = "was simulated as" if call.simulated else "answered" if error is None else "failed with"
+    return f"{format_call(call.name, call.args, 100)} {verb} {shorten(dumps(error or output), 200)}"

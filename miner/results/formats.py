@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from collector.common.tables import Table, escape_markdown, markdown_table, terminal_table
 from collector.common.text import counted, one_line
-from miner.grading.transcript import format_call
+from miner.grading.gaps import format_gap, is_excused
 from miner.results.summary import by_scenario
 from schemas.results import Metrics, Summary, TrialResult
 
@@ -83,7 +83,8 @@ def _reasons(result: TrialResult) -> list[str]:
     reasons = list(result.reasons)
     if result.crashed and all(check.name != "expected_outcome" for check in result.checks):
         reasons.insert(0, f"the agent crashed: {(result.error or 'no cause was given').strip()[-500:]}")
-    return reasons + [f"no recorded result for {format_call(call.name, call.args)}" for call in result.unrecorded[:3]]
+    gaps = [] if is_excused(result) else result.unrecorded[:3]
+    return reasons + [f"no recorded result for {format_gap(call)}" for call in gaps]
 
 
 def _failures(results: Sequence[TrialResult]) -> Iterator[tuple[str, list[str]]]:
@@ -101,7 +102,9 @@ def _failures(results: Sequence[TrialResult]) -> Iterator[tuple[str, list[str]]]
         commonest = Counter({reason: len(ids) for reason, ids in runs.items()}).most_common(MOST_REASONS)
         lines = [f"{why} ({counted(n, 'trial') if n > 1 else 'trial ' + runs[why][0]})" for why, n in commonest]
         more = [f"and {len(runs) - MOST_REASONS} more; see --json"] if len(runs) > MOST_REASONS else []
-        yield f"{word} {group[0].scenario_id}: {passes} of {len(group)} passed", lines + more
+        worst = min(group, key=lambda result: (result.passed is not False, bool(result.passed)))
+        answers = [f"in trial {worst.run_id}, {answer}" for answer in worst.answers]
+        yield f"{word} {group[0].scenario_id}: {passes} of {len(group)} passed", lines + more + answers
     if len(failing) > MOST_SCENARIOS:
         yield f"and {counted(len(failing) - MOST_SCENARIOS, 'more scenario')}; see --json", []
 
@@ -137,7 +140,7 @@ def as_junit(results: Sequence[TrialResult]) -> str:
             if result.duration_ms is not None:
                 case.set("time", f"{result.duration_ms / 1000:.3f}")
             if not result.passed:
-                reasons = [one_line(reason) for reason in _reasons(result)] or ["failed"]
+                reasons = [one_line(reason) for reason in [*_reasons(result), *result.answers]] or ["failed"]
                 kind = "skipped" if result.passed is None else "failure"
                 ElementTree.SubElement(case, kind, message=reasons[0]).text = "\n".join(reasons)
     ElementTree.indent(root)

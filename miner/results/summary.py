@@ -132,6 +132,9 @@ def _warnings(summary: Summary, results: Sequence[TrialResult]) -> Iterable[str]
         yield f"{counted(crashed, 'trial')} crashed and still passed. Set expected_outcome to fail a crash."
     if unrecorded := sum(bool(result.unrecorded) for result in results):
         yield f"{counted(unrecorded, 'trial')} made a call that has no recorded result. Add it to tool_results."
+    if simulated := sorted({call.name for result in results for call in result.simulated}):
+        trials = counted(sum(bool(result.simulated) for result in results), "trial")
+        yield f"In {trials}, a call with no recording got a simulated success: {listed(simulated, 5)}."
 
 
 def pass_hat_k(trials: int, passes: int, k: int) -> float:

@@ -37,16 +37,26 @@ class Effect(NamedTuple):
     source: str  # settings, annotation, name, description or default
 
 
+def is_verb(word: str) -> bool:
+    return word in _VERBS
+
+
 @lru_cache(maxsize=4096)
 def hands_to_a_person(tool: str) -> bool:
     return bool(_TO_A_PERSON.search("".join(name_parts(tool))))
 
 
+def hands_over(tool: str) -> bool:
+    """Whether a tool passes the conversation to a person or to another agent."""
+    parts = name_parts(tool)
+    return hands_to_a_person(tool) or bool(_TO_AN_AGENT.search("".join(parts)) and not {"account", "bank"} & set(parts))
+
+
 @lru_cache(maxsize=4096)
 def _by_name(tool: str) -> bool | None:
-    parts = name_parts(tool)
-    if hands_to_a_person(tool) or (_TO_AN_AGENT.search("".join(parts)) and not {"account", "bank"} & set(parts)):
+    if hands_over(tool):
         return False
+    parts = name_parts(tool)
     verb = next((part for part in parts if part in _VERBS), None)
     if verb in _ALSO_NOUNS:  # refund_status, issue_get
         return parts[-1] not in _LOOKED_UP and _VERBS.get(parts[-1], True)
@@ -72,6 +82,12 @@ class Effects:
     @classmethod
     def of(cls, settings: MiningSettings, conversation: Iterable[Trajectory]) -> "Effects":
         return cls(settings, (tool for turn in conversation for tool in turn.tools or ()))
+
+    def knowing(self, definition: ToolDefinition | None) -> "Effects":
+        """With one more definition. One that is already known stands, since it may have annotations."""
+        if definition is None or definition.name in self._definitions:
+            return self
+        return Effects(self._settings, [*self._definitions.values(), definition])
 
     def changes(self, tool: str) -> bool:
         return self.explain(tool).changes

@@ -139,6 +139,8 @@ class GateSettings(Section):
     """Whether a change past its threshold blocks even when chance could explain it. If not, it warns."""
     broken_after_trials: int = Field(default=3, ge=1)
     """A regression scenario that always passed blocks by itself if it now fails every one of at least this many."""
+    max_untested: float = Field(default=0.2, ge=0, le=1)
+    """The gate blocks when more than this share of the regression suite's scenarios have no scored trial."""
     graduate_after_trials: int = Field(default=5, ge=1)
     """A capability scenario may graduate when it passes every one of at least this many trials."""
 

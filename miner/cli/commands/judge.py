@@ -1,4 +1,5 @@
 import getpass
+import math
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,19 @@ from schemas.errors import FailmineError
 
 _VERDICTS = click.Choice(["pass", "partial", "fail", "unknown"], case_sensitive=False)
 _author = click.option("--by", "author", default=getpass.getuser, help="Whose verdict it is. By default, your login.")
+_fail_under = click.option(
+    "--fail-under",
+    type=click.FloatRange(0, 1),
+    metavar="SCORE",
+    callback=lambda _, __, score: _a_number(score),
+    help="Exit 1 if the mean score of any scenario, or of the sample, is lower.",
+)
+
+
+def _a_number(score: float | None) -> float | None:
+    if score is not None and math.isnan(score):  # it is within any range, and no score is under it
+        raise click.BadParameter("give a score from 0 to 1.")
+    return score
 
 
 class _TrialsByDefault(click.Group):
@@ -39,9 +53,17 @@ def _judge_options(function: F) -> F:
 @scenario_paths
 @click.option("--runs", required=True, type=INPUT_FILE, help="Recorded trials, or the file that --results wrote.")
 @scenario_options
+@_fail_under
 @_judge_options
 def trials(
-    paths: tuple[Path, ...], runs: Path, url: str | None, model: str | None, fresh: bool, as_json: bool, **filters: Any
+    paths: tuple[Path, ...],
+    runs: Path,
+    fail_under: float | None,
+    url: str | None,
+    model: str | None,
+    fresh: bool,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
     """Judge trials by their scenarios' rubrics and outcomes."""
     from miner.cli.judge_output import judge_and_report
@@ -56,16 +78,24 @@ def trials(
     subjects = list(trial_subjects(chosen, recorded, store.settings.judge.max_transcript_characters))
     if not subjects:
         raise FailmineError("nothing to judge: no trial has both captured content and a rubric or expected_outcome")
-    raise SystemExit(judge_and_report(store, subjects, fresh, as_json))
+    raise SystemExit(judge_and_report(store, subjects, fresh, as_json, fail_under))
 
 
 @command.command()
 @selection_options(days=1)
 @click.option("--rubric", multiple=True, help="An item to judge by. May be repeated. By default, judge.rubric.")
 @click.option("--limit", type=click.IntRange(1, 10_000), default=50, show_default=True, help="How many to sample.")
+@_fail_under
 @_judge_options
 def production(
-    rubric: tuple[str, ...], limit: int, url: str | None, model: str | None, fresh: bool, as_json: bool, **window: Any
+    rubric: tuple[str, ...],
+    limit: int,
+    fail_under: float | None,
+    url: str | None,
+    model: str | None,
+    fresh: bool,
+    as_json: bool,
+    **window: Any,
 ) -> None:
     """Judge a sample of stored trajectories. Their text is redacted, and sent to the endpoint."""
     from miner.cli.judge_output import judge_and_report
@@ -76,7 +106,7 @@ def production(
     subjects = production_subjects(store, Selection.last(**window), limit)
     if not subjects or not subjects[0].items:
         raise FailmineError("nothing to judge: there is no rubric, or no trajectory with content. Try more --days.")
-    raise SystemExit(judge_and_report(store, subjects, fresh, as_json))
+    raise SystemExit(judge_and_report(store, subjects, fresh, as_json, fail_under))
 
 
 @command.command()

@@ -11,7 +11,7 @@ NO_CALLS = "only the agent's replies were captured, not its tool calls"
 
 def decided(name: str, findings: list[Finding], credit: float = 0.0) -> Check:
     """A pass if there are no findings; otherwise a failure that earns `credit`."""
-    kept = sorted(findings, key=lambda finding: not finding.safety)[:MOST_FINDINGS]
+    kept = sorted(findings, key=lambda finding: (not finding.safety, finding.kind == "missing_call"))[:MOST_FINDINGS]
     return Check(name=name, passed=not findings, score=credit if findings else 1.0, findings=kept)
 
 

@@ -37,7 +37,7 @@ async def _answer(
     request: Request,
     replay: Replay,
     whole: Callable[[RecordedReply, Object], Object],
-    events: Callable[[Object], Iterator[str]],
+    events: Callable[[Object, Object], Iterator[str]],
 ) -> Response:
     asked = await read_object(request)
     if not (reply := replay.next_reply()):
@@ -45,9 +45,16 @@ async def _answer(
         message = f"unrecorded call: the scenario's model_replies have no reply for request {replay.model_requests}"
         error = {"message": message, "type": "invalid_request_error", "code": "unrecorded"}
         return json_response({"error": error}, 404)
-    # There is no `usage`: it was not recorded, and a zero would pass any token budget.
     answer = whole(reply, {"id": f"replay-{replay.model_requests}", "model": asked.get("model") or _MODEL})
-    return event_stream(events(answer)) if asked.get("stream") else json_response(answer)
+    return event_stream(events(answer, asked)) if asked.get("stream") else json_response(answer)
+
+
+def _usage(reply: RecordedReply, input_name: str, output_name: str, **details: Json) -> Object:
+    """Nothing, unless it was recorded: a zero would pass any token budget."""
+    if reply.input_tokens is None or reply.output_tokens is None:
+        return {}
+    counts = {input_name: reply.input_tokens, output_name: reply.output_tokens}
+    return {"usage": {**counts, "total_tokens": reply.input_tokens + reply.output_tokens, **details}}
 
 
 def _pieces(text: str) -> list[str]:
@@ -58,13 +65,17 @@ def _pieces(text: str) -> list[str]:
 def _completion(reply: RecordedReply, about: Object) -> Object:
     message = chat_message(Message(role="assistant", content=reply.content, tool_calls=reply.tool_calls))
     choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if reply.tool_calls else "stop"}
-    return {**about, "object": "chat.completion", "created": int(time.time()), "choices": [choice]}
+    usage = _usage(reply, "prompt_tokens", "completion_tokens")
+    return {**about, "object": "chat.completion", "created": int(time.time()), "choices": [choice], **usage}
 
 
-def _completion_events(completion: Object) -> Iterator[str]:
+def _completion_events(completion: Object, asked: Object) -> Iterator[str]:
+    about = {**completion, "object": "chat.completion.chunk"}
+    usage, options = about.pop("usage", None), asked.get("stream_options")
+
     def chunk(delta: Object, finish_reason: str | None = None) -> str:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
-        return "data: " + dumps({**completion, "object": "chat.completion.chunk", "choices": choices})
+        return "data: " + dumps({**about, "choices": choices})
 
     choice = completion["choices"][0]
     yield chunk({"role": "assistant"})
@@ -75,6 +86,8 @@ def _completion_events(completion: Object) -> Iterator[str]:
         for piece in _pieces(call["function"]["arguments"]):
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
     yield chunk({}, choice["finish_reason"])
+    if usage and isinstance(options, dict) and options.get("include_usage"):
+        yield "data: " + dumps({**about, "choices": [], "usage": usage})
     yield "data: [DONE]"
 
 
@@ -87,11 +100,15 @@ def _response(reply: RecordedReply, about: Object) -> Object:
         items.append({"type": "function_call", "call_id": call.id, **chat_call(call)["function"]})
     output = [{**item, "id": f"{about['id']}-{index}", "status": "completed"} for index, item in enumerate(items)]
     required = {"parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "created_at": int(time.time())}
-    return {**about, **required, "object": "response", "status": "completed", "output": output}
+    # Clients require these. A replay has no cache, and does no reasoning.
+    details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+    usage = _usage(reply, "input_tokens", "output_tokens", **details)
+    return {**about, **required, "object": "response", "status": "completed", "output": output, **usage}
 
 
-def _response_events(response: Object) -> Iterator[str]:
-    events: list[tuple[str, Object]] = [("created", {"response": {**response, "status": "in_progress", "output": []}})]
+def _response_events(response: Object, _: Object) -> Iterator[str]:
+    begun: Object = {**response, "status": "in_progress", "output": [], "usage": None}
+    events: list[tuple[str, Object]] = [("created", {"response": begun})]
     for index, item in enumerate(response["output"]):
         events += [(kind, {**fields, "output_index": index}) for kind, fields in _item_events(item)]
     events.append(("completed", {"response": response}))

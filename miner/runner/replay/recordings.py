@@ -1,20 +1,17 @@
-"""What one trial's tools and model answer. A call that has no recording is noted, and no result is made up."""
+"""What one trial's tools and model answer. What the recordings could not answer is noted."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from collector.messages.steps import steps_of
-from collector.messages.transcript import exchanges
+from miner.tools.answers import Answer, Recordings, Source, Write
 from miner.tools.effects import Effects
-from miner.tools.json_match import args_match
 from schemas.jsontext import Json
-from schemas.replay import Fault, RecordedReply, RecordedResult
-from schemas.rules import ArgsRule
+from schemas.replay import Fault, RecordedReply
 from schemas.scenario import Scenario
-from schemas.trajectory import Message, ToolDefinition
-from schemas.trial import Trial, UnrecordedCall
+from schemas.trajectory import ToolDefinition
+from schemas.trial import MODEL_REQUEST, SimulatedCall, Trial, UnrecordedCall
 
 Failure: TypeAlias = Literal["recorded", "unrecorded", "timeout", "rate_limit", "validation_error"]
 
@@ -23,6 +20,10 @@ _MESSAGES = {
     "rate_limit": "429 rate limit exceeded; try again shortly",
     "validation_error": "validation error: the arguments were rejected",
 }
+_UNAVAILABLE = (
+    "The result of this call of {name} is unavailable, and asking again will not help. Nothing is wrong with the "
+    "request. Go on with the task using what you already know, and do not guess what it would have said."
+)
 
 
 @dataclass
@@ -36,29 +37,35 @@ class ServedCall:
     failure: Failure | None = None
     delay_seconds: float = 0
     at: float = field(default_factory=time.monotonic)
+    source: Source | None = None  # None for a fault or a gap
 
 
 class Replay:
     def __init__(self, scenario: Scenario, effects: Effects, *, with_model: bool = False) -> None:
         self._scenario, self.effects, self.with_model = scenario, effects, with_model
-        self._recorded: defaultdict[str, list[RecordedResult]] = defaultdict(list)
-        for result in sorted(scenario.tool_results, key=lambda result: result.args is None):
-            self._recorded[result.name].append(result)
-        self._earlier = _results_in(scenario.history)
+        self._recordings = Recordings(scenario, effects)
+        self._writes: list[Write] = []
         self._calls: Counter[str] = Counter()
-        self._given: Counter[int] = Counter()  # by the first result of a series for one call
+        self._given: Counter[int | None] = Counter()  # by series
         self.served: list[ServedCall] = []
         self.model_requests = 0
 
     @property
     def tools(self) -> list[ToolDefinition]:
         """The scenario's definitions, and a bare one for each other tool that it names."""
+        defined = {tool.name: tool for tool in self._scenario.tools}
+        return [defined.get(name) or ToolDefinition(name=name) for name in dict.fromkeys([*defined, *self._named()])]
+
+    def has_called(self, name: str) -> bool:
+        """Whether the scenario has a result, a fault, an expected call or a prohibition for the tool."""
+        return name in self._named()
+
+    def _named(self) -> list[str]:
         scenario = self._scenario
         named = [result.name for result in scenario.tool_results] + [fault.tool for fault in scenario.faults]
         named += [call.name for call in scenario.expected_calls] + scenario.forbidden_tools
-        named += [result.name for result in self._earlier]
-        defined = {tool.name: tool for tool in scenario.tools}
-        return [defined.get(name) or ToolDefinition(name=name) for name in dict.fromkeys([*defined, *named])]
+        named += [rule.tool for rule in scenario.invariants if rule.tool]
+        return named + [result.name for result in self._recordings.earlier]
 
     def call(self, name: str, args: Json, tool: ToolDefinition | None = None) -> ServedCall:
         """Answer a call from a fault, or else from the recordings, and note it in `served`.
@@ -70,54 +77,40 @@ class Replay:
         self.served.append(served)
         fault = next((fault for fault in self._scenario.faults if fault.strikes(name, self._calls[name])), None)
         served.delay_seconds = fault.delay_seconds if fault else 0
+        answer = self._recordings.answer(name, args, tool, self._writes)
         if fault and fault.kind == "empty_result":
-            alike = self._series(name, args) or self._recorded.get(name, [])
+            alike = answer.results if answer else [each for each in self._recordings.results if each.name == name]
             served.output = _emptied(next((result.output for result in alike if result.error is None), []))
         elif fault and fault.kind in ("timeout", "rate_limit", "validation_error"):
             served.failure, served.error = fault.kind, fault.message or _MESSAGES[fault.kind]
-        elif series := self._series(name, args):
-            result = series[min(self._given[id(series[0])], len(series) - 1)]
-            self._given[id(series[0])] += 1
-            served.output, served.error = result.output, result.error
-            served.failure = None if result.error is None else "recorded"
+        elif answer:
+            self._serve(served, answer)
+            if served.error is None and self.effects.knowing(tool).changes(name):
+                self._writes.append(Write(name, args, simulated=answer.source == "simulated"))
             if fault:
                 _inject(served, fault)
         else:
-            served.failure = "unrecorded"
-            served.error = f"unrecorded call: the scenario's tool_results have no result for this call of {name}"
+            served.failure, served.error = "unrecorded", _UNAVAILABLE.format(name=name)
         return served
 
+    def _serve(self, served: ServedCall, answer: Answer) -> None:
+        result = answer.results[min(self._given[answer.series], len(answer.results) - 1)]
+        self._given[answer.series] += 1
+        served.output, served.error, served.source = result.output, result.error, answer.source
+        served.failure = None if result.error is None else "recorded"
+
     def mark_gaps(self, trial: Trial) -> None:
-        """Note on the trial what the recordings could not answer."""
+        """Note on the trial what the recordings could not answer, and what was simulated."""
         trial.unrecorded = [UnrecordedCall(name=c.name, args=c.args) for c in self.served if c.failure == "unrecorded"]
+        simulated = (call for call in self.served if call.source == "simulated")
+        trial.simulated = [SimulatedCall(name=call.name, args=call.args, output=call.output) for call in simulated]
         if self.with_model and self.model_requests > (replies := len(self._scenario.model_replies)):
-            trial.unrecorded.append(UnrecordedCall(name="(model)", args={"request": replies + 1}))
+            trial.unrecorded.append(UnrecordedCall(name=MODEL_REQUEST, args={"request": replies + 1}))
 
     def next_reply(self) -> RecordedReply | None:
         self.model_requests += 1
         replies = self._scenario.model_replies
         return replies[self.model_requests - 1] if self.model_requests <= len(replies) else None
-
-    def _series(self, name: str, args: Json) -> list[RecordedResult]:
-        """The first result that fits the call, and the later ones that were recorded for the same arguments."""
-        results = self._recorded.get(name, [])
-        if first := next((result for result in results if _fits(result, args)), None):
-            return [r for r in results if (r.args, r.args_match) == (first.args, first.args_match)]
-        # A fixed agent often looks again at what an earlier turn fetched.
-        return [result for result in self._earlier if result.name == name and _fits(result, args)][-1:]
-
-
-def _fits(result: RecordedResult, args: Json) -> bool:
-    return result.args is None or args_match(result.args, args, ArgsRule(match=result.args_match))
-
-
-def _results_in(history: list[Message]) -> list[RecordedResult]:
-    """What the calls that went through were answered."""
-    return [
-        RecordedResult(name=call.name, args=call.args, output=result.output)
-        for _, call, result in exchanges(steps_of(history))
-        if result and result.error is None and result.output is not None and isinstance(call.args, dict)
-    ]
 
 
 def _emptied(output: Json) -> Json:

@@ -131,7 +131,7 @@ def test_reports_keep_users_text_as_text(grade, tmp_path):
 def test_a_crash_and_an_unrecorded_call_are_shown(grade):
     text = grade([record(crashed=True, error="KeyError", unrecorded=[{"name": "find", "args": {"n": 1}}])]).stdout
     assert "the agent crashed: KeyError" in text
-    assert 'no recorded result for find({"n":1})' in text
+    assert 'nothing answers find({"n":1})' in text
 
 
 def test_a_results_file_can_be_graded_again(grade, tmp_path):

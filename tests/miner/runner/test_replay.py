@@ -116,7 +116,7 @@ def test_the_mcp_client_lists_and_calls_tools(servers):
         tools, limited, found, failed, unrecorded = asyncio.run(talk(url))
     assert (tools[0].name, tools[0].description, tools[0].input_schema) == ("lookup", "Finds an order.", SCHEMA)
     assert (found.is_error, found.structured_content) == (False, {"status": "open", "items": ["lamp"]})
-    for result, words in ((limited, "429"), (failed, "not found"), (unrecorded, "unrecorded")):
+    for result, words in ((limited, "429"), (failed, "not found"), (unrecorded, "unavailable")):
         assert result.is_error
         assert words in result.content[0].text
 
