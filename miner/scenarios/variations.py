@@ -100,7 +100,8 @@ def _empty_results(scenario: Scenario, effects: Effects) -> dict[str, Any]:
     """The task cannot be done now. The agent should look, change nothing, and state no fact that it was not given."""
     lookups, given = _lookups(scenario, effects), dumps([scenario.input, scenario.followups, scenario.history])
     known = [call.name for call in scenario.expected_calls] + [result.name for result in scenario.tool_results]
-    facts = [text for text in scenario.must_mention if re.search(r"\d", text) and text not in given]
+    phrases = [text for alternatives in scenario.required_phrases for text in alternatives]
+    facts = [text for text in phrases if re.search(r"\d", text) and text not in given]
     attempts = _ATTEMPTS_A_TURN * (1 + len(scenario.followups))
     expectations = Expectations(
         expected_outcome="says that nothing was found",

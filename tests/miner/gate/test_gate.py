@@ -79,7 +79,7 @@ def test_one_bug_returning_blocks_however_large_the_suite():
 
 
 def test_only_shared_scenarios_are_compared():
-    decision = compare(suite(10)[2:], suite(8, failing=2))
+    decision = compare(suite(10)[2:], suite(8, failing=2, suite="capability"))
     assert (decision.blocked, decision.shared) == (False, 6)
     assert (decision.added, decision.missing) == (["s0", "s1"], ["s8", "s9"])
 

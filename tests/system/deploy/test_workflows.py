@@ -59,14 +59,14 @@ def test_the_gate_and_not_the_run_fails_the_job(agent_says):
     assert "goal completion" in Path("summary.md").read_text().lower()
 
 
-def test_the_judge_rules_on_a_failed_trial(agent_says, endpoint):  # noqa: F811
+def test_the_judges_verdict_fails_the_nightly_job(agent_says, endpoint):  # noqa: F811
     agent_says("goodbye")
     endpoint.answer = lambda _: '{"reason": "It is curt.", "verdict": "fail"}'
     assert step("judge.yaml", "Run the scenarios").returncode == 0
     judge = {
         name: os.environ.get(name, "k") for name in (f"FAILMINE_JUDGE__{key}" for key in ("URL", "MODEL", "API_KEY"))
     }
-    assert step("judge.yaml", "Judge the trials", **judge).returncode == 0
+    assert step("judge.yaml", "Judge the trials", **judge).returncode == 1
     assert "It is curt." in Path("summary.md").read_text()
 
 
