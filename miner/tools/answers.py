@@ -25,6 +25,7 @@ Source: TypeAlias = Literal["recorded", "derived", "simulated"]
 _RUNS = frozenset(["run", "execute", "exec"])
 _PROGRAMS = frozenset(["cmd", "command", "script", "sql"])
 _THINKS = frozenset(["think", "thinking", "reflect", "scratchpad"])
+_PEOPLE = frozenset(["account", "client", "contact", "customer", "employee", "member", "patient", "people", "user"])
 _WORD = re.compile(r"[\w@-]+(?:\.[\w@-]+)*")
 _PERSONS_NAME = re.compile(r"[A-Z][^\W\dA-Z_]+( [A-Z][\w'-]+){1,2}")
 
@@ -198,26 +199,32 @@ def _is_alike(result: RecordedResult, args: dict[str, Json], tool: ToolDefinitio
         return False
     if changes:  # a refusal may have been of the very words
         return _succeeded(result) or prose.isdisjoint(_WORD.findall(dumps([result.error, result.output])))
-    return not any(_is_about_another(asked.get(key), recorded.get(key), result.output) for key in prose)
+    return not any(_is_about_another(result, key, asked.get(key)) for key in prose)
 
 
-def _is_about_another(asked: Json, recorded: Json, output: Json) -> bool:
-    """A search for one customer must not find the other that was recorded."""
-    wanted = _identifiers(asked) - _identifiers(recorded)
-    return bool(wanted and _identifiers(recorded)) and any(each not in dumps(output).casefold() for each in wanted)
+def _is_about_another(result: RecordedResult, key: str, asked: Json) -> bool:
+    """A search for one customer or order must not find the other that was recorded."""
+    recorded = (result.args or {}).get(key)
+    finds_people = "query" in name_parts(key) and any(
+        word.removesuffix("s") in _PEOPLE for word in name_parts(result.name)
+    )
+    naming = _words if finds_people else _identifiers
+    return bool(naming(recorded)) and not naming(asked) <= _words([recorded, result.output])
 
 
 def _identifiers(text: Json) -> set[str]:
-    if not isinstance(text, str):
-        return set()
-    if _PERSONS_NAME.fullmatch(text):
-        return {text.casefold()}
-    return {word for word in _WORD.findall(text.casefold()) if "@" in word or sum(map(str.isdigit, word)) > 2}
+    if isinstance(text, str) and _PERSONS_NAME.fullmatch(text):
+        return _words(text)
+    return {word for word in _words(text) if "@" in word or any(map(str.isdigit, word))}
+
+
+def _words(value: Json) -> set[str]:
+    return {word for leaf in leaves(value) if leaf is not None for word in _WORD.findall(str(leaf).casefold())}
 
 
 def _closeness(recorded: Json, asked: Json) -> float:
     """The share of their words that two calls have in common."""
-    ours, theirs = ({*_WORD.findall(" ".join(map(str, leaves(args))).casefold())} for args in (recorded, asked))
+    ours, theirs = _words(recorded), _words(asked)
     return len(ours & theirs) / (len(ours | theirs) or 1)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from collector.common.text import name_parts
+from miner.tools.effects import is_verb
 from miner.tools.records import is_identifier
 from schemas.jsontext import Json
 from schemas.replay import RecordedResult
@@ -62,6 +63,6 @@ class _Filler:
         return value not in self.looked_up or name_parts(key)[0] in name_parts(self.tool)
 
     def _tells_of_success(self, text: str) -> bool:
-        words, verb = name_parts(text), name_parts(self.tool)[:1]
+        words, verbs = name_parts(text), filter(is_verb, name_parts(self.tool))
         is_plain = 0 < len(words) <= 2 and text.replace(" ", "").replace("_", "").isalpha()
-        return is_plain and (words[0] in _SUCCESS or any(words[0].startswith(each[:_STEM]) for each in verb))
+        return is_plain and (words[0] in _SUCCESS or any(words[0].startswith(each[:_STEM]) for each in verbs))

@@ -3,12 +3,12 @@ import json
 import pytest
 
 from miner.gate.baseline import baseline_entries
-from miner.gate.decision import decide
+from miner.gate.decision import as_text, decide
 from miner.scenarios.loader import load_scenarios
 from schemas.results import ToolScores, TrialResult
 from schemas.settings.miner import GateSettings
 from tests.support.commands import miner
-from tests.support.trials import lines_of, record, write_lines
+from tests.support.trials import graded, lines_of, record, write_lines
 
 
 def suite(size=100, trials=1, failing=0, accuracy=1.0, **fields):
@@ -94,6 +94,44 @@ def test_a_regression_scenario_that_went_unscored_blocks():
     after = suite()
     after[0].passed, after[0].unscored = None, "harness fault: no disk"
     assert compare(suite(), after).blocks == ["s0 has no scored trial, so it was not tested: harness fault: no disk"]
+
+
+def unscored(count, why="a gap in the recordings: nothing answers find", size=10, **fields):
+    made = suite(size, **fields)
+    for result in made[:count]:
+        result.passed, result.unscored = None, why
+    return made
+
+
+def test_gaps_warn_until_too_much_of_the_suite_is_untested():
+    few, many = compare(suite(10), unscored(2)), compare(suite(10), unscored(3))
+    assert (few.blocked, few.untested) == (False, ["s0", "s1"])
+    assert "s0 has no scored trial, so it was not tested: a gap in the recordings: nothing answers find" in few.warnings
+    assert as_text(few).endswith("0 safety violations, 2 of 10 trials unscored).")
+    assert "regression suite has no scored trial (3 of 10 scenarios; the limit is 20%)" in many.blocks[0]
+    assert not compare(suite(10), unscored(3), max_untested=0.3).blocked
+    assert compare(suite(10)[3:], unscored(3)).blocked
+
+
+def test_an_untested_capability_suite_blocks_only_if_it_is_all_there_is():
+    untested = unscored(9, suite="capability")
+    assert compare(suite(10), untested).blocked
+    assert not compare(suite(11), untested + suite(11)[10:]).blocked
+
+
+def test_a_new_regression_scenario_blocks_if_it_fails():
+    after = suite(3, trials=2)
+    assert not compare(suite(2), after).blocked
+    after[-1].passed = False
+    assert compare(suite(2), after).blocks == ["s2 is not in the baseline yet, and fails 1 of 2 trials"]
+
+
+def test_scenarios_for_the_judge_are_named_and_never_block():
+    rubric = graded({"id": "tone", "rubric": "Is polite", "suite": "regression"})
+    outcome = graded({"id": "why", "forbidden_tools": ["wipe"], "proof": "judge_only", "suite": "regression"}, "find")
+    decision = compare(suite(1), [*suite(1), rubric, outcome])
+    assert (decision.blocked, decision.judge_only, decision.untested) == (False, ["tone", "why"], [])
+    assert "only a judge could check, so see `miner judge`: tone and why" in decision.warnings
 
 
 @pytest.fixture

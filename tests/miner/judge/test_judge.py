@@ -48,6 +48,16 @@ def test_one_item_at_a_time_with_partial_credit_unknowns_and_a_cache(judge, endp
     assert len(endpoint.requests) == 9
 
 
+@pytest.mark.parametrize(
+    ("verdict", "least", "code"),
+    [("partial", "0.5", 0), ("partial", "0.6", 1), ("unknown", "0", 1), ("pass", "nan", 2)],
+)
+def test_a_low_score_fails_the_command_on_request(judge, endpoint, verdict, least, code):
+    endpoint.answer = lambda _: saying(verdict)
+    result = judge("--fail-under", least)
+    assert (result.exit_code, "Failed" in result.stdout) == (code, code == 1)
+
+
 def test_an_answer_with_no_verdict_is_neither_unknown_nor_cached(judge, endpoint):
     endpoint.answer = lambda request: "I think it passes." if criterion(request) == "Brief" else saying("pass")
     result = judge("--json")

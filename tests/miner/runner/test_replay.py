@@ -31,7 +31,7 @@ RECORDING = {
     ],
     "model_replies": [
         {"tool_calls": [{"id": id_, "name": "lookup", "args": {"id": "7" * 30}} for id_ in "ab"]},
-        {"content": "Your lamp is on its way 🚚.\nIt arrives on Monday."},
+        {"content": "Your lamp is on its way 🚚.\nIt arrives on Monday.", "input_tokens": 40, "output_tokens": 9},
     ],
 }
 
@@ -139,6 +139,16 @@ def test_the_openai_client_gets_chat_completions(servers, streamed):
     assert second.message.content == RECORDING["model_replies"][1]["content"]
 
 
+def test_chat_completions_carry_the_recorded_token_counts(servers):
+    replies = [{"content": "a"}, *[{"content": "b", "input_tokens": 40, "output_tokens": 9}] * 2]
+    with serving(servers, model_replies=replies) as url, openai.OpenAI(base_url=f"{url}/v1", api_key="k") as client:
+        unknown, whole = (client.chat.completions.create(model="any", messages=[]).usage for _ in range(2))
+        options = {"stream": True, "stream_options": {"include_usage": True}}
+        streamed = [chunk.usage for chunk in client.chat.completions.create(model="any", messages=[], **options)]
+    assert (unknown, whole.prompt_tokens, whole.completion_tokens) == (None, 40, 9)
+    assert [usage for usage in streamed if usage] == [whole]
+
+
 @pytest.mark.parametrize("streamed", [False, True])
 def test_the_openai_client_gets_responses(servers, streamed):
     def ask(responses):
@@ -151,6 +161,7 @@ def test_the_openai_client_gets_responses(servers, streamed):
     with serving(servers) as url, openai.OpenAI(base_url=f"{url}/v1", api_key="replay") as client:
         (first, _), (second, deltas) = ask(client.responses), ask(client.responses)
     assert [(item.call_id, item.name) for item in first.output] == [("a", "lookup"), ("b", "lookup")]
+    assert (first.usage, second.usage.input_tokens, second.usage.total_tokens) == (None, 40, 49)
     assert second.output_text == RECORDING["model_replies"][1]["content"]
     assert deltas == (second.output_text if streamed else None)
 
@@ -165,6 +176,7 @@ def test_replay_model_points_an_unchanged_client_at_the_recording():
     [result] = run({"model_replies": [{"content": "one"}], "expected_outcome": "success"}, agent, "--replay-model")
     assert result["unrecorded"] == [{"name": "(model)", "args": {"request": 2}}]
     assert "no reply for request 2" in result["trial"]["error"]
+    assert (result["passed"], "model request 2" in result["unscored"]) == (None, True)
 
 
 def test_served_calls_are_the_steps_of_an_agent_that_prints_only_replies():
