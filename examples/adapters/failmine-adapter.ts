@@ -2,13 +2,26 @@
 import { createInterface } from "node:readline";
 
 export type Message = { role: string; content?: unknown };
-export type Turn = { input: string; history: Message[]; context: Record<string, unknown>; now: string; seed: number };
+export type Turn = {
+  input: string;
+  history: Message[];
+  context: Record<string, unknown>;
+  now: string;
+  seed: number;
+  traceparent: string;
+};
 
-/** Answers each turn. `respond` returns the reply's text, or the turn's messages in OpenAI chat form. */
-export async function serve(respond: (turn: Turn) => Promise<string | object[]>): Promise<void> {
+const TRIAL_TRACE_PREFIX = "fa11ed7e57ed"; // how the id of a trial's trace begins
+
+/**
+ * Answers each turn. `respond` returns the reply's text, or the turn's messages in OpenAI chat form.
+ * `ownTools` declares that the tools can do no harm, so that `miner run` lets them run.
+ */
+export async function serve(respond: (turn: Turn) => Promise<string | object[]>, { ownTools = false } = {}): Promise<void> {
   for await (const line of createInterface({ input: process.stdin })) {
     const answer = await respond(JSON.parse(line));
-    console.log(JSON.stringify(typeof answer === "string" ? { reply: answer } : { messages: answer }));
+    const said = typeof answer === "string" ? { reply: answer } : { messages: answer };
+    console.log(JSON.stringify({ ...said, own_tools: ownTools }));
   }
 }
 
@@ -21,4 +34,15 @@ export async function callTool<Result = unknown>(name: string, args: object): Pr
   });
   if (!response.ok) throw new Error(((await response.json()) as { error: string }).error);
   return (await response.json()) as Result;
+}
+
+type Ended = { spanContext(): { traceId: string } };
+
+/** For a running service: makes a span processor take only its trials' spans, for `miner run --service-port`. */
+export function trialsOnly<Processor extends { onEnd(span: Ended): void }>(processor: Processor): Processor {
+  const onEnd = processor.onEnd.bind(processor);
+  processor.onEnd = (span) => {
+    if (span.spanContext().traceId.startsWith(TRIAL_TRACE_PREFIX)) onEnd(span);
+  };
+  return processor;
 }

@@ -46,7 +46,7 @@ def main() -> None:
         messages = [*turn.get("history", []), {"role": "user", "content": turn["input"]}]
         return agent.answer(messages, turn.get("scenario_id", "chat"), turn.get("context", {}).get("user_id", "guest"))
 
-    serve(respond)
+    serve(respond, own_tools=True)  # they change only a scratch database
 
 
 if __name__ == "__main__":

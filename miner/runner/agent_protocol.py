@@ -45,6 +45,11 @@ class AgentOutput:
     error: str | None = None  # the agent's own failure
     harness_fault: str | None = None
 
+    @property
+    def declares_own_tools(self) -> bool:
+        """Whether the agent says that its tools can do no harm."""
+        return any(answer.record and answer.record.get("own_tools") is True for answer in self.answers)
+
 
 def first_turn(scenario: Scenario, about: dict[str, Json]) -> dict[str, Json]:
     """What the agent is told. It never sees the expectations."""
@@ -53,7 +58,12 @@ def first_turn(scenario: Scenario, about: dict[str, Json]) -> dict[str, Json]:
 
 
 def send_turns(
-    turn: dict[str, Json], followups: list[str], start: Callable[[int], Process], plan: RunPlan, deadline: Deadline
+    turn: dict[str, Json],
+    followups: list[str],
+    start: Callable[[int], Process],
+    new_traceparent: Callable[[], str],
+    plan: RunPlan,
+    deadline: Deadline,
 ) -> AgentOutput:
     """Send the first turn and each follow-up, until the agent fails or has answered all."""
     output, waiting = AgentOutput(), list(followups)
@@ -71,7 +81,7 @@ def send_turns(
                     _wait_for_exit(process, output, deadline, answered=answered)
                 if not waiting or output.error or output.harness_fault:
                     break
-                turn = _next_turn(turn, answer, waiting.pop(0))
+                turn = _next_turn(turn, answer, waiting.pop(0)) | {"traceparent": new_traceparent()}
                 if plan.process_per_turn:
                     running.close()
                     process = running.enter_context(start(turn["turn"]))

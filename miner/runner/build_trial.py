@@ -1,12 +1,17 @@
-"""Makes a trial of what was seen: the agent's output, its spans, and the calls that it made to the replay."""
+"""Makes a trial of what was seen: the agent's output, its spans, and what the replay and the model proxy answered."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 
 from collector.messages.transcript import exchanges
+from collector.messages.usage import Usage
+from collector.normalize.prices import Prices
 from miner.grading.trials import from_record, from_trajectories
 from miner.runner.agent_protocol import AgentOutput, TurnAnswer
+from miner.runner.proxy import ModelProxy
 from miner.runner.replay.recordings import Replay, ServedCall
+from miner.runner.servers import TrialSession
 from schemas.errors import FailmineError
 from schemas.scenario import Scenario
 from schemas.trajectory import LlmStep, Step, ToolCall, ToolResultStep, Trajectory
@@ -17,25 +22,78 @@ _ABOUT = ("tools", "model", "prompt_version", "agent_version")
 
 
 def build_trial(
-    scenario: Scenario, run_id: str, output: AgentOutput, trajectories: Sequence[Trajectory], replay: Replay
+    scenario: Scenario,
+    run_id: str,
+    output: AgentOutput,
+    trajectories: Sequence[Trajectory],
+    session: TrialSession,
+    prices: Prices,
 ) -> Trial:
-    """Its steps are those that the agent printed, or else those of its spans, or else the calls that were served."""
+    """Its steps are the model proxy's, or else those that the agent printed, its spans', or the calls served to it."""
+    replay, proxy, called = session.replay, session.proxy, session.called
     trial = Trial(scenario_id=scenario.id, run_id=run_id)
     if trajectories:
         trial = from_trajectories(scenario.id, run_id, trajectories)
     traced = [exchange.call for exchange in exchanges(trial.steps)]
-    if any(answer.record and answer.record.keys() & {"messages", "steps"} for answer in output.answers):
+    if _prints_steps(output):
         _take_printed(trial, output.answers)
-    elif not trajectories or (replay.served and all(call.args is None for call in traced)):
-        trial.turns = _served_turns(output.answers, replay.served)
-        trial.missing = [] if replay.served else [NO_TOOL_CALLS]
+    elif not trajectories or (called and all(call.args is None for call in traced)):
+        trial.turns = _served_turns(output.answers, called)
+        trial.missing = [] if called else [NO_TOOL_CALLS]
     else:
         _add_replies(trial, output.answers)
+    if proxy and proxy.requests:
+        _take_proxied(trial, output.answers, proxy)
+        trial.cost_usd = _cost(trial, prices)
     if output.error:
         trial.crashed, trial.error = True, output.error
     replay.mark_gaps(trial)
-    trial.harness_fault = trial.harness_fault or output.harness_fault or _replay_not_used(scenario, trial, replay)
+    faults = (proxy and proxy.fault, trial.harness_fault, output.harness_fault)
+    trial.harness_fault = next(filter(None, faults), None) or _replay_not_used(scenario, trial, replay)
     return trial
+
+
+def printed_steps(output: AgentOutput) -> list[Step]:
+    trial = Trial(scenario_id="", run_id="")
+    if _prints_steps(output):
+        _take_printed(trial, output.answers)
+    return trial.steps
+
+
+def _prints_steps(output: AgentOutput) -> bool:
+    return any(answer.record and answer.record.keys() & {"messages", "steps"} for answer in output.answers)
+
+
+def _take_proxied(trial: Trial, answers: list[TurnAnswer], proxy: ModelProxy) -> None:
+    """The agent saw only its model's last reply, so its own account lacks the calls that the proxy answered."""
+    turns = [Turn(user_message=each.user_message, final_response=each.reply or each.text) for each in answers]
+    passed, aligned = {call.name for call in proxy.passed}, len(trial.turns) == len(turns)
+    for index, seen in enumerate(trial.turns):
+        turn = turns[index if aligned else 0]
+        if aligned:
+            turn.final_response = seen.final_response
+        # What its code ran unasked, such as a retriever, is put before the model's steps.
+        for _, call, result in exchanges(seen.steps):
+            if result and call.name not in passed:
+                turn.steps += [LlmStep(tool_calls=[call]), result]
+    for at, step in proxy.steps:
+        _turn_at(at, turns, answers).steps.append(step)
+    trial.turns, trial.missing = turns, []
+    trial.input_tokens, trial.output_tokens = proxy.input_tokens, proxy.output_tokens
+    trial.model, trial.tools = proxy.model or trial.model, proxy.tools or trial.tools
+
+
+def _cost(trial: Trial, prices: Prices) -> float | None:
+    """Unknown unless each of the trial's tokens belongs to a step whose model has a price."""
+    counted = [step for step in trial.steps if isinstance(step, LlmStep) and step.input_tokens is not None]
+    now = time.time_ns()
+    costs = [prices.cost(s.model or trial.model, None, Usage(s.input_tokens, s.output_tokens), now) for s in counted]
+    whole = sum(step.input_tokens or 0 for step in counted) == trial.input_tokens
+    return sum(filter(None, costs)) if whole and None not in costs else None
+
+
+def _turn_at(at: float, turns: list[Turn], answers: list[TurnAnswer]) -> Turn:
+    return next((turn for turn, each in zip(turns, answers, strict=True) if at <= each.ended_at), turns[-1])
 
 
 def _take_printed(trial: Trial, answers: list[TurnAnswer]) -> None:
@@ -68,8 +126,7 @@ def _take_printed(trial: Trial, answers: list[TurnAnswer]) -> None:
 def _served_turns(answers: list[TurnAnswer], served: list[ServedCall]) -> list[Turn]:
     turns = [Turn(user_message=each.user_message, final_response=each.reply or each.text) for each in answers]
     for number, call in enumerate(served, 1):
-        turn = next((turn for turn, each in zip(turns, answers, strict=True) if call.at <= each.ended_at), turns[-1])
-        turn.steps += _steps(f"call_{number}", call)
+        _turn_at(call.at, turns, answers).steps += _steps(f"call_{number}", call)
     for turn in turns:
         if turn.final_response:
             turn.steps.append(LlmStep(content=turn.final_response))
@@ -105,6 +162,6 @@ def _replay_not_used(scenario: Scenario, trial: Trial, replay: Replay) -> str | 
         if served[fault.tool] < fault.call and (made[fault.tool] >= fault.call or NO_TOOL_CALLS in trial.missing):
             return (
                 f"the {fault.kind} fault was never injected; "
-                f"the agent must call {fault.tool} through FAILMINE_TOOLS_URL or FAILMINE_MCP_URL"
+                f"the agent must use the model proxy, or call {fault.tool} through FAILMINE_TOOLS_URL or FAILMINE_MCP_URL"
             )
     return None

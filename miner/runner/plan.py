@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from miner.runner.servers import HOST, TrialSession
+from miner.runner.servers import TrialSession
+from miner.runner.spans import HOST
 from schemas.errors import FailmineError
 from schemas.trial import TRIAL_ATTRIBUTE
 
@@ -28,6 +29,8 @@ class RunPlan:
     teardown: str | None = None
     cwd: Path | None = None  # where the agent and hooks start, if not in the trial's folder
     artifacts: Path | None = None
+    own_tools: bool = False
+    record: bool = False
     replay_model: bool = False
     process_per_turn: bool = False
     project: Path = field(default_factory=Path.cwd)  # where the command was typed
@@ -102,6 +105,8 @@ def trial_environment(
     environment |= dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if direct.startswith("*,") else direct)
     if "-m" in plan.command and not plan.cwd:  # Python looks for the module in its working folder
         environment["PYTHONPATH"] = _joined(str(plan.project), kept.get("PYTHONPATH"), separator=":")
+    if session.proxy:
+        environment |= session.proxy.environment(session.proxy_url)
     if plan.replay_model:
         environment |= dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{session.replay_url}/v1")
         environment["OPENAI_API_KEY"] = "replay"

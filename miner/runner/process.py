@@ -102,6 +102,11 @@ class Process:
             deadline.pause()
         return self._child.returncode
 
+    def has_survivors(self) -> bool:
+        """Whether it, or something that it started, is still running."""
+        self._track()
+        return bool(self._family)
+
     def stderr_tail(self, most: int = 600) -> str:
         """The end of what it wrote to stderr."""
         with self.stderr.open("rb") as file:

@@ -4,6 +4,7 @@ from platformdirs import user_data_path
 from pydantic import Field
 
 from schemas.settings import collector, miner
+from schemas.settings.run import RunSettings
 from schemas.settings.section import Location, Section
 
 
@@ -22,6 +23,7 @@ class Settings(Section):
     schedule: miner.ScheduleSettings = miner.ScheduleSettings()
     export: miner.ExportSettings = miner.ExportSettings()
     redaction: miner.RedactionSettings = miner.RedactionSettings()
+    run: RunSettings = RunSettings()
     gate: miner.GateSettings = miner.GateSettings()
     judge: miner.JudgeSettings = miner.JudgeSettings()
     web: miner.WebSettings = miner.WebSettings()

@@ -45,7 +45,9 @@ class _WithAgent(click.Command):
     help="Seconds for a trial, and for each hook.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The first trial's seed; each adds one.")
-@click.option("--setup", metavar="SHELL", help="Run before each trial.")
+@click.option("--own-tools", is_flag=True, default=None, help="Let the agent run its tool code, with no model proxy.")
+@click.option("--service-port", type=click.IntRange(1, 65535), help="Take a running service's spans on this port.")
+@click.option("--setup", metavar="SHELL", help="Run before each trial. It implies --own-tools.")
 @click.option("--state", metavar="SHELL", help="Run after each trial, to print the final state as JSON.")
 @click.option("--teardown", metavar="SHELL", help="Run last in each trial, whatever happened.")
 @click.option("--replay-model", is_flag=True, help="Serve the recorded model replies at OPENAI_BASE_URL.")
@@ -72,7 +74,8 @@ def command(
     """Run an agent against scenarios, and grade it.
 
     The agent reads a JSON line with `input`, `history` and `context` for each turn, and prints
-    {"reply": "..."}. Its steps come from its OTLP spans, or from the `messages` that it prints.
+    {"reply": "..."}. In a scenario from production, a proxy before its model answers the tool calls,
+    so that its tools never run.
     """
     from miner.scenarios.loader import load_scenarios, select_scenarios
 
@@ -85,7 +88,9 @@ def command(
         click.echo(printable("\n".join(each.id for each in scenarios)))
 
 
-def _run(scenarios: list["Scenario"], outputs: Outputs, **plan_options: Any) -> None:
+def _run(
+    scenarios: list["Scenario"], outputs: Outputs, own_tools: bool | None, service_port: int | None, **plan_options: Any
+) -> None:
     from tqdm import tqdm
 
     from collector.common.http.server import stop_signal
@@ -94,8 +99,10 @@ def _run(scenarios: list["Scenario"], outputs: Outputs, **plan_options: Any) -> 
     from miner.runner.runner import run_trials
 
     context = click.get_current_context()
-    plan = RunPlan(context.meta[_AGENT], **plan_options)
-    settings, total = current_settings(), len(scenarios) * plan.trials
+    settings = current_settings(run={"own_tools": own_tools, "service_port": service_port})
+    own_tools = settings.run.own_tools or bool(plan_options["setup"])
+    plan = RunPlan(context.meta[_AGENT], own_tools=own_tools, **plan_options)
+    total = len(scenarios) * plan.trials
     verdicts: Counter[str] = Counter()
     with stop_signal() as stop, tqdm(total=total, unit="trial", leave=False, disable=None) as bar:
 
