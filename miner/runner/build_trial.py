@@ -161,7 +161,7 @@ def _replay_not_used(scenario: Scenario, trial: Trial, replay: Replay) -> str | 
     for fault in scenario.faults:
         if served[fault.tool] < fault.call and (made[fault.tool] >= fault.call or NO_TOOL_CALLS in trial.missing):
             return (
-                f"the {fault.kind} fault was never injected; "
-                f"the agent must use the model proxy, or call {fault.tool} through FAILMINE_TOOLS_URL or FAILMINE_MCP_URL"
+                f"the {fault.kind} fault was never injected; the agent must use the model proxy, "
+                f"or call {fault.tool} through FAILMINE_TOOLS_URL or FAILMINE_MCP_URL"
             )
     return None

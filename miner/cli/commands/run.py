@@ -11,6 +11,7 @@ from collector.common.text import printable
 from miner.cli.grading_options import Outputs, report_options, scenario_options, scenario_paths
 
 if TYPE_CHECKING:
+    from miner.scenarios.loader import LocatedScenario
     from schemas.results import Graded
     from schemas.scenario import Scenario
 
@@ -46,6 +47,7 @@ class _WithAgent(click.Command):
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The first trial's seed; each adds one.")
 @click.option("--own-tools", is_flag=True, default=None, help="Let the agent run its tool code, with no model proxy.")
+@click.option("--record", is_flag=True, help="With own tools, add the look-ups that a scenario lacks to its file.")
 @click.option("--service-port", type=click.IntRange(1, 65535), help="Take a running service's spans on this port.")
 @click.option("--setup", metavar="SHELL", help="Run before each trial. It implies --own-tools.")
 @click.option("--state", metavar="SHELL", help="Run after each trial, to print the final state as JSON.")
@@ -77,11 +79,12 @@ def command(
     {"reply": "..."}. In a scenario from production, a proxy before its model answers the tool calls,
     so that its tools never run.
     """
-    from miner.scenarios.loader import load_scenarios, select_scenarios
+    from miner.scenarios.loader import locate_scenarios, select_scenarios
 
-    scenarios = select_scenarios(load_scenarios(*paths), suite, tags, ids)
+    located = locate_scenarios(*paths)
+    scenarios = select_scenarios([each.scenario for each in located], suite, tags, ids)
     if not listing:
-        _run(scenarios, outputs, jobs=jobs or min(os.cpu_count() or 1, 8), **plan_options)
+        _run(scenarios, located, outputs, jobs=jobs or min(os.cpu_count() or 1, 8), **plan_options)
     elif outputs.as_json:
         print_json_lines({"scenario_id": each.id, "suite": each.suite, "tags": each.tags} for each in scenarios)
     else:
@@ -89,7 +92,12 @@ def command(
 
 
 def _run(
-    scenarios: list["Scenario"], outputs: Outputs, own_tools: bool | None, service_port: int | None, **plan_options: Any
+    scenarios: list["Scenario"],
+    located: list["LocatedScenario"],
+    outputs: Outputs,
+    own_tools: bool | None,
+    service_port: int | None,
+    **plan_options: Any,
 ) -> None:
     from tqdm import tqdm
 
@@ -118,4 +126,9 @@ def _run(
     if stop.is_set():
         click.echo(f"Stopped after {len(results)} of {total} trials. No results were written.", err=True)
         context.exit(130)
-    context.exit(report_results(scenarios, results, outputs))
+    code = report_results(scenarios, results, outputs)
+    if plan.record:
+        from miner.cli.recording import record_lookups
+
+        record_lookups(located, results, settings)
+    context.exit(code)

@@ -1,0 +1,1 @@
+"""`--record`: adds to a scenario the look-ups that its recordings lacked."""
