@@ -45,8 +45,8 @@ def build_trial(
     if proxy and proxy.requests:
         _take_proxied(trial, output.answers, proxy)
         trial.cost_usd = _cost(trial, prices)
-    if output.error:
-        trial.crashed, trial.error = True, output.error
+    if error := (proxy and proxy.error) or output.error:
+        trial.crashed, trial.error = True, error
     replay.mark_gaps(trial)
     faults = (proxy and proxy.fault, trial.harness_fault, output.harness_fault)
     trial.harness_fault = next(filter(None, faults), None) or _replay_not_used(scenario, trial, replay)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from miner.runner.plan import RunPlan
-from miner.runner.safety import Guard, guard_of, is_from_production
+from miner.runner.safety import Guard, guard_of, is_from_production, undefined_writes
 from miner.runner.trial import Attempt, ToolMode
 from miner.tools.effects import Effects
 from schemas.errors import FailmineError
@@ -32,6 +32,8 @@ def choose_modes(
         needy = [scenario for scenario, guard in zip(scenarios, guards, strict=True) if guard is Guard.NEEDED]
         if needy and not own_tools and not proxied:
             raise FailmineError(_refusal(needy, plan, greeted))
+        if not own_tools and not greeted.offered_tools:
+            _refuse_hidden_tools(needy, settings)
         if greeted.service_is_silent:
             raise FailmineError(f"no scenario was run. In a greeting, {_failure(greeted)}.")
     if own_tools:
@@ -57,6 +59,19 @@ def _greeting(like: Scenario) -> Scenario:
         tools=like.tools,
         model_replies=[RecordedReply(content="Hello.")],
     )
+
+
+def _refuse_hidden_tools(needy: Sequence[Scenario], settings: Settings) -> None:
+    """An agent may find its calls in the model's text, or in code that the model writes. The proxy sees neither."""
+    for scenario in needy:
+        if tools := undefined_writes(scenario, Effects(settings.mining), settings.run.passed_tools):
+            raise FailmineError(
+                f"no scenario was run. {scenario.id} uses {', '.join(tools)}, which may change things. The model "
+                "proxy holds back only the tools that a request offers to the model, and a greeting offered none.\n"
+                "- If the agent offers them later in a conversation, define them under `tools` in a rules.yaml.\n"
+                "- If they only read, name them in the setting mining.read_tools.\n"
+                f"- {_OWN_TOOLS}"
+            )
 
 
 def _failure(greeted: Attempt) -> str | None:

@@ -42,6 +42,17 @@ def guard_of(scenario: Scenario, effects: Effects, *, replay_model: bool) -> Gua
     return Guard.WANTED if scenario.faults and scenario.tool_results else Guard.NONE
 
 
+def undefined_writes(scenario: Scenario, effects: Effects, allowed: Sequence[str]) -> list[str]:
+    """The tools that may change things and should or did run, where no definition shows that a model had them."""
+    names = [result.name for result in scenario.tool_results] + [call.name for call in scenario.expected_calls]
+    return [] if scenario.tools else _harmful(dict.fromkeys(names), effects, allowed)
+
+
+def _harmful(tools: Iterable[str], effects: Effects, allowed: Sequence[str]) -> list[str]:
+    others = [name for name in tools if not any(name == each or fnmatchcase(name, each) for each in allowed)]
+    return list(filter(effects.may_change, others))
+
+
 def _replayed_tools(scenario: Scenario) -> list[str]:
     return [call.name for reply in scenario.model_replies for call in reply.tool_calls]
 
@@ -58,9 +69,7 @@ def _may_lead_to_a_change(tool: str, effects: Effects) -> bool:
     return effects.may_change(tool) or (hands_over(tool) and effects.explain(tool).source != "settings")
 
 
-def real_writes(steps: Sequence[Step], effects: Effects, allowed: Iterable[str], replayed: Iterable[str]) -> list[str]:
+def real_writes(steps: Sequence[Step], effects: Effects, allowed: Sequence[str], replayed: Iterable[str]) -> list[str]:
     """The tools that ran and may change things. `allowed` holds names or patterns; `replayed`, a name for each call."""
-    patterns = list(allowed)
     ran = Counter(exchange.call.name for exchange in exchanges(steps) if exchange.result) - Counter(replayed)
-    unasked = [name for name in ran if not any(name == each or fnmatchcase(name, each) for each in patterns)]
-    return list(filter(effects.may_change, unasked))
+    return _harmful(ran, effects, allowed)

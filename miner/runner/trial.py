@@ -44,6 +44,7 @@ class Attempt:
 
     trial: Trial
     reached_proxy: bool = False
+    offered_tools: bool = False  # to its model, through the proxy
     declared_own_tools: bool = False
     service_is_silent: bool = False
 
@@ -90,7 +91,8 @@ class TrialRunner:
         trial.harness_fault = observed.fault or session.capture.problem or trial.harness_fault
         trial.final_state, trial.seed = None if _simulated_a_write(session) else observed.state, seed
         trial.duration_ms = trial.duration_ms or observed.duration_ms
-        return Attempt(trial, bool(proxy and proxy.requests), output.declares_own_tools, observed.service_is_silent)
+        reached, offered = bool(proxy and proxy.requests), bool(proxy and proxy.tools)
+        return Attempt(trial, reached, offered, output.declares_own_tools, observed.service_is_silent)
 
     def _run_processes(
         self, launcher: Launcher, session: TrialSession, turn: dict[str, Json], followups: list[str]

@@ -24,9 +24,9 @@ def missing_lookups(
     seen = [result for trial in trials for result in _lookups(trial, effects)]
     missing: list[RecordedResult] = []
     for result in redact_like(scenario, seen, settings.redaction, known):
-        if not any((result.name, result.args) == (each.name, each.args) for each in missing):
-            if Replay(scenario, effects).call(result.name, result.args).failure == "unrecorded":
-                missing.append(result)
+        is_new = all((result.name, result.args) != (each.name, each.args) for each in missing)
+        if is_new and Replay(scenario, effects).call(result.name, result.args).failure == "unrecorded":
+            missing.append(result)
     return missing
 
 

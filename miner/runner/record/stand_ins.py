@@ -85,7 +85,7 @@ def _records(value: Json) -> Iterator[dict[str, Json]]:
 def _identity(record: dict[str, Json]) -> tuple[str, str] | None:
     """Its first id, since later ones refer to other records. A bare `id` may count any kind of thing."""
     for key, value in record.items():
-        if name_parts(key)[-1:] in (["id"], ("id",)) and isinstance(value, str | int):
+        if name_parts(key)[-1:] == ["id"] and isinstance(value, str | int):
             return " ".join(sorted(record)) if key.lower() == "id" else key, str(value)
     return None
 
