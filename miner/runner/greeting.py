@@ -75,7 +75,7 @@ def _refuse_hidden_tools(needy: Sequence[Scenario], settings: Settings) -> None:
 
 
 def _failure(greeted: Attempt) -> str | None:
-    return greeted.trial.error or greeted.trial.harness_fault
+    return greeted.trial.harness_fault or greeted.trial.error
 
 
 def _refusal(needy: Sequence[Scenario], plan: RunPlan, greeted: Attempt) -> str:

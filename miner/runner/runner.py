@@ -24,6 +24,7 @@ def run_trials(
     plan: RunPlan,
     settings: Settings,
     progress: Callable[[Graded], None],
+    warn: Callable[[str], None],
     stop: threading.Event,
 ) -> list[Graded]:
     """The results, in the scenarios' order. Setting `stop` ends the trials under way, and they are left out."""
@@ -42,11 +43,11 @@ def run_trials(
             modes = choose_modes(scenarios, plan, settings, attempt_alone)
         except StoppedError:
             return []
-        return _run_all(scenarios, modes, runner, progress)
+        return _run_all(scenarios, modes, runner, progress, warn)
 
 
 def _run_all(
-    scenarios: Sequence[Scenario], modes: Sequence[ToolMode], runner: TrialRunner, progress: Callable[[Graded], None]
+    scenarios: Sequence[Scenario], modes: Sequence[ToolMode], runner: TrialRunner, progress: Callable[[Graded], None], warn: Callable[[str], None]
 ) -> list[Graded]:
     plan, stop = runner.plan, runner.stop
     waiting: SimpleQueue[tuple[int, int]] = SimpleQueue()
@@ -54,15 +55,18 @@ def _run_all(
         for number in range(1, plan.trials + 1):
             waiting.put((index, number))
     results: dict[tuple[int, int], Graded] = {}
+    removed: set[str] = set()
     reporting = threading.Lock()
 
     def work() -> None:
         with TrialServers() as servers, suppress(Empty, StoppedError):
             while not stop.is_set():
                 index, number = waiting.get_nowait()
-                graded = grade(scenarios[index], runner.attempt(scenarios[index], number, modes[index], servers).trial)
+                attempt = runner.attempt(scenarios[index], number, modes[index], servers)
+                graded = grade(scenarios[index], attempt.trial)
                 with reporting:
                     results[index, number] = graded
+                    removed.update(attempt.removed_tools)
                     progress(graded)
 
     with ThreadPoolExecutor(plan.jobs, "trial") as threads:
@@ -73,4 +77,7 @@ def _run_all(
         except BaseException:
             stop.set()
             raise
+    if removed:
+        tools = ", ".join(sorted(removed))
+        warn(f"The agent was tested without {tools}, which its model's provider would run. --own-tools allows that.")
     return [results[key] for key in sorted(results)]

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -47,6 +48,7 @@ class Attempt:
     offered_tools: bool = False  # to its model, through the proxy
     declared_own_tools: bool = False
     service_is_silent: bool = False
+    removed_tools: Sequence[str] = ()  # those that the model's provider would have run
 
 
 @dataclass
@@ -91,8 +93,11 @@ class TrialRunner:
         trial.harness_fault = observed.fault or session.capture.problem or trial.harness_fault
         trial.final_state, trial.seed = None if _simulated_a_write(session) else observed.state, seed
         trial.duration_ms = trial.duration_ms or observed.duration_ms
-        reached, offered = bool(proxy and proxy.requests), bool(proxy and proxy.tools)
-        return Attempt(trial, reached, offered, output.declares_own_tools, observed.service_is_silent)
+        attempt = Attempt(trial, declared_own_tools=output.declares_own_tools, service_is_silent=observed.service_is_silent)
+        if proxy:
+            attempt.reached_proxy, attempt.offered_tools = bool(proxy.requests), bool(proxy.tools)
+            attempt.removed_tools = proxy.removed_tools
+        return attempt
 
     def _run_processes(
         self, launcher: Launcher, session: TrialSession, turn: dict[str, Json], followups: list[str]

@@ -63,7 +63,8 @@ AGENT = """
         messages = [*turn["history"], {"role": "user", "content": turn["input"]}]
         while True:
             body = json.dumps({"model": "gpt-4o-mini", "messages": messages, "tools": tools}).encode()
-            reply = json.load(urlopen(Request(url, body, {"content-type": "application/json"})))["choices"][0]["message"]
+            answer = json.load(urlopen(Request(url, body, {"content-type": "application/json"})))
+            reply = answer["choices"][0]["message"]
             if not reply.get("tool_calls"):
                 return reply["content"]
             [call] = reply["tool_calls"]
