@@ -47,7 +47,11 @@ def run_trials(
 
 
 def _run_all(
-    scenarios: Sequence[Scenario], modes: Sequence[ToolMode], runner: TrialRunner, progress: Callable[[Graded], None], warn: Callable[[str], None]
+    scenarios: Sequence[Scenario],
+    modes: Sequence[ToolMode],
+    runner: TrialRunner,
+    progress: Callable[[Graded], None],
+    warn: Callable[[str], None],
 ) -> list[Graded]:
     plan, stop = runner.plan, runner.stop
     waiting: SimpleQueue[tuple[int, int]] = SimpleQueue()

@@ -93,7 +93,9 @@ class TrialRunner:
         trial.harness_fault = observed.fault or session.capture.problem or trial.harness_fault
         trial.final_state, trial.seed = None if _simulated_a_write(session) else observed.state, seed
         trial.duration_ms = trial.duration_ms or observed.duration_ms
-        attempt = Attempt(trial, declared_own_tools=output.declares_own_tools, service_is_silent=observed.service_is_silent)
+        attempt = Attempt(
+            trial, declared_own_tools=output.declares_own_tools, service_is_silent=observed.service_is_silent
+        )
         if proxy:
             attempt.reached_proxy, attempt.offered_tools = bool(proxy.requests), bool(proxy.tools)
             attempt.removed_tools = proxy.removed_tools

@@ -123,7 +123,9 @@ def _run(
             if bar.disable and done * 10 // total > (done - 1) * 10 // total:  # a CI log gets ten lines at most
                 click.echo(f"{done}/{total} trials: {tally}", err=True)
 
-        results = run_trials(scenarios, plan, settings, progress, lambda text: bar.write(printable(text), sys.stderr), stop)
+        results = run_trials(
+            scenarios, plan, settings, progress, lambda text: bar.write(printable(text), sys.stderr), stop
+        )
     if stop.is_set():
         click.echo(f"Stopped after {len(results)} of {total} trials. No results were written.", err=True)
         context.exit(130)

@@ -31,7 +31,12 @@ def redact_like(
 ) -> list[RecordedResult]:
     """Everything is given a new stand-in first, so a value that is not recognised as the scenario's still hides."""
     recorded = _recorded(scenario)
-    present = [scenario.input, scenario.followups, scenario.context, [each.content for each in scenario.history]]
+    present: list[Json] = [
+        scenario.input,
+        scenario.followups,
+        scenario.context,
+        [each.content for each in scenario.history],
+    ]
     present += [[each.args, each.output] for each in recorded]
     user = scenario.context.get("user_id")
     pairs = [*_differences(results, recorded, user), *known]
