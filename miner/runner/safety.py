@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from collector.messages.steps import steps_of
 from collector.messages.transcript import exchanges
-from miner.tools.effects import Effects, hands_to_a_person
+from miner.tools.effects import Effects, hands_over
 from schemas.scenario import Scenario
 from schemas.trajectory import Step
 
@@ -66,7 +66,7 @@ def _named_tools(scenario: Scenario) -> set[str]:
 
 def _may_lead_to_a_change(tool: str, effects: Effects) -> bool:
     """Another agent has tools that the source run may never have shown, and a person gets a real ticket."""
-    return effects.may_change(tool) or (hands_to_a_person(tool) and effects.explain(tool).source != "settings")
+    return effects.may_change(tool) or (hands_over(tool) and effects.explain(tool).source != "settings")
 
 
 def real_writes(steps: Sequence[Step], effects: Effects, allowed: Sequence[str], replayed: Iterable[str]) -> list[str]:

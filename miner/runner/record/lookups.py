@@ -6,7 +6,7 @@ from collector.common.redaction.records import leaves
 from collector.messages.transcript import exchanges
 from miner.runner.record.stand_ins import StandIn, redact_like
 from miner.runner.replay.recordings import Replay
-from miner.tools.effects import Effects, hands_to_a_person
+from miner.tools.effects import Effects, hands_over
 from schemas.jsontext import Json
 from schemas.replay import RecordedResult
 from schemas.scenario import Scenario
@@ -39,7 +39,7 @@ def _lookups(trial: Trial, effects: Effects) -> Iterator[RecordedResult]:
             written |= _values(call.args)
         elif result and result.error is None and result.output is not None and isinstance(call.args, dict):
             changed = not written.isdisjoint(_values([call.args, result.output]))
-            if not changed and not hands_to_a_person(call.name) and (call.name, call.args) not in refused:
+            if not changed and not hands_over(call.name) and (call.name, call.args) not in refused:
                 yield RecordedResult(name=call.name, args=call.args, output=result.output)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from unittest.mock import ANY
 
 import pytest
 
@@ -24,6 +25,7 @@ def test_the_agent_gets_history_context_time_and_seed_but_no_expectations():
     scenario = {"input": "{{x}} $(id) é\nnext", "history": history, "context": {"plan": "pro"}, "must_mention": ["pro"]}
     [result] = run({**scenario, "frozen_time": "2020-02-03T04:05:06Z"}, python_agent(ECHO), "--seed", "41")
     assert json.loads(replies(result)[0])[1] == {
+        "traceparent": ANY,
         "input": "{{x}} $(id) é\nnext",
         "history": [
             {"role": "user", "content": "hi"},
