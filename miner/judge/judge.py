@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from collector.store import Store, queries
-from miner.grading.grader import source_of
+from miner.grading.gaps import is_excused
+from miner.grading.grader import grade, source_of
 from miner.grading.transcript import transcribe
 from miner.judge import records
 from miner.judge.client import JudgeClient, UnusableAnswerError, build_prompt
@@ -22,8 +23,13 @@ def trial_subjects(scenarios: Mapping[str, Scenario], trials: Iterable[Trial], m
         scenario = scenarios.get(trial.scenario_id)
         if scenario and not trial.harness_fault and (source := source_of(scenario)).rubric_items:
             transcript = transcribe(scenario, trial)
-            if transcript.has_content:
+            if transcript.has_content and not _was_cut_short(scenario, trial):
                 yield subject_of_trial(transcript.trial, source, most)
+
+
+def _was_cut_short(scenario: Scenario, trial: Trial) -> bool:
+    """The judge would blame the agent for what a gap in the recordings kept it from doing."""
+    return bool(trial.unrecorded) and is_excused(grade(scenario.model_copy(update={"graders": []}), trial))
 
 
 def production_subjects(store: Store, selection: Selection, limit: int) -> list[JudgeSubject]:

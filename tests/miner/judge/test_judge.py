@@ -58,6 +58,12 @@ def test_a_low_score_fails_the_command_on_request(judge, endpoint, verdict, leas
     assert (result.exit_code, "Failed" in result.stdout) == (code, code == 1)
 
 
+def test_a_trial_that_a_gap_cut_short_is_not_judged(judge, tmp_path):
+    gap = {"unrecorded": [{"name": "find"}]}
+    write_lines(tmp_path / "runs.jsonl", [record("find", **gap), record("find", "x", **gap)])
+    assert [line.get("run_id") for line in lines_of(judge("--json"))] == ["2", None]
+
+
 def test_an_answer_with_no_verdict_is_neither_unknown_nor_cached(judge, endpoint):
     endpoint.answer = lambda request: "I think it passes." if criterion(request) == "Brief" else saying("pass")
     result = judge("--json")
