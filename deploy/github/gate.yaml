@@ -34,6 +34,7 @@ jobs:
         run: pipx install --python python "${SOURCE:?set the variable FAILMINE_SOURCE to git+URL@COMMIT}"
 
       # Install your agent here, and give the next step the keys that it needs.
+      # Its model's key is enough for exported scenarios, in which its tools do not run.
 
       - name: Run the scenarios
         # Exit code 1 is any failed trial, even in the capability suite. The gate decides.

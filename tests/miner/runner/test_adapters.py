@@ -23,16 +23,35 @@ serve(async (turn) => {
   }
 });
 """
+TYPESCRIPT_SERVICE = """
+import { ROOT_CONTEXT, trace } from "@opentelemetry/api";
+import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { serve, trialsOnly } from "./failmine-adapter";
+
+const exporter = new InMemorySpanExporter();
+const provider = new BasicTracerProvider({ spanProcessors: [trialsOnly(new SimpleSpanProcessor(exporter))] });
+
+serve(async (turn) => {
+  const [, traceId, spanId] = turn.traceparent.split("-");
+  const continued = trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags: 1, isRemote: true });
+  provider.getTracer("service").startSpan("a user's").end();
+  provider.getTracer("service").startSpan("the trial's", {}, continued).end();
+  await provider.forceFlush();
+  return exporter.getFinishedSpans().map((span) => span.name).join();
+}, { ownTools: true });
+"""
 
 
 def test_the_typescript_adapter_compiles_strictly_and_runs(project):
     quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts", "--prefer-offline"]
     install = ["npm", "install", "--prefix=.", *quiet, "typescript@5.9.3", "@types/node@20.19.0"]
+    install += ["@opentelemetry/api@1.9.0", "@opentelemetry/sdk-trace-base@2.0.1"]
     subprocess.run(install, check=True)
     shutil.copy(EXAMPLES / "adapters" / "failmine-adapter.ts", project)
     (project / "agent.ts").write_text(TYPESCRIPT_AGENT)
+    (project / "service.ts").write_text(TYPESCRIPT_SERVICE)
     options = ["--strict", "--skipLibCheck", "--module", "nodenext", "--lib", "es2022"]
-    subprocess.run(["node_modules/.bin/tsc", *options, "agent.ts"], check=True)
+    subprocess.run(["node_modules/.bin/tsc", *options, "agent.ts", "service.ts"], check=True)
     results = [
         {"name": "lookup", "args": {"id": "7"}, "output": {"status": "open"}},
         {"name": "lookup", "args": {"id": "8"}, "error": "not found"},
@@ -40,6 +59,8 @@ def test_the_typescript_adapter_compiles_strictly_and_runs(project):
     scenario = {"input": "7", "followups": ["8"], "tool_results": results, "expected_tools": ["lookup"]}
     [result] = run(scenario, ["node", "agent.js"])
     assert (result["passed"], replies(result)) == (True, ["open", "2 before: not found"])
+    exported = {"trace_id": "t", "tool_results": results}  # so it runs only if the agent declares its own tools
+    assert replies(run(exported, ["node", "service.js"])[0]) == ["the trial's"]
 
 
 def test_the_pytest_recipe_gives_each_scenario_a_test(project):
