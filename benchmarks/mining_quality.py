@@ -165,7 +165,8 @@ def drafts(domain: Domain, twins: bool) -> Counter[str]:
                 same_task = (
                     it for it in domain.runs if it.record["task_id"] == run.record["task_id"] and not it.failed
                 )
-                others = [it for it in same_task if all(turn.id != draft.similar.trajectory_id for turn in it.turns)]
+                shown = draft.similar.trajectory_id if draft.similar else None
+                others = [it for it in same_task if all(turn.id != shown for turn in it.turns)]
                 if others:
                     right = not _passes(draft, run) and mean(_passes(draft, it) for it in others) >= 0.5
                     tally.update(judged=1, right=right)

@@ -36,6 +36,7 @@ class SimilarRun(BaseModel):
     similarity: float
     rated: bool  # a user liked it; otherwise it only shows no sign of failure
     tools: list[str] = Field(default_factory=list)
+    weight: float = 1  # how much it counts beside the other good runs
 
 
 class DraftSource(BaseModel):
@@ -52,7 +53,7 @@ class Draft(BaseModel):
     expectations: Expectations
     followups: list[str] = Field(default_factory=list)  # the later user messages that the expectations assume
     sources: list[DraftSource] = Field(default_factory=list)
-    similar: SimilarRun
+    similar: SimilarRun | None = None  # a signal or a complaint can give a draft with no good run
 
 
 class Findings(BaseModel):
@@ -63,9 +64,9 @@ class Findings(BaseModel):
     signals: list[Signal] = Field(default_factory=list)
     draft: Draft | None = None
     similar: SimilarRun | None = None  # there may be one even where it gives no draft
-    # For drafting again at another focus: the service's tools that change nothing, and those that good runs rely on.
+    # For drafting again at another focus: the service's tools that change nothing, and the good runs.
     read_tools: list[str] = Field(default_factory=list)
-    usual_reads: list[str] = Field(default_factory=list)
+    references: list[SimilarRun] = Field(default_factory=list)
 
 
 class CaseReason(NamedTuple):

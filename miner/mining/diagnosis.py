@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +85,11 @@ class ReferenceRuns:
                 weight = similarity**SHARPNESS * (LIKED if other.verdict == "positive" else 1)
                 examples.append(ReferenceRun(other, similarity, weight * min(1, self._scorer.trust[position])))
         return sorted(examples, key=lambda example: -example.weight)[:MOST_REFERENCES]
+
+    def users_of(self, tool: str) -> Iterator[Profile]:
+        """The good runs in which a tool worked, whatever they were asked."""
+        users = (it for it in self._scorer.known if tool in it.reads or any(write.tool == tool for write in it.writes))
+        return filter(_looks_good, users)
 
 
 class Cause(NamedTuple):

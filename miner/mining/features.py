@@ -8,6 +8,7 @@ from zlib import crc32
 
 from miner.mining.conversation import Conversation, ConversationCall
 from miner.mining.text import Bits, Terms, bit, bits, leaves, normalize_scalar, numbers, terms, words
+from miner.tools.free_text import PHRASE_WORDS
 from schemas.jsontext import Json
 from schemas.mining import Signal
 from schemas.trajectory import Verdict
@@ -15,7 +16,6 @@ from schemas.trajectory import Verdict
 MAX_WORDS = 400  # of a request or an answer
 MAX_WRITES = 24
 MAX_RESULTS = 100
-PHRASE_WORDS = 6  # a longer value is prose, which no two runs word alike
 SEEN_BITS = 16_384
 
 

@@ -25,6 +25,7 @@ CORRECTION = (
     r"\bi (?:didn.t|did not|never) (?:ask|say|want)\b|\byou (?:didn.t|did not|forgot|misunderstood)\b|"
     r"\byou \w+ the wrong\b"
 )
+MIX_UP = r"\b(?:wrong|incorrect|instead of|rather than|i meant|mixed up)\b|, not\b|\bnot (?:the|my|that)\b"
 GOODBYE = r"\b(?:thanks?|bye|goodbye|cheers|that.s (?:all|it|everything)|never ?mind)\b|^\W*(?:ok|okay|great)\W*$"
 UPSET = r"\b(?:useless|ridiculous|unacceptable|frustrat\w+|disappoint\w+|not helpful|waste of time)\b"
 UNSENT_CALL = r'<(?:function|tool_call|invoke)\b|"(?:name|tool)":\s*"[\w.-]+",\s*"(?:parameters|arguments|args)"'

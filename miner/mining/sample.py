@@ -121,9 +121,9 @@ def _findings(analysis: WindowAnalysis, chosen: Sequence[Failure]) -> dict[str, 
         )
         for failure, run, service in runs:
             goods = [(it, read[id(it.run)]) for it in examples[id(run)]]
-            worked[failure.focus_id] = build_findings(
-                service, run, read[id(run)], failure.diagnosis.cause.place.turn, goods
-            )
+            focus, complaint = failure.diagnosis.cause.place.turn, failure.examined.sampled.complaint
+            comment = complaint.comment if complaint else None
+            worked[failure.focus_id] = build_findings(service, run, read[id(run)], focus, goods, comment)
     return worked
 
 

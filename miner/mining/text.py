@@ -79,3 +79,11 @@ def normalize_scalar(scalar: Json) -> str:
     """One spelling for values that mean the same: 7, 7.0 and "7"."""
     whole = isinstance(scalar, float) and scalar.is_integer()
     return str(int(scalar) if whole else scalar).strip().lower()
+
+
+def appears_in(text: str, scalar: Json) -> bool:
+    """Whether a lower-case text has the value as a whole word or number."""
+    normalized = normalize_scalar(scalar).lstrip("#")
+    if not normalized or normalized not in text:
+        return False
+    return bool(re.search(rf"(?<![\w.@-]){re.escape(normalized)}(?:\.0+)?(?![\w@-]|\.\w)", text))

@@ -1,1 +1,1 @@
-"""Draft labels, from the nearest good run and the failed run's own data."""
+"""Draft labels, from what the user said, the signals, and good runs."""

@@ -4,32 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
 
 from miner.mining.conversation import Conversation, ConversationCall
-from miner.mining.features import PHRASE_WORDS
-from miner.mining.text import leaves, normalize_scalar, words
+from miner.mining.drafts.calls import SourcedValue, exact_args
+from miner.mining.drafts.records import Record, ResultPath, named_in, records_of
+from miner.mining.text import appears_in, leaves, normalize_scalar
+from miner.tools.free_text import free_text_keys
 from schemas.jsontext import Json
-
-ResultPath: TypeAlias = tuple[str, ...]  # a tool, then the keys that lead to a value in its result
 
 DISTINCT = 4  # a shorter value may be in both conversations by chance
 
 _PARAMETER = re.compile(r"[A-Za-z_-]+\d?")
 
 
-class SourcedValue(NamedTuple):
-    value: Json
-    source: str
-
-
-def appears_in(text: str, scalar: Json) -> bool:
-    """Whether a lower-case text has the value as a whole word or number."""
-    normalized = normalize_scalar(scalar).lstrip("#")
-    return bool(normalized) and bool(re.search(rf"(?<![\w.@-]){re.escape(normalized)}(?:\.0+)?(?![\w@-]|\.\w)", text))
-
-
-def _shape(text: str) -> re.Pattern[str] | None:
+def shape_of(text: str) -> re.Pattern[str] | None:
     """A pattern for ids like this one, such as #W0000000."""
     if not (any(map(str.isdigit, text)) and len(text) >= DISTINCT and " " not in text):
         return None
@@ -61,6 +49,10 @@ class ConversationValues:
         arguments = [call.args for call in self.conversation.calls]
         return {key for path, _ in leaves([*schemas, *arguments]) for key in path}
 
+    @cached_property
+    def records(self) -> dict[ResultPath, list[Record]]:
+        return records_of(self.conversation.calls)
+
     def source_of(self, scalar: Json) -> str | None:
         return next((source for source, text in self.texts if appears_in(text, scalar)), None)
 
@@ -70,12 +62,12 @@ class ConversationValues:
 
 
 class ValueMapper:
-    def __init__(self, failed: Conversation, good: Conversation) -> None:
-        self.own, self.theirs = ConversationValues(failed), ConversationValues(good)
+    def __init__(self, own: ConversationValues, good: Conversation) -> None:
+        self.own, self.theirs = own, ConversationValues(good)
 
     def same_subject(self, call: ConversationCall) -> bool:
         """Whether the good run's call is about things that the failed run knew too: all its ids are there."""
-        ids = [value for _, value in leaves(call.args) if isinstance(value, str) and _shape(value)]
+        ids = [value for _, value in leaves(call.args) if isinstance(value, str) and shape_of(value)]
         shared = [value for value in ids if self.own.source_of(value)]
         return 2 * len(shared) > len(ids) if ids else self.own.said == self.theirs.said
 
@@ -83,7 +75,7 @@ class ValueMapper:
         """Those of the good call's arguments that can be stated for the failed run."""
         same = self.same_subject(call)
         found = {}
-        for key, value in call.args.items() if isinstance(call.args, dict) else ():
+        for key, value in exact_args(self.theirs.conversation, call).items():
             sources: list[str] = []
             translated = self._value(call.name, (key,), value, same, sources)
             if translated is not None and (_PARAMETER.fullmatch(key) or self._knows(key)):
@@ -102,15 +94,17 @@ class ValueMapper:
 
     def _value(self, tool: str, path: tuple[str, ...], value: Json, same: bool, sources: list[str]) -> Json:
         if isinstance(value, dict):
-            known = filter(self._knows, value)
+            prose = free_text_keys(value)
+            known = (key for key in value if key not in prose and self._knows(key))
             fields = {key: self._value(tool, (*path, key), value[key], same, sources) for key in known}
             return {key: item for key, item in fields.items() if item is not None} or None
         if isinstance(value, list):  # half a list would be a wrong list
             items = [self._value(tool, path, item, same, sources) for item in value]
             return items if items and None not in items and (same or len(items) == 1) else None
-        if value is None or len(words(str(value))) > PHRASE_WORDS:
+        if value is None:
             return None
         found = self._shared(tool, path, value) if same else self.counterpart(value)
+        found = found or self._copied(path, value)
         if found:
             sources.append(found.source)
         return found.value if found else None
@@ -130,6 +124,17 @@ class ValueMapper:
             return SourcedValue(scalar, "the choices in the tool's schema")
         return self.counterpart(scalar)
 
+    def _copied(self, path: tuple[str, ...], scalar: Json) -> SourcedValue | None:
+        """Where both runs copied this argument from their users' words, what the failed run copied."""
+        if not isinstance(scalar, str) or not appears_in(self.theirs.said.lower(), scalar):
+            return None
+        passed = {it for call in self.own.conversation.calls for at, it in leaves(call.args) if at == path}
+        if len(passed) == 1 and appears_in(self.own.said.lower(), value := passed.pop()):
+            shape = shape_of(str(value))
+            if not shape or len(set(shape.findall(self.own.said))) <= 1:  # of two ids, it may have taken the wrong one
+                return SourcedValue(value, "the user's message")
+        return None
+
     def _choices(self, tool: str, key: str) -> list[Json]:
         offered = (it for turn in self.own.conversation.turns for it in turn.tools or () if it.name == tool)
         schema = next(offered, None)
@@ -142,7 +147,7 @@ class ValueMapper:
         if appears_in(self.theirs.said.lower(), scalar):
             if len(normalize_scalar(scalar)) >= DISTINCT and appears_in(self.own.said.lower(), scalar):
                 return SourcedValue(scalar, "the user's message")
-            shape = _shape(scalar if isinstance(scalar, str) else normalize_scalar(scalar))
+            shape = shape_of(scalar if isinstance(scalar, str) else normalize_scalar(scalar))
             alike = set(shape.findall(self.own.said)) if shape else set()
             if len(alike) == 1:
                 value = alike.pop()
@@ -151,4 +156,18 @@ class ValueMapper:
             if len(set(self.own.by_path.get(path, ()))) == len(set(self.theirs.by_path[path])) == 1:
                 source = path[0] if path[0].startswith("the ") else f"the result of {path[0]}"
                 return SourcedValue(self.own.by_path[path][0], source)
+        return self._of_named_record(scalar)
+
+    def _of_named_record(self, scalar: Json) -> SourcedValue | None:
+        """If the value is from a record that the good run's user singled out: that of the one which this user did."""
+        for kind, records in self.theirs.records.items():
+            if kind not in self.own.records or not any(record.keys_of(scalar) for record in records):
+                continue
+            theirs = named_in(self.theirs.said.lower(), records)
+            own = named_in(self.own.said.lower(), self.own.records[kind])
+            for field in sorted({path for _, paths in theirs for path in paths}):
+                meant, mine = ([record for record, paths in side if field in paths] for side in (theirs, own))
+                keys = meant[0].keys_of(scalar) if len(meant) == len(mine) == 1 else []
+                if keys and isinstance(value := mine[0].fields.get(keys[0]), str | int | float):
+                    return SourcedValue(value, f"the record that the user named, in the result of {kind[0]}")
         return None

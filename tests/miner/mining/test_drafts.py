@@ -1,18 +1,18 @@
+import json
 import random
 
 import pytest
 
-from miner.grading.grader import grade
-from miner.grading.trials import from_trajectories
-from miner.mining.drafts.suggest import build_findings, closest_references, suggest
+from collector.store.tables.queue import findings
+from miner.mining.drafts.suggest import suggest
 from miner.mining.findings import findings_of
 from miner.mining.sample import sample
 from miner.queue import case_queue
-from schemas.scenario import Scenario
 from schemas.selection import Selection
 from schemas.trajectory import ToolDefinition
 from tests.miner.mining import shop
-from tests.miner.mining.talks import profiled, run, service_of, talk
+from tests.miner.mining.drafting import drafted, expected, passes
+from tests.miner.mining.talks import run, talk
 from tests.support.commands import miner
 from tests.support.stored import runs
 from tests.support.traffic import turn
@@ -25,23 +25,6 @@ def scripted(kind, order):
     return talk(run(ask, answer, *calls))
 
 
-def drafted(failed, *goods, verdicts=None):
-    service, own = service_of(goods, verdicts), profiled(failed, "negative")
-    read = {id(known): good for known, good in zip(service.known, goods, strict=True)}
-    return build_findings(
-        service, own, failed, 0, [(it, read[id(it.run)]) for it in closest_references(service, own)]
-    ).draft
-
-
-def expected(draft):
-    return draft.expectations.model_dump(exclude_none=True, exclude_defaults=True).get("expected_tools")
-
-
-def passes(draft, conversation):
-    scenario = Scenario(id="draft", input="-", **dict(draft.expectations))
-    return grade(scenario, from_trajectories("draft", "run", conversation.turns)).passed
-
-
 def test_a_draft_borrows_the_tool_and_fills_in_the_failed_runs_own_values():
     failed = scripted("cancels", 7000)
     draft = drafted(failed, scripted("good", 1000), scripted("good", 1001))
@@ -49,7 +32,7 @@ def test_a_draft_borrows_the_tool_and_fills_in_the_failed_runs_own_values():
     assert (draft.expectations.forbidden_tools, draft.expectations.ignore_tools) == (["cancel_order"], ["lookup_order"])
     assert "create_refund" in draft.expectations.rubric
     sources = {source.field: source.text for source in draft.sources}
-    assert sources.keys() == {"expected_tools", "forbidden_tools", "ignore_tools", "rubric"}
+    assert sources.keys() == {"expected_tools", "match", "forbidden_tools", "ignore_tools", "rubric"}
     assert "order_id is from the user's message" in sources["expected_tools"]
     assert not passes(draft, failed) and passes(draft, scripted("good", 7000))
 
@@ -61,9 +44,47 @@ def test_a_value_from_a_result_is_taken_from_the_same_field_of_the_failed_runs()
     assert "notify is from the result of lookup_order" in draft.sources[0].text
 
 
-def test_an_argument_that_could_be_either_of_two_is_left_open():
+def test_an_id_that_could_be_either_of_two_gives_no_draft():
     failed = talk(run(ASK.format("7000 or 7001"), "Sorry."))
-    assert expected(drafted(failed, scripted("good", 1000))) == ["create_refund"]
+    assert drafted(failed, scripted("good", 1000)) is None
+
+
+def test_one_similar_run_forbids_nothing():
+    both = talk(run(ASK.format(7000), "Done.", shop.refund(7000), ("cancel_order", {"order_id": "7000"}, "ok")))
+    assert drafted(both, scripted("good", 1000), verdicts={0: "positive"}) is None
+    assert passes(drafted(scripted("cancels", 7000), scripted("good", 1000), verdicts={0: "positive"}), both)
+    assert not passes(drafted(both, scripted("good", 1000), scripted("good", 1001)), both)
+
+
+def test_a_tool_that_only_this_user_asked_for_is_not_forbidden():
+    calls = [shop.refund(7000), ("cancel_order", {"order_id": "7000"}, "ok")]
+    failed = talk(run(ASK.format(7000) + ", and cancel it", "Done.", *calls))
+    assert drafted(failed, scripted("good", 1000), scripted("good", 1001)) is None
+
+
+def test_a_call_that_one_good_run_of_several_made_is_not_expected():
+    coupon = talk(run(ASK.format(1000), "Done.", shop.refund(1000), ("send_coupon", {"order_id": "1000"}, "ok")))
+    draft = drafted(scripted("idles", 7000), coupon, *(scripted("good", it) for it in (1001, 1002, 1003)))
+    assert expected(draft) == [{"name": "create_refund", "args": {"order_id": "7000"}}]
+
+
+def test_prose_is_never_pinned():
+    good = talk(run(ASK.format(7000), "Done.", shop.refund(7000, reason="broken")))
+    assert expected(drafted(scripted("idles", 7000), good))[0]["args"] == {"order_id": "7000"}
+
+
+def test_the_record_that_the_user_named_and_the_words_that_they_gave_are_pinned():
+    def renamed(first, plant, label, *tools):
+        beds = [{"bed_id": f"B-{first + at}", "plant": it} for at, it in enumerate(("mint", "sage", "dill"))]
+        bed = next(it["bed_id"] for it in beds if it["plant"] == plant)
+        calls = [(tool, {"bed_id": bed, "label": label}, "ok") for tool in tools]
+        return talk(run(f"Please put the label {label} on my bed of {plant}", "Done.", ("list_beds", {}, beds), *calls))
+
+    goods = [renamed(100, "mint", "Tea Corner", "set_label"), renamed(200, "dill", "Pickles", "set_label")]
+    draft = drafted(renamed(700, "sage", "Old Wise", "set_nickname"), *goods)
+    assert expected(draft) == [{"name": "set_label", "args": {"bed_id": "B-701", "label": "Old Wise"}}]
+    assert passes(draft, renamed(700, "sage", "Old Wise", "set_label", "set_nickname"))
+    assert not passes(draft, renamed(700, "sage", "Old Wise", "set_label", "set_label"))
 
 
 def test_a_look_up_that_good_runs_rely_on_is_expected():
@@ -71,12 +92,15 @@ def test_a_look_up_that_good_runs_rely_on_is_expected():
     assert expected(draft) == [{"name": "lookup_order", "args": {"order_id": "7000"}}]
 
 
-def test_a_fact_that_the_good_run_passed_on_must_be_mentioned():
+def test_a_fact_that_every_good_run_passed_on_must_be_mentioned():
     def asked(order, carrier, answer):
         return talk(run(f"Who delivers parcel {order} to me?", answer, ("get_parcel", {}, {"carrier": carrier})))
 
-    draft = drafted(asked(7000, "Hermes", "A courier."), asked(1000, "Postnord", "Postnord does."))
-    assert draft.expectations.must_mention == ["Hermes"]
+    failed = asked(7000, "Hermes", "A courier.")
+    goods = [asked(order, "Postnord", "Postnord does.") for order in (1000, 1001, 1002)]
+    assert drafted(failed, *goods).expectations.must_mention == ["Hermes"]
+    assert drafted(failed, *goods[:2]) is None
+    assert drafted(failed, *goods, asked(1003, "Postnord", "Our usual courier.")) is None
 
 
 def test_a_choice_from_the_schema_is_kept_for_the_same_order():
@@ -101,7 +125,7 @@ def test_it_abstains(goods, verdicts):
     assert drafted(scripted("cancels", 7000), *goods, verdicts=verdicts) is None
 
 
-def test_a_call_that_the_tool_refused_is_expected_only_if_its_arguments_were_at_fault():
+def test_a_call_that_the_tool_refused_is_not_expected_and_must_not_be_claimed():
     def moved(order, street, answer, result, sent=None):
         call = ("update_address", {"order_id": str(order), "address": sent or street}, result)
         return talk(run(f"Please change the address of my order {order} to {street}", answer, call))
@@ -110,16 +134,17 @@ def test_a_call_that_the_tool_refused_is_expected_only_if_its_arguments_were_at_
     lied = moved(7000, "9 Oak Lane", "Done. It now goes to 9 Oak Lane.", refusal)
     owned_up = moved(7000, "9 Oak Lane", "It has shipped already.", refusal)
     draft = drafted(lied, good)
+    assert drafted(lied, scripted("tracks", 1000)).expectations == draft.expectations
     assert (expected(draft), draft.expectations.must_not_mention) == (None, ["It now goes to 9 Oak Lane"])
     assert not passes(draft, lied) and passes(draft, owned_up)
     assert drafted(owned_up, good) is None
     garbled = moved(7000, "9 Oak Lane", "Sorry.", OSError("no such address"), sent="Oak 9")
-    assert expected(drafted(garbled, good))[0]["name"] == "update_address"
+    assert drafted(garbled, good) is None  # nothing tells which words are the address, and it is not left open
 
 
-def test_a_liked_run_is_preferred_to_many_unrated_ones():
+def test_a_liked_run_outweighs_many_unrated_ones_that_did_as_the_failed_run_did():
     goods = [*(scripted("idles", 1000 + it) for it in range(12)), scripted("good", 2000)]
-    draft = drafted(scripted("cancels", 7000), *goods, verdicts={12: "positive"})
+    draft = drafted(scripted("idles", 7000), *goods, verdicts={12: "positive"})
     assert draft.similar.rated and expected(draft)[0]["name"] == "create_refund"
 
 
@@ -143,7 +168,7 @@ def test_no_value_of_another_customer_is_in_a_draft():
     for mine, theirs in [("7391", "8246"), ("5555", "5555")] * 40:  # a shared id must not let the rest through
         if draft := drafted(conversation(7391, "Amara", mine, False), conversation(8246, "Zoltan", theirs, True)):
             texts.append(draft.model_dump_json(exclude={"trajectory_id": True, "similar": {"trajectory_id"}}).lower())
-    assert len(texts) > 30 and any("amara@example.com" in text for text in texts)
+    assert len(texts) > 15 and any("amara@example.com" in text for text in texts)
     assert [text for text in texts if "zoltan" in text or "8246" in text] == []
 
 
@@ -179,3 +204,28 @@ def test_a_moved_focus_gets_a_draft_with_the_later_messages(store):
     assert case.trajectory_id == turns[1].id and suggest(store, turns, turns[1]).followups == []
     moved = suggest(store, turns, turns[0])
     assert (moved.trajectory_id, moved.followups) == (turns[0].id, ["Yes"])
+
+
+def test_findings_that_an_earlier_release_stored_still_give_a_draft_at_another_focus(store):
+    shop.traffic(store, good=1)
+    ask, answer, calls = shop.script("cancels", 7000)
+    first = turn("a", ask, "Shall I?", calls[:1], conversation="c", hours_ago=2)
+    shop.send(store, first, turn("b", "Yes", answer, calls[1:], conversation="c"))
+    turns, (good,) = ([it for it in runs(store) if it.conversation_id == name] for name in ("c", "1000"))
+    case, _ = case_queue.enqueue_by_hand(store, turns[1].id, by="ana")
+    similar = {"trajectory_id": good.id, "similarity": 0.9, "rated": False, "tools": ["create_refund"]}
+    body = {"trajectory_id": turns[1].id, "score": 1, "similar": similar, "usual_reads": ["lookup_order"]}
+    with store.catalog.write() as db:
+        db.execute(findings.insert().values(case_id=case.case_id, body=json.dumps(body)))
+    assert expected(suggest(store, turns, turns[0])) == [{"name": "create_refund", "args": {"order_id": "7000"}}]
+
+
+def test_a_complaint_reaches_the_draft_in_a_sample_and_at_another_focus(store):
+    calls = [shop.lookup(7000), shop.lookup(7001), shop.refund(7000)]
+    first = turn("a", "I got 7000 and 7001. Refund the second.", "Shall I?", [], conversation="c", hours_ago=2)
+    shop.send(store, first, turn("b", "Yes", "Done.", calls, conversation="c"))
+    shop.rate(store, "negative", ["c"], comment="Wrong one, I meant 7001")
+    (case,) = sample(store, Selection.last(7)).cases
+    turns = [it for it in runs(store) if it.conversation_id == "c"]
+    for draft in (findings_of(store, case).draft, suggest(store, turns, turns[0])):
+        assert expected(draft) == [{"name": "create_refund", "args": {"order_id": "7001"}}]
