@@ -170,6 +170,10 @@ def drafts(domain: Domain, twins: bool) -> Counter[str]:
                 if others:
                     right = not _passes(draft, run) and mean(_passes(draft, it) for it in others) >= 0.5
                     tally.update(judged=1, right=right)
+                # The draft was made to suit the runs that it drew on, so the others are the harder test.
+                if unseen := [it for it in others if all(it.turns is not good.turns for _, good in goods)]:
+                    right = not _passes(draft, run) and mean(_passes(draft, it) for it in unseen) >= 0.5
+                    tally.update(judged_unseen=1, right_unseen=right)
     return tally
 
 
@@ -196,6 +200,7 @@ def report(domains: dict[str, Domain]) -> None:
         tallies = {name: drafts(domain, twins) for name, domain in domains.items()}
         for name, it in [*tallies.items(), ("all", sum(tallies.values(), Counter[str]()))]:
             right = f"{it['right']} right of {it['judged']} that can be judged"
+            right += f"; {it['right_unseen']} of {it['judged_unseen']} on good runs that it did not draw on"
             print(f"Drafts{kind}, {name}: offered for {it['offered']} of {it['failures']} failures; {right}")
 
 

@@ -14,7 +14,7 @@ from miner.mining.text import appears_in, leaves, normalize_scalar, numbers, wor
 from miner.tools.effects import hands_to_a_person
 
 CLOSE_ENOUGH = 0.25  # a draft asks more of a match than a mode does
-CLOSE_ALONE = 0.5  # for a run that no other bears out
+CLOSE_ALONE = 0.5  # for an unrated run that no other bears out
 MOST = 0.6  # the share of the good runs' weight that must be behind a call
 FEWEST_TO_FORBID = 2
 FEWEST_TO_QUOTE = 3
@@ -63,7 +63,8 @@ def _share(some: Sequence[_Witness], witnesses: Sequence[_Witness]) -> float:
 
 def _convincing(some: Sequence[_Witness], witnesses: Sequence[_Witness]) -> bool:
     closest = max((it.good.similar.similarity for it in some), default=0)
-    return closest >= (CLOSE_ENOUGH if len(some) > 1 else CLOSE_ALONE) and _share(some, witnesses) >= MOST
+    borne_out = len(some) > 1 or any(it.good.similar.rated for it in some)
+    return closest >= (CLOSE_ENOUGH if borne_out else CLOSE_ALONE) and _share(some, witnesses) >= MOST
 
 
 def _holds(step: _Step, args: dict[str, SourcedValue]) -> bool:

@@ -50,14 +50,14 @@ def test_an_id_that_could_be_either_of_two_gives_no_draft():
 
 
 def test_one_similar_run_forbids_nothing():
-    both = talk(run(ASK.format(7000), "Done.", shop.refund(7000), ("cancel_order", {"order_id": "7000"}, "ok")))
+    both = talk(run(ASK.format(7000), "Done.", shop.lookup(7000), shop.refund(7000), ("cancel_order", {}, "ok")))
     assert drafted(both, scripted("good", 1000), verdicts={0: "positive"}) is None
     assert passes(drafted(scripted("cancels", 7000), scripted("good", 1000), verdicts={0: "positive"}), both)
     assert not passes(drafted(both, scripted("good", 1000), scripted("good", 1001)), both)
 
 
 def test_a_tool_that_only_this_user_asked_for_is_not_forbidden():
-    calls = [shop.refund(7000), ("cancel_order", {"order_id": "7000"}, "ok")]
+    calls = [shop.lookup(7000), shop.refund(7000), ("cancel_order", {"order_id": "7000"}, "ok")]
     failed = talk(run(ASK.format(7000) + ", and cancel it", "Done.", *calls))
     assert drafted(failed, scripted("good", 1000), scripted("good", 1001)) is None
 

@@ -11,7 +11,7 @@ def room(number, result="free"):
 
 
 def test_a_crash_needs_no_good_run_and_asks_for_no_call():
-    crashed = talk(run(ASK, NO_REPLY, room("4417"), outcome="error", error="KeyError: floor"))
+    crashed = talk(run(ASK, NO_REPLY, room("4417"), crashed=True, error="KeyError: floor"))
     draft = drafted(crashed, UNRELATED)
     assert draft.similar is None and [it.field for it in draft.sources] == ["expected_outcome", "rubric"]
     assert not passes(draft, crashed) and passes(draft, talk(run(ASK, "It is.")))
