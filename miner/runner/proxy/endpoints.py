@@ -29,9 +29,21 @@ _PROVIDERS: tuple[tuple[tuple[str, ...], str | None], ...] = (
     (("GROQ_API_BASE",), None),
     (("LITELLM_PROXY_API_BASE",), None),
     (("OLLAMA_BASE_URL",), None),
+    (("VLLM_BASE_URL",), None),
+    (("PYDANTIC_AI_GATEWAY_BASE_URL",), None),
 )
 # Bedrock's requests are signed for their host, so they cannot be forwarded. Left alone, they would run real tools.
-_REFUSED = ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL_BEDROCK_AGENT_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL")
+_BEDROCK = (
+    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+    "AWS_ENDPOINT_URL_BEDROCK_AGENT_RUNTIME",
+    "AWS_BEDROCK_RUNTIME_ENDPOINT",
+    "AWS_BEDROCK_BASE_URL",
+    "ANTHROPIC_BEDROCK_BASE_URL",
+    "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+    "ANTHROPIC_AWS_BASE_URL",
+)
+_SOCKETS = "OPENAI_WEBSOCKET_BASE_URL"  # the proxy refuses sockets
+_KEY_STARTS = {"api.openai.com": r"sk-(?!ant-|or-)", "api.anthropic.com": r"sk-ant-"}
 # Clients disagree on whether the version is part of these hosts' base address.
 _VERSIONS = {"api.anthropic.com": "/v1", urlsplit(_GOOGLE).hostname: "/v1beta"}
 
@@ -39,6 +51,17 @@ _VERSIONS = {"api.anthropic.com": "/v1", urlsplit(_GOOGLE).hostname: "/v1beta"}
 class Endpoint(NamedTuple):
     variable: str
     url: SplitResult
+    is_assumed: bool = False  # no variable stated it
+
+    def check_key(self, headers: Mapping[str, str]) -> None:
+        """An agent may have its gateway's address in code or a file. That key must not go to another company."""
+        start = _KEY_STARTS.get(self.url.netloc) if self.is_assumed else None
+        keys = filter(None, (headers.get("authorization", "").partition(" ")[2], headers.get("x-api-key")))
+        if start and not all(re.match(start, key) for key in keys):
+            raise RefusedError(
+                f"the agent's key does not look like one for {self.url.netloc}, so it was not sent there. "
+                f"Set {self.variable} to the agent's real endpoint"
+            )
 
     def __str__(self) -> str:
         """Only the host, as the rest of an address may hold a key."""
@@ -50,16 +73,20 @@ class Endpoints:
 
     def __init__(self, inherited: Mapping[str, str]) -> None:
         self._real: dict[str, Endpoint] = {}
+        self._has_sockets = _SOCKETS in inherited
         for variables, default in _PROVIDERS:
             stated = {name: _parse(name, value) for name in variables if (value := inherited.get(name, "").strip())}
-            if fallback := next(iter(stated.values()), Endpoint(variables[0], urlsplit(default)) if default else None):
+            assumed = Endpoint(variables[0], urlsplit(default), is_assumed=True) if default else None
+            if fallback := next(iter(stated.values()), assumed):
                 self._real |= {name: stated.get(name, fallback) for name in variables}
 
     def environment(self, base_url: str) -> dict[str, str]:
         base = base_url.rstrip("/")
-        variables = dict.fromkeys(_REFUSED, f"{base}/bedrock")
-        for name, (_, url) in self._real.items():
+        variables = dict.fromkeys(_BEDROCK, f"{base}/bedrock")
+        for name, (_, url, _) in self._real.items():
             variables[name] = f"{base}/{name.lower()}{url.path}" + (f"?{url.query}" if url.query else "")
+        if self._has_sockets:
+            variables[_SOCKETS] = variables["OPENAI_BASE_URL"].replace("http", "ws", 1)
         return variables
 
     def find(self, path: str) -> tuple[Endpoint, str]:

@@ -95,7 +95,7 @@ class Memory:
     def recall(self, prompt: Prompt, *, kept_upstream: bool) -> list[Json]:
         """The request's items, with the earlier calls and results that belong among them."""
         if kept_upstream:
-            return [*self._owed(prompt), *prompt.items]
+            return self._with_owed(prompt)
         # A request that holds a hand-over or an earlier reply is part of the conversation, whichever agent makes it.
         follows = any(_passed_at(e, prompt) is not None or _reply_at(e, prompt) is not None for e in self.exchanges)
         before: dict[int, list[Json]] = {}
@@ -117,10 +117,12 @@ class Memory:
             items[start:start] = before[start]
         return items
 
-    def _owed(self, prompt: Prompt) -> list[Json]:
+    def _with_owed(self, prompt: Prompt) -> list[Json]:
         """The provider's copy of a mixed reply still waits for the proxy's results."""
-        waiting = [e.mixed for e in self.exchanges if e.mixed and _passed_at(e, prompt) is not None]
-        return [item for mixed in waiting for item in prompt.protocol.results(mixed.answers)]
+        for exchange in reversed(self.exchanges):
+            if exchange.mixed and _passed_at(exchange, prompt) is not None:
+                return prompt.protocol.join(prompt.protocol.results(exchange.mixed.answers), prompt.items)
+        return prompt.items
 
 
 def _can_restore(exchange: Exchange, prompt: Prompt) -> bool:
@@ -136,12 +138,14 @@ def _place(exchange: Exchange, prompt: Prompt, *, follows: bool) -> tuple[int, l
     for index in (_passed_at(exchange, prompt), _reply_at(exchange, prompt)):
         if index is not None:
             return prompt.reply_around(index)[0], hidden
-    same_agent = bool(exchange.prompt.tools & prompt.tools)
-    if exchange.prompt.question is None or not (same_agent or follows):
+    if (index := _retold_at(exchange, prompt)) is not None:
+        is_first = all(entry.role == "system" for entry in prompt.entries[:index])  # a history cannot start with calls
+        return index + is_first, hidden
+    if exchange.prompt.question is None or not (exchange.prompt.tools & prompt.tools or follows):
         return None
     if (index := _after_question(exchange, prompt)) is not None:
         return index, hidden
-    if not (same_agent and exchange.finished and _goes_on(exchange, prompt)):
+    if not (exchange.prompt.tools == prompt.tools and exchange.finished and _goes_on(exchange, prompt)):
         return None
     # The turn was dropped or summed up, so it is told again ahead of what is left.
     protocol, turn = prompt.protocol, [exchange.prompt.items[exchange.prompt.question], *hidden]
@@ -162,6 +166,16 @@ def _find(exchange: Exchange, prompt: Prompt, fits: Callable[[Entry], bool], *, 
 
 def _passed_at(exchange: Exchange, prompt: Prompt) -> int | None:
     return _find(exchange, prompt, lambda entry: any(map(entry.mentions, exchange.passed)), is_new=True)
+
+
+def _retold_at(exchange: Exchange, prompt: Prompt) -> int | None:
+    """Some frameworks tell the next agent of a hand-over in prose."""
+    names = [call.name for call in exchange.passed if call.name in exchange.prompt.tools]
+
+    def fits(entry: Entry) -> bool:
+        return entry.role in ("user", "assistant") and any(name in entry.text for name in names)
+
+    return _find(exchange, prompt, fits, is_new=True) if prompt.tools else None
 
 
 def _reply_at(exchange: Exchange, prompt: Prompt) -> int | None:

@@ -1,7 +1,6 @@
 """What the model and its tools did in a trial, as the proxy saw it."""
 
 import time
-from collections.abc import Sequence
 
 from collector.messages.payloads import answer_in_call, read_tool_result
 from collector.messages.reader import read_messages
@@ -23,13 +22,12 @@ class Record:
     def add(self, step: Step) -> None:
         self.steps.append((time.monotonic(), step))
 
-    def add_reply(
-        self, text: str | None, calls: Sequence[ToolCall], passing: Passing, usage: Usage | None, about: LlmStep
-    ) -> tuple[LlmStep, list[ToolCall]]:
-        """Gives the step, and the calls with ids that are unique in the trial. A structured answer is no call."""
+    def add_reply(self, step: LlmStep, usage: Usage | None, passing: Passing) -> list[ToolCall]:
+        """Gives the step's calls, with ids that are unique in the trial. A structured answer becomes its content."""
+        calls = step.tool_calls
         named = [self._ids.unique(call) for call in calls]
-        message = answer_in_call(Message(role="assistant", content=text, tool_calls=named), passing.is_output)
-        step = about.model_copy(update={"content": message.content, "tool_calls": message.tool_calls})
+        message = answer_in_call(Message(role="assistant", content=step.content, tool_calls=named), passing.is_output)
+        step.content, step.tool_calls = message.content, message.tool_calls
         if usage:
             step.input_tokens, step.output_tokens = usage.input, usage.output
         self.add(step)
@@ -37,7 +35,7 @@ class Record:
             if passing.passes(call):
                 self.passed.append(unique)
                 self._waiting += [(call.id, unique)] if unique in step.tool_calls else []
-        return step, named
+        return named
 
     def add_agent_results(self, items: list[Json]) -> None:
         """What the framework answered to the calls that it was passed shows in its next request."""
@@ -53,6 +51,20 @@ class Record:
     def replies(self) -> list[LlmStep]:
         return [step for _, step in self.steps if isinstance(step, LlmStep) and step.error is None]
 
-    def total(self, field: str) -> int | None:
-        counts = [getattr(step, field) for step in self.replies]
-        return sum(counts) if counts and None not in counts else None
+    @property
+    def input_tokens(self) -> int | None:
+        return _total([step.input_tokens for step in self.replies])
+
+    @property
+    def output_tokens(self) -> int | None:
+        return _total([step.output_tokens for step in self.replies])
+
+    @property
+    def model(self) -> str | None:
+        """The first that called a tool, which a router or a title writer does not."""
+        replies = sorted(self.replies, key=lambda step: not step.tool_calls)
+        return next((step.model for step in replies if step.model), None)
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return sum(filter(None, counts)) if counts and None not in counts else None

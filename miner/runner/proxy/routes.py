@@ -21,20 +21,20 @@ _REPLIES = re.compile(r"/(responses|chat/completions)(/|$)")
 _NO_TOOLS = re.compile(
     r"/(embeddings|embed|rerank|moderations|count_tokens|count-tokens:rawPredict|tokenize|responses/input_tokens)$"
     r"|/responses/compact$|/(audio|images)/\w+$|/vector_stores/[^/]+/search$|/(files|uploads|conversations)(/|$)"
-    r"|:(countTokens|computeTokens|embedContent|batchEmbedContents|predict)$|(?<!/chat)/completions$"
+    r"|:(countTokens|computeTokens|embedContent|batchEmbedContents|predict)$"
 )
 
 
-def protocol_for(method: str, path: str) -> Protocol | None:
-    """None for a route that cannot lead to a tool call."""
-    route = path.rstrip("/")
+def protocol_for(method: str, path: str, base: str = "") -> Protocol | None:
+    """None for a route that cannot lead to a tool call. `base` is the endpoint's own path, which may say anything."""
+    whole, route = path.rstrip("/"), path.removeprefix(base.rstrip("/")).rstrip("/")
     if not _GENERATING.search(route) and ".." not in route.split("/"):
-        if method == "POST" and (found := next((p for ending, p in _INTERCEPTED if re.search(ending, route)), None)):
+        if method == "POST" and (found := next((p for ending, p in _INTERCEPTED if re.search(ending, whole)), None)):
             return found
         if _NO_TOOLS.search(route) or (method in ("GET", "HEAD", "OPTIONS") and not _REPLIES.search(route)):
             return None
     raise RefusedError(
-        f"the agent's {method} request for .../{'/'.join(route.split('/')[-2:]).lstrip('/')[:80]} was refused, as "
+        f"the agent's {method} request for {route[-100:] or '/'} was refused, as "
         "its tool calls could not be intercepted. Use Chat Completions, Responses, Anthropic's Messages or "
         "Gemini's generateContent, or run with --own-tools against a test backend"
     )

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from starlette.responses import Response
 
+from collector.messages.definitions import read_definitions
 from collector.messages.values import mapping, sequence
+from miner.runner.proxy.errors import RefusedError
 from miner.runner.proxy.protocols.base import (
     Answered,
     Asked,
@@ -20,7 +22,7 @@ from miner.runner.proxy.protocols.base import (
 )
 from miner.runner.replay.http import event_stream
 from schemas.jsontext import Json, dumps
-from schemas.trajectory import ToolCall
+from schemas.trajectory import ToolCall, ToolDefinition
 
 _RUN_BY_THE_AGENT = ("custom", "bash_", "text_editor_", "memory_")  # how their types start
 _ENDING = ("stop_reason", "stop_sequence", "stop_details")
@@ -30,11 +32,25 @@ class AnthropicMessages(Protocol):
     def whole_target(self, target: Target) -> Target:
         return target._replace(path=target.path.replace(":streamRawPredict", ":rawPredict"))
 
+    def definitions(self, body: Object) -> list[ToolDefinition]:
+        return read_definitions([*sequence(body.get("tools")), *self._added_tools(body)])
+
+    def _added_tools(self, body: Object) -> list[Object]:
+        """Blocks of the history can offer tools too."""
+        blocks = [mapping(block) for item in self.items(body) for block in sequence(mapping(item).get("content"))]
+        added = [mapping(block.get("tool")) for block in blocks if block.get("type") == "tool_addition"]
+        return [mapping(tool["definition"]) for tool in added if "definition" in tool]
+
+    def is_kept_upstream(self, body: Object) -> bool:
+        return mapping(body.get("thread")).get("type") == "continue"
+
     def is_reply(self, reply: Object) -> bool:
         return isinstance(blocks := reply.get("content"), list) and all(isinstance(each, dict) for each in blocks)
 
     def prepare(self, body: Object) -> tuple[Object, list[str]]:
-        safe, removed = split_tools(body, lambda tool: str(tool.get("type") or "custom").startswith(_RUN_BY_THE_AGENT))
+        if not all(map(_is_safe, self._added_tools(body))):
+            raise RefusedError("the request's messages would have the provider run a tool. Use --own-tools")
+        safe, removed = split_tools(body, _is_safe)
         removed += [key for key in ("mcp_servers", "container") if body.get(key)]
         return omit(safe, "stream", "mcp_servers", "container"), removed
 
@@ -81,6 +97,10 @@ class AnthropicMessages(Protocol):
             events += [named_event(f"content_block_{kind}", {"index": index, **rest}) for kind, rest in _events(block)]
         ending = {"delta": {key: reply.get(key) for key in _ENDING}, "usage": {"output_tokens": 0, **usage}}
         return event_stream([*events, named_event("message_delta", ending), named_event("message_stop", {})])
+
+
+def _is_safe(tool: Object) -> bool:
+    return str(tool.get("type") or "custom").startswith(_RUN_BY_THE_AGENT)
 
 
 def _events(block: Object) -> Iterator[tuple[str, Object]]:

@@ -26,7 +26,7 @@ from schemas.trajectory import ToolCall, ToolDefinition
 
 _BUILT_IN = ("local_shell", "shell", "apply_patch")  # the provider defines them, and the agent runs them
 _CALLS = ("function_call", "custom_tool_call", *(f"{name}_call" for name in _BUILT_IN))
-_INERT = ("message", "reasoning", "compaction")
+_INERT = ("message", "reasoning", "compaction", "reasoning_deadline", "current_time_reminder", "configuration_update")
 _ENCRYPTED = "reasoning.encrypted_content"
 
 
@@ -38,9 +38,19 @@ class Responses(Protocol):
         return [{"role": "user", "content": given}] if isinstance(given, str) else sequence(given)
 
     def definitions(self, body: Object) -> list[ToolDefinition]:
-        listed = [tool for holder in (body, *self.items(body)) for tool in sequence(mapping(holder).get("tools"))]
+        listed = [*sequence(body.get("tools")), *self._added_tools(body)]
         tools = [mapping(member) for tool in listed for member in sequence(mapping(tool).get("tools")) or [tool]]
         return read_definitions([{"name": tool["type"]} if tool.get("type") in _BUILT_IN else tool for tool in tools])
+
+    def _added_tools(self, body: Object) -> Iterator[Json]:
+        """Items of the input can offer tools too."""
+        for item in map(mapping, self.items(body)):
+            if item.get("type") in ("additional_tools", "tool_search_output"):
+                yield from sequence(item.get("tools"))
+            elif item.get("type") == "configuration_update":
+                yield from (
+                    tool for key in ("add", "replace") for tool in sequence(mapping(item.get("tools")).get(key))
+                )
 
     def is_kept_upstream(self, body: Object) -> bool:
         return bool(body.get("previous_response_id") or body.get("conversation"))
@@ -55,10 +65,10 @@ class Responses(Protocol):
                 "the agent uses a stored prompt, which may have tools that the provider runs itself. "
                 "List its tools in the request, or use --own-tools"
             )
-        for item in map(mapping, self.items(body)):
-            if item.get("type") == "mcp_approval_response" or not all(map(_is_safe, sequence(item.get("tools")))):
-                raise RefusedError("the request's input would have the provider run a tool. Use --own-tools")
-        return omit(safe, "stream", "stream_options", "background"), removed
+        approves = any(mapping(item).get("type") == "mcp_approval_response" for item in self.items(body))
+        if approves or not all(map(_is_safe, self._added_tools(body))):
+            raise RefusedError("the request's input would have the provider run a tool. Use --own-tools")
+        return omit(safe, "stream", "stream_options", "background", "background_options"), removed
 
     def choice(self, body: Object) -> Choice:
         stated = body.get("tool_choice")
