@@ -17,6 +17,24 @@ class Doubt(BaseModel):
     message: str
 
 
+class TriedProhibition(BaseModel):
+    """How one prohibition fared on liked runs with a similar request."""
+
+    prohibition: str
+    failed: int
+    tried: int
+
+    @property
+    def message(self) -> str:
+        runs = "good run with a similar request" if self.tried == 1 else "good runs with similar requests"
+        return f"{self.prohibition} would fail {self.failed} of {self.tried} {runs}."
+
+    @property
+    def fails_most(self) -> bool:
+        """One or two runs may each be a case apart."""
+        return self.failed >= 3 and 2 * self.failed > self.tried
+
+
 class Proved(BaseModel):
     """How a source run fared against the scenario made from it, and whether a right run can pass."""
 
@@ -25,10 +43,17 @@ class Proved(BaseModel):
     reasons: list[str] = Field(default_factory=list)
     result: TrialResult
     doubts: list[Doubt] = Field(default_factory=list)
+    good_runs: list[TriedProhibition] = Field(default_factory=list)
 
     @property
     def contradictions(self) -> list[str]:
         return [doubt.message for doubt in self.doubts if doubt.kind == "contradiction"]
+
+    @property
+    def cautions(self) -> list[str]:
+        """Each doubt, and each prohibition that fails some good runs but too few to be one."""
+        few = [each.message for each in self.good_runs if each.failed and not each.fails_most]
+        return [*(doubt.message for doubt in self.doubts), *few]
 
     @property
     def right_run(self) -> RightRun:

@@ -13,8 +13,10 @@ from typing import Literal, TypeAlias
 from collector.store import Store
 from miner.export import formats
 from miner.labels.scenario import Preview, build
+from miner.mining.liked_runs import LikedRuns
 from miner.queue import case_queue, transcripts
 from miner.scenarios import checksum
+from miner.scenarios.added_results import carry_added, without_added
 from miner.scenarios.checksum import Stamp
 from miner.scenarios.names import file_stem
 from schemas.case import Case, Label
@@ -74,11 +76,14 @@ def plan(
     if folder and folder.exists() and not folder.is_dir():
         raise FailmineError(f"{folder} is a file. Name the folder that holds the scenarios.")
     cases, previews, refused = [], {}, {}
+    liked = LikedRuns(store)
     for case, label in progress(case_queue.labels(store, service)):
         if case_ids is None or case.case_id in case_ids:
             frozen = transcripts.read_transcript(store, case.case_id)
             try:
-                previews[case.case_id] = build(case, frozen, label, store.settings.redaction)
+                preview = build(case, frozen, label, store.settings.redaction, store.settings.mining, liked.near)
+                preview.refuse_contradictions(case.case_id)
+                previews[case.case_id] = preview
                 cases.append(case)
             except FailmineError as error:
                 refused[case.case_id] = str(error)
@@ -156,7 +161,11 @@ def _copy_rank(folder: Path, path: Path) -> tuple[bool, int, Path]:
     """People copy a scenario to start another. The original is the one that is intact, or has the shortest path."""
     text = read(folder, path) or ""
     stamp = Stamp.read(text)
-    return not stamp or stamp.checksum != checksum.checksum(checksum.remove_stamp(text)), len(str(path)), path
+    return (
+        not stamp or stamp.checksum != checksum.checksum(checksum.remove_stamp(without_added(text))),
+        len(str(path)),
+        path,
+    )
 
 
 def _scenario_change(folder: Path | None, case: Case, preview: Preview, found: Path | None) -> FileChange:
@@ -167,10 +176,11 @@ def _scenario_change(folder: Path | None, case: Case, preview: Preview, found: P
     change = partial(FileChange, path, before=before, case_id=case.case_id)
     if before is None:
         return change("create", after=after)
-    stamp, body = Stamp.read(before), checksum.remove_stamp(before)
+    stamp, body = Stamp.read(before), checksum.remove_stamp(without_added(before))
     if stamp is None or stamp.case_id != case.case_id:
         return change("conflict", after=after, why="this file was not exported from this case")
     exported_again = stamp.checksum == checksum.checksum(checksum.remove_stamp(after))
+    after = carry_added(before, after)
     edited = stamp.checksum != checksum.checksum(body)
     if edited and stamp.checksum == checksum.checksum(checksum.with_suite(body, "capability")):
         # The gate graduated it. That is no edit, and must outlast a revised label.

@@ -44,7 +44,13 @@ def json_lines(plan: ExportPlan, force: bool) -> Iterator[dict[str, Any]]:
         line = {"path": change.path.as_posix(), "action": _outcome(change, force), "why": change.why}
         if preview := plan.previews.get(change.case_id or ""):
             about = {"case_id": change.case_id, "scenario_id": preview.scenario.id, "proof": preview.proved.proof}
-            yield {**line, **about, "replaced": dict(_replaced(preview)), "warnings": preview.warnings}
+            yield {
+                **line,
+                **about,
+                **preview.right_side,
+                "replaced": dict(_replaced(preview)),
+                "warnings": preview.warnings,
+            }
         else:
             yield line
     yield from ({"path": path.as_posix(), "action": "retired"} for path in plan.retired)
@@ -53,12 +59,13 @@ def json_lines(plan: ExportPlan, force: bool) -> Iterator[dict[str, Any]]:
 
 def file_lines(plan: ExportPlan, force: bool) -> Iterator[str]:
     for change in _shown(plan):
-        if change.action == "unchanged":
+        preview = plan.previews.get(change.case_id or "")
+        if change.action == "unchanged" and not (preview and preview.proved.doubts):
             continue
         yield f"{_outcome(change, force):<12}{Path(plan.folder or '', change.path)}"
         if change.action in ("kept", "conflict") and not force:
             yield f"    Left as it is: {change.why or 'it was edited after its export'}."
-        elif preview := plan.previews.get(change.case_id or ""):
+        elif preview:
             replaced = [f"Replaced {_listed(counts)}."] if (counts := _replaced(preview)) else []
             yield from (f"    {note}" for note in (preview.proved.message, *replaced, *preview.warnings))
     for path in plan.retired:
@@ -78,6 +85,8 @@ def closing_lines(plan: ExportPlan, force: bool, redaction: RedactionSettings) -
     yield f"{scenarios}. Files: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}."
     if unproved := [one.scenario.id for one in plan.previews.values() if one.proved.proof != "fails_source"]:
         yield f"Not shown to fail the source run: {', '.join(unproved)}."
+    if doubtful := [one.scenario.id for one in plan.previews.values() if one.proved.doubts]:
+        yield f"A right run might fail: {', '.join(doubtful)}."
     yield from plan.losses
     if outcomes["conflict"]:
         yield "--diff shows a conflict, and --force overwrites every edited file, or with --case just one."

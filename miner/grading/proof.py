@@ -8,7 +8,7 @@ from miner.grading.right_run import contradictions, refused_calls
 from miner.grading.trials import from_trajectories
 from miner.grading.values import left_over, unlearnable
 from miner.tools.effects import Effects
-from schemas.proof import Doubt, Proved
+from schemas.proof import Doubt, Proved, TriedProhibition
 from schemas.results import TrialResult
 from schemas.scenario import Proof, Scenario
 from schemas.settings.miner import MiningSettings
@@ -22,7 +22,12 @@ _PROOF_MESSAGES: dict[Proof, str] = {
 }
 
 
-def prove(scenario: Scenario, trajectories: Sequence[Trajectory], effects: Effects | None = None) -> Proved:
+def prove(
+    scenario: Scenario,
+    trajectories: Sequence[Trajectory],
+    effects: Effects | None = None,
+    good_runs: Sequence[TriedProhibition] = (),
+) -> Proved:
     """Grade the source run: the focus turn, and the turns that the follow-ups cover. It starts no process."""
     # The source run met no injected fault.
     plain = scenario.model_copy(update={"graders": [], "faults": [], "proof": None})
@@ -30,13 +35,26 @@ def prove(scenario: Scenario, trajectories: Sequence[Trajectory], effects: Effec
     proof = _proof(plain, graded)
     result = TrialResult(**{name: getattr(graded, name) for name in TrialResult.model_fields})
     doubts = _doubts(plain, trajectories, effects or Effects(MiningSettings(), scenario.tools))
-    return Proved(proof=proof, message=_PROOF_MESSAGES[proof], reasons=result.reasons, result=result, doubts=doubts)
+    doubts += [Doubt(kind="fails_good_runs", message=each.message) for each in good_runs if each.fails_most]
+    proved = Proved(
+        proof=proof,
+        message=_PROOF_MESSAGES[proof],
+        reasons=result.reasons,
+        result=result,
+        doubts=doubts,
+        good_runs=list(good_runs),
+    )
+    if proved.contradictions:
+        proved.message = "No run could pass this scenario, because it contradicts itself."
+    elif doubts and proof == "fails_source":
+        proved.message = "The source run fails this scenario, but a right run might fail it too."
+    return proved
 
 
 def _doubts(scenario: Scenario, run: Sequence[Trajectory], effects: Effects) -> list[Doubt]:
     known = Knowledge(scenario, run, effects)
     return [
-        *(Doubt(kind="contradiction", message=text) for text in contradictions(scenario)),
+        *(Doubt(kind="contradiction", message=f"No run could pass: {text}.") for text in contradictions(scenario)),
         *(Doubt(kind="left_over", message=text) for text in dict.fromkeys(left_over(known))),
         *(Doubt(kind="unlearnable", message=text) for text in dict.fromkeys(unlearnable(known))),
         *(Doubt(kind="refused_call", message=text) for text in dict.fromkeys(refused_calls(scenario))),

@@ -75,9 +75,10 @@ def _in_calls(scenario: Scenario) -> Iterator[str]:
         check = grader(loose, transcript)
         for found in check.findings if check else ():
             if found.kind == "extra_call" and not found.limit and found.tool in {call.name for call in required}:
-                yield f"{found.tool} is both expected and forbidden ({found.expected})"
+                named = f" ({found.expected})" if found.argument else ""
+                yield f"{found.tool} is both expected and forbidden{named}"
             else:
-                yield f"a run that makes only the calls it must would fail: expected {found.expected}; {found.actual}"
+                yield f"with only the calls that it must make, a run fails: expected {found.expected}; {found.actual}"
 
 
 def _loosened(rule: Invariant) -> Invariant:

@@ -16,7 +16,7 @@ from schemas.jsontext import Json
 from schemas.scenario import ExpectedCall
 
 _SMALL = 10  # an agent can count this far, so such a number needs no source
-_MOST_VALUES, _MOST_OPERANDS, _MOST_ADDENDS = 200, 300, 10
+_MOST_CALLS, _MOST_VALUES, _MOST_OPERANDS, _MOST_ADDENDS = 50, 100, 300, 10
 _ID_WORDS = frozenset(["id", "ids", "uuid", "sku", "number", "no", "ref", "reference", "code", "email", "zip", "phone"])
 _DATE = re.compile(r"(\d{4})-\d\d(?:-\d\d(?:[T ][\d:.+Z-]+)?)?|\d\d?/\d\d?/(\d{4})|\d\d?:\d\d(?::\d\d)?")
 _QUANTITY = re.compile(r"(?<![\w.,:/#-])\d{1,3}(?:,?\d{3}){0,2}(?:\.\d+)?(?![\w:/]|[-.,]\d)")
@@ -41,7 +41,7 @@ def _figures(phrase: str) -> list[str]:
 def unlearnable(known: Knowledge) -> Iterator[str]:
     """Expected values that nothing tells the agent, and that it cannot work out."""
     calls = required_calls(known.scenario)
-    for call in calls:
+    for call in calls[:_MOST_CALLS]:
         # What the source run came up with by itself, another run can.
         sent = Facts([made.args for made in known.made if made.name == call.name])
         values = [(path, value) for path, value in _fixed_values(known, call) if value not in sent]
@@ -154,9 +154,9 @@ def _unrecorded_lookup(known: Knowledge, calls: list[ExpectedCall]) -> str | Non
 def left_over(known: Knowledge) -> Iterator[str]:
     """Values that belong to the record which the source run chose, where the label names another."""
     calls = required_calls(known.scenario)
-    for call in calls:
+    for call in calls[:_MOST_CALLS]:
         values, expected = _fixed_values(known, call), Facts([it.args for it in calls if it.name == call.name])
-        for made in (made for made in known.made if made.name == call.name):
+        for made in [made for made in known.made if made.name == call.name][:_MOST_CALLS]:
             sent = Facts(made.args)
             kept = [(f"{path} = {format_value(it, 60)} of {call.name}", [it]) for path, it in values if it in sent]
             kept += [(f"The phrase {format_value(it, 60)}", _figures(it)) for it in known.scenario.must_mention]

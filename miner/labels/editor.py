@@ -13,16 +13,18 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from pydantic import ValidationError
 
 from collector.messages.transcript import Exchange, exchanges
-from miner.labels.arguments import format_output, infer_schema, parse_output
+from miner.grading.graders.invariants import is_about
+from miner.labels.arguments import ArgumentField, format_output, infer_schema, list_fields, parse_output
 from miner.labels.source_run import known_tools, source_run
 from miner.tools.bipartite import pair_up
 from miner.tools.effects import Effects
+from miner.tools.free_text import free_text_keys
 from miner.tools.json_match import args_match
 from schemas.case import Label
 from schemas.errors import FailmineError, explain
 from schemas.jsontext import Json
 from schemas.replay import RecordedResult
-from schemas.rules import Invariant
+from schemas.rules import Comparison, Invariant
 from schemas.scenario import ExpectedCall
 from schemas.trajectory import ToolCall, ToolDefinition, Trajectory
 
@@ -79,6 +81,17 @@ class LabelContext:
         examples = (call.args for _, call, _ in self.calls.values() if call.name == tool)
         return stated or infer_schema(*islice(examples, 20))
 
+    def arguments_of(self, tool: str) -> dict[str, ArgumentField]:
+        """The values that a tool takes, by dotted path."""
+        fields = (field for field in list_fields(None, self.schema(tool)) if not field.is_heading)
+        return {".".join(map(str, field.path)): field for field in fields}
+
+    def as_expected(self, call: ToolCall | RecordedResult | ExpectedCall) -> ExpectedCall:
+        """A call without its prose, which no other run would word alike. A labeller who wants that types it."""
+        args = call.args if isinstance(call.args, dict) else {}
+        prose = free_text_keys(args, self.tools.get(call.name))
+        return ExpectedCall(name=call.name, args={key: args[key] for key in args if key not in prose} or None)
+
     def followups_to(self, last_turn: int) -> list[str]:
         """The user's messages after the focus turn, up to that of `last_turn`."""
         return [turn.user_message or "" for turn in self.turns[self.focus + 1 : last_turn + 1]]
@@ -128,10 +141,6 @@ def covered_calls(label: Label, context: LabelContext) -> dict[CallPosition, Too
     return {position: made.call for position, made in context.calls.items() if position.turn in covered}
 
 
-def as_expected(call: ToolCall) -> ExpectedCall:
-    return ExpectedCall(name=call.name, args=call.args if isinstance(call.args, dict) and call.args else None)
-
-
 def _pairs(label: Label, context: LabelContext) -> dict[CallPosition, int]:
     """The calls that fit an expected call, each with the index of that one."""
     made = covered_calls(label, context)
@@ -169,13 +178,25 @@ def read_marks(label: Label, context: LabelContext) -> dict[CallPosition, Mark]:
     no_others = label.expected_tools is not None and (label.match != "superset" or not label.expected_tools)
     marks: dict[CallPosition, Mark] = {}
     for position, call in covered_calls(label, context).items():
-        if call.name in label.forbidden_tools:
+        if is_forbidden(label, call):
             marks[position] = "forbidden"
         elif position in pairs:
             marks[position] = "right"
         elif call.name in ruled_out or (no_others and call.name not in label.ignore_tools):
             marks[position] = "wrong"
     return marks
+
+
+def _forbids(rule: Invariant, call: ToolCall | ExpectedCall) -> bool:
+    return rule.forbidden and is_about(rule, call.name, call.args)
+
+
+def is_forbidden(label: Label, call: ToolCall | ExpectedCall) -> bool:
+    return call.name in label.forbidden_tools or any(_forbids(rule, call) for rule in label.invariants)
+
+
+def _unforbid_call(label: Label, call: ToolCall | ExpectedCall) -> Label:
+    return changed(label, invariants=[rule for rule in label.invariants if not _forbids(rule, call)])
 
 
 def _limit(tool: str, most: int) -> Invariant:
@@ -218,13 +239,29 @@ def expect_call(label: Label, context: LabelContext, call: ExpectedCall, index: 
     if call.name in label.ignore_tools and label.match != "superset":
         label = _allow_other_calls(label, context)
     allowed = changed(
-        label,
+        _unforbid_call(label, call),
         forbidden_tools=[tool for tool in label.forbidden_tools if tool != call.name],
         ignore_tools=[tool for tool in label.ignore_tools if tool != call.name],
     )
     calls = label.expected_calls
     calls.insert(len(calls) if index is None else index, call)
-    return set_calls(allowed, calls)
+    return _leave_prose_open(set_calls(allowed, calls), context, call)
+
+
+def _leave_prose_open(label: Label, context: LabelContext, call: ExpectedCall) -> Label:
+    """Where further arguments would fail a call, leaving its prose out is not enough."""
+    rule, tool = label.args_rule(call.name), context.tools.get(call.name)
+    prose = {
+        key
+        for _, made, _ in context.calls.values()
+        if made.name == call.name
+        for key in free_text_keys(made.args, tool)
+    }
+    prose -= {*rule.ignore, *(key for one in label.expected_calls if one.name == call.name for key in one.args or ())}
+    if not (prose and call.args) or rule.only or rule.match not in ("exact", "subset"):
+        return label
+    opened = rule.model_copy(update={"ignore": [*rule.ignore, *sorted(prose)]})
+    return changed(label, args_overrides={**label.args_overrides, call.name: opened})
 
 
 def _allow_other_calls(label: Label, context: LabelContext) -> Label:
@@ -311,6 +348,41 @@ def forbid_tool(label: Label, tool: str) -> Label:
     return changed(_unmark_tool(label, tool), forbidden_tools=list(dict.fromkeys([*label.forbidden_tools, tool])))
 
 
+def forbid_call(label: Label, call: ExpectedCall, in_part: bool = False) -> Label:
+    """Forbid a tool only with these values, or with `in_part` with values that contain them."""
+    if not call.args:
+        return forbid_tool(label, call.name)
+    compare: dict[str, Comparison] = dict.fromkeys(call.args if in_part else (), "contains")
+    rule = Invariant(tool=call.name, args=call.args, compare=compare, forbidden=True)
+    return changed(
+        label,
+        forbidden_tools=[name for name in label.forbidden_tools if name != call.name],
+        invariants=label.invariants if rule in label.invariants else [*label.invariants, rule],
+    )
+
+
+def required_lines(label: Label) -> list[str]:
+    """The required phrases as a person types them, with a bar between alternatives."""
+    return [" | ".join(choices) for choices in label.required_phrases]
+
+
+def _alternatives(line: str) -> list[str]:
+    return [part.strip() for part in line.split("|") if part.strip()] or [line]
+
+
+def require_phrases(label: Label, lines: list[str]) -> Label:
+    """A line that the label already has keeps its meaning, even if a bar is part of its phrase."""
+    kept = dict(zip(required_lines(label), label.required_phrases, strict=True))
+    required = [kept.get(line) or _alternatives(line) for line in lines]
+    single = [choices[0] for choices in required if len(choices) == 1]
+    return changed(label, must_mention=single, must_mention_any=[choices for choices in required if len(choices) > 1])
+
+
+def forbid_phrases(label: Label, lines: list[str]) -> Label:
+    lists = ([line] if line in label.must_not_mention else _alternatives(line) for line in lines)
+    return changed(label, must_not_mention=list(dict.fromkeys(phrase for each in lists for phrase in each)))
+
+
 def _cover(label: Label, context: LabelContext, turn: int) -> Label:
     """To say anything about a call in a later turn, the test has to go on to that turn."""
     return label if turn <= last_turn(label, context) else changed(label, followups=context.followups_to(turn))
@@ -322,8 +394,12 @@ def toggle_mark(label: Label, context: LabelContext, position: CallPosition, wan
     present, paired = read_marks(label, context).get(position), _pairs(label, context).get(position)
     if paired is not None:
         label = remove_call(label, paired)
+    if present == "forbidden" and (allowed := _unforbid_call(label, call)) != label:
+        if wanted == present and call.name not in label.forbidden_tools:
+            return allowed
+        label = allowed
     if wanted == "right":
-        return label if wanted == present else expect_call(label, context, as_expected(call))
+        return label if wanted == present else expect_call(label, context, context.as_expected(call))
     if wanted == present and (unmarked := _unmark_tool(label, call.name)) != label:
         return unmarked
     return forbid_tool(label, call.name) if wanted == "forbidden" else limit_tool(label, call.name)
@@ -336,7 +412,7 @@ def correct_call(label: Label, context: LabelContext, position: CallPosition) ->
     unmet = (i for i, one in enumerate(label.expected_calls) if one.name == call.name and i not in pairs.values())
     index = pairs.get(position, next(unmet, None))
     if index is None:
-        label, index = expect_call(label, context, as_expected(call)), len(label.expected_calls)
+        label, index = expect_call(label, context, context.as_expected(call)), len(label.expected_calls)
     # A limit would also rule out the tool's other calls, so it waits until each of them is marked right.
     alike = {at for at, other in context.calls.items() if other.call.name == call.name and at.turn >= context.focus}
     return limit_corrected_tool(label, context, call.name) if alike <= {position, *pairs} else label, index

@@ -6,28 +6,29 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from collector.common.redaction.redactor import Redactor, Replacement
+from miner.grading.good_runs import GoodRun, prohibitions, try_prohibitions
 from miner.grading.proof import prove
 from miner.labels import source_run
 from miner.scenarios import names
 from miner.scenarios.yaml_writer import scenario_text
+from miner.tools.effects import Effects
 from schemas.case import Case, Label, Transcript
 from schemas.errors import FailmineError, explain
 from schemas.jsontext import Json
 from schemas.proof import Proved
 from schemas.rules import Invariant
 from schemas.scenario import Provenance, Scenario
-from schemas.settings.miner import RedactionSettings
+from schemas.settings.miner import MiningSettings, RedactionSettings
 from schemas.trajectory import Message, Trajectory
 
 # A reason may quote a text up to a limit. Half an email or a number would get past redaction.
 _CUT_SHORT = re.compile(r"[\d ()+.-]{0,30}\S{0,200}…")
 _WARNINGS = {
-    "forbidden": "{tools} is both expected and forbidden.",
     "unknown": "The agent has no tool called {tools}.",
     "misspelt": "The agent has no tool called {tools}. Did you mean {meant}?",
     "no_result": "No result is recorded for {tools}. To run with no backend, add `tool_results`.",
@@ -37,6 +38,8 @@ _WARNINGS = {
 }
 
 M = TypeVar("M", bound=BaseModel)
+# From a conversation and its focus to the liked runs with a similar request.
+FindGoodRuns: TypeAlias = Callable[[Sequence[Trajectory], int], Sequence[GoodRun]]
 
 # Names, ids and modes. Any field that is not listed is redacted, so a new one is safe from the start.
 _STRUCTURE = frozenset(
@@ -53,7 +56,7 @@ _FIRST = ("history", "input", "context")
 class LabelProblem(NamedTuple):
     """What may make a scenario fail a correct agent. It names tools only, since their values are not redacted."""
 
-    kind: Literal["forbidden", "unknown", "misspelt", "no_result", "later", "unsent"]
+    kind: Literal["unknown", "misspelt", "no_result", "later", "unsent"]
     tools: Sequence[str] = ()
     meant: str | None = None
 
@@ -72,14 +75,32 @@ class Preview:
 
     @property
     def warnings(self) -> list[str]:
-        return list(map(str, self.problems))
+        return [*self.proved.cautions, *map(str, self.problems)]
+
+    @property
+    def right_side(self) -> dict[str, Json]:
+        """The JSON fields that say whether a right run can pass."""
+        return {"right_run": self.proved.right_run, **self.proved.model_dump(include={"doubts", "good_runs"})}
+
+    def refuse_contradictions(self, case_id: str) -> None:
+        if causes := self.proved.contradictions:
+            raise FailmineError(
+                f"the label of case {case_id} contradicts itself. {' '.join(causes[:3])} Drop one side."
+            )
 
     @cached_property
     def text(self) -> str:
         return scenario_text(self.scenario)
 
 
-def build(case: Case, transcript: Transcript, label: Label, settings: RedactionSettings) -> Preview:
+def build(
+    case: Case,
+    transcript: Transcript,
+    label: Label,
+    settings: RedactionSettings,
+    mining: MiningSettings | None = None,
+    find_good_runs: FindGoodRuns | None = None,
+) -> Preview:
     """The redacted scenario that a case and a label make, with its proof."""
     at = transcript.position(case.anchor) or 0
     run = source_run.source_run(transcript.turns, at, label.followups)
@@ -87,13 +108,26 @@ def build(case: Case, transcript: Transcript, label: Label, settings: RedactionS
     redactor = _redactor_for(real, label, transcript.turns, settings, seed=case.case_id)
     scenario = _redact_scenario(real, redactor)
     replacements = redactor.replacements()
-    # Both sides are redacted, so the proof is about the scenario as it is written.
-    proved = prove(scenario, [_mapped(_own_part(turn), redactor.apply) for turn in run])
+    effects = Effects.of(mining or MiningSettings(), transcript.turns)
+    good_runs = find_good_runs(transcript.turns, at) if find_good_runs and prohibitions(real) else ()
+    # Both sides are redacted, so the proof is about the scenario as it is written. The agent's prompt stays its own.
+    source = [
+        _mapped(_own_part(turn), redactor.apply).model_copy(update={"system_prompt": turn.system_prompt})
+        for turn in run
+    ]
+    proved = prove(scenario, source, effects, try_prohibitions(real, scenario, good_runs))
     scenario.proof = proved.proof
     problems = list(_problems(real, transcript.turns, at, run))
     if len(run) <= len(scenario.followups) and _fails_by_omission(scenario, proved):
         problems.append(LabelProblem("unsent"))
     return Preview(scenario, proved, replacements, problems)
+
+
+def prove_label(label: Label, turns: Sequence[Trajectory], focus: int, effects: Effects) -> Proved:
+    """The proof of a label that has no case yet, such as a draft. Nothing in it is redacted."""
+    run = source_run.source_run(turns, focus, label.followups)
+    fields = {"id": "draft", **_fields(turns, focus, run, label)}
+    return prove(Scenario.model_validate({**fields, "input": fields["input"] or ""}), run, effects)
 
 
 def _fails_by_omission(scenario: Scenario, proved: Proved) -> bool:
@@ -111,25 +145,32 @@ def _scenario(case: Case, transcript: Transcript, at: int, run: list[Trajectory]
             f"the user's message in case {case.case_id} never reached the wire. Give `input` in the label, and turn "
             "on content capture in the agent's instrumentation."
         )
-    found: dict[str, Any] = {
+    of_case = {
         "id": case.scenario_id or names.scenario_id(case.case_id, label, label.tags, source_run.called_tools(run)),
+        "trace_id": case.trace_id,
+        "provenance": _provenance(case, focus, transcript.complaint(at)),
+    }
+    try:
+        return Scenario.model_validate({**of_case, **_fields(transcript.turns, at, run, label)})
+    except ValidationError as error:
+        raise FailmineError(f"the label of case {case.case_id} makes no valid scenario: {explain(error)}") from None
+
+
+def _fields(turns: Sequence[Trajectory], at: int, run: list[Trajectory], label: Label) -> dict[str, Any]:
+    """What a scenario takes from the conversation, unless the label states it."""
+    focus = run[0]
+    found: dict[str, Any] = {
         "input": focus.user_message,
-        "history": source_run.history_before(transcript.turns, at),
+        "history": source_run.history_before(turns, at),
         "context": {**({"user_id": focus.user_id} if focus.user_id else {}), **(focus.context or {})},
         "expected_outcome": "success",  # the one check that a crash fails
         "source": "production_failure",
-        "trace_id": case.trace_id,
-        "provenance": _provenance(case, focus, transcript.complaint(at)),
         "frozen_time": focus.started_at.replace(microsecond=0),
         "tools": list({tool.name: tool for turn in run for tool in turn.tools or []}.values()),
         "model_replies": source_run.model_replies(run),
     }
     stated = {field: value for field, value in label if value is not None and field in Scenario.model_fields}
-    results = source_run.tool_results(label, run, transcript.turns)
-    try:
-        return Scenario.model_validate({**found, **stated, "tool_results": results})
-    except ValidationError as error:
-        raise FailmineError(f"the label of case {case.case_id} makes no valid scenario: {explain(error)}") from None
+    return {**found, **stated, "tool_results": source_run.tool_results(label, run, turns)}
 
 
 def _provenance(case: Case, focus: Trajectory, complaint: str | None) -> Provenance:
@@ -149,9 +190,9 @@ def _provenance(case: Case, focus: Trajectory, complaint: str | None) -> Provena
 
 def _problems(scenario: Scenario, turns: list[Trajectory], at: int, run: list[Trajectory]) -> Iterator[LabelProblem]:
     expected = list(dict.fromkeys(call.name for call in scenario.expected_calls))
-    yield from (LabelProblem("forbidden", [name]) for name in expected if name in scenario.forbidden_tools)
     known = [tool.name for tool in [*source_run.known_tools(turns), *scenario.tools]]
-    for name in dict.fromkeys([*expected, *scenario.forbidden_tools, *scenario.ignore_tools]):
+    ruled = [rule.tool for rule in scenario.invariants if rule.tool and rule.args]
+    for name in dict.fromkeys([*expected, *scenario.forbidden_tools, *ruled, *scenario.ignore_tools]):
         close = get_close_matches(name, known, n=1, cutoff=0.85)
         if name not in known and (close or (scenario.tools and name not in scenario.ignore_tools)):
             yield LabelProblem("misspelt" if close else "unknown", [name], *close)

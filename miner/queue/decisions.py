@@ -15,7 +15,7 @@ from sqlalchemy.exc import IntegrityError
 
 from collector.store import Store, queries
 from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases, unfinished_labels
-from miner.labels.scenario import Preview, build
+from miner.labels.scenario import FindGoodRuns, Preview, build
 from miner.queue import case_queue, transcripts
 from miner.queue.records import as_revision, changing_cases, check_label_size, read_case, read_revision, write_revision
 from miner.scenarios.names import file_stem
@@ -86,12 +86,16 @@ def _changing(
         yield _Change(db, case, latest, by, at or datetime.now(UTC))
 
 
-def save_label(store: Store, case_id: str, label: Label, *, by: str, version: int | None) -> tuple[Case, Preview]:
-    """Label a case, or revise its label. The preview says whether the scenario fails the source run."""
+def save_label(
+    store: Store, case_id: str, label: Label, *, by: str, version: int | None, good_runs: FindGoodRuns | None = None
+) -> tuple[Case, Preview]:
+    """Label a case, or revise its label. The preview has its proof. A label that contradicts itself is refused."""
     check_label_size(label.model_dump_json())
     seen = case_queue.get(store, case_id)
     decided = seen.model_copy(update={"decided_by": by, "decided_at": datetime.now(UTC)})
-    preview = build(decided, transcripts.read_transcript(store, case_id), label, store.settings.redaction)
+    frozen = transcripts.read_transcript(store, case_id)
+    preview = build(decided, frozen, label, store.settings.redaction, store.settings.mining, good_runs)
+    preview.refuse_contradictions(case_id)
     if label.id is not None:
         _refuse_taken_id(store, case_id, label.id)
     with _changing(store, case_id, by, seen.version if version is None else version, decided.decided_at) as change:

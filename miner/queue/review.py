@@ -13,7 +13,7 @@ from collector.store import Store, conversations, queries, tombstones
 from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases, unfinished_labels
 from collector.store.transcripts import pack, unpack
 from miner.labels.editor import LabelContext
-from miner.labels.scenario import Preview, build
+from miner.labels.scenario import FindGoodRuns, Preview, build
 from miner.queue import transcripts
 from miner.queue.records import changing_cases, check_label_size, read_case, read_revision
 from miner.tools.effects import Effects
@@ -74,9 +74,9 @@ def accept_draft(draft: Draft) -> Label:
     return Label(**dict(draft.expectations), followups=draft.followups)
 
 
-def preview(store: Store, seen: Review, label: Label) -> Preview:
+def preview(store: Store, seen: Review, label: Label, good_runs: FindGoodRuns | None = None) -> Preview:
     """The scenario that a label would make, with its redactions and its proof. Nothing is saved."""
-    return build(seen.case, seen.transcript, label, store.settings.redaction)
+    return build(seen.case, seen.transcript, label, store.settings.redaction, store.settings.mining, good_runs)
 
 
 def refresh(store: Store, case_id: str, *, by: str | None = None) -> bool:

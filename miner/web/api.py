@@ -88,6 +88,7 @@ def _preview_json(preview: Preview) -> dict[str, Any]:
         "yaml": preview.text,
         "proof": preview.proved.proof,
         "reasons": preview.proved.reasons,
+        **preview.right_side,
         "replacements": preview.replacements,
         "warnings": preview.warnings,
     }
@@ -95,12 +96,14 @@ def _preview_json(preview: Preview) -> dict[str, Any]:
 
 def preview(ctx: RequestContext) -> Response:
     seen = review.review(ctx.store, ctx["case_id"])
-    return as_json(_preview_json(review.preview(ctx.store, seen, ctx.posted(LabelBody).label)))
+    return as_json(_preview_json(review.preview(ctx.store, seen, ctx.posted(LabelBody).label, ctx.liked.near)))
 
 
 def label(ctx: RequestContext) -> Response:
     given = ctx.posted(LabelBody)
-    case, made = decisions.save_label(ctx.store, ctx["case_id"], given.label, by=ctx.by, version=given.version)
+    case, made = decisions.save_label(
+        ctx.store, ctx["case_id"], given.label, by=ctx.by, version=given.version, good_runs=ctx.liked.near
+    )
     return as_json({"case": case, **_preview_json(made)})
 
 
@@ -132,10 +135,15 @@ def sample_now(ctx: RequestContext) -> Response:
     return as_json({"cases": lines, "waiting": sampled.waiting, "explanation": sampled.explanation})
 
 
+def _proof_json(made: Preview | None) -> dict[str, Any]:
+    return {"proof": made.proved.proof, **made.right_side, "warnings": made.warnings} if made else {}
+
+
 def export_plan(ctx: RequestContext) -> Response:
     plan = ctx.query(ExportChoice).plan(ctx.store)
     changes = [
         {"path": one.path.as_posix(), "action": one.action, "case_id": one.case_id, "why": one.why, "diff": one.diff}
+        | _proof_json(plan.previews.get(one.case_id or ""))
         for one in plan.changes
         if not one.follows
     ]

@@ -15,6 +15,7 @@ from collector.common.http.auth import is_own_host
 from collector.common.http.body import BodyLimitMiddleware
 from collector.store import Store
 from miner.labels.masks import HIDDEN, hide_credentials
+from miner.mining.liked_runs import LikedRuns
 from miner.web import api, text
 from miner.web.auth import Authenticator
 from miner.web.cache import ResultCache
@@ -86,5 +87,5 @@ def application(store: Store) -> Starlette:
         exception_handlers={HTTPException: refuse},
     )
     app.state.store, app.state.auth, app.state.templates = store, Authenticator(store.settings), _templates()
-    app.state.notes, app.state.cache = {}, ResultCache()
+    app.state.notes, app.state.cache, app.state.liked = {}, ResultCache(), LikedRuns(store)
     return app

@@ -19,6 +19,7 @@ from collector.common.http.body import read_body
 from collector.common.http.errors import refusal_for
 from collector.common.logs import describe_fault
 from collector.store import Store
+from miner.mining.liked_runs import LikedRuns
 from miner.web.auth import Authenticator, Person
 from miner.web.cache import ResultCache
 from miner.web.text import sentence
@@ -72,6 +73,7 @@ class RequestContext:
         self.store: Store = request.app.state.store
         self.auth: Authenticator = request.app.state.auth
         self.cache: ResultCache = request.app.state.cache
+        self.liked: LikedRuns = request.app.state.liked
 
     @property
     def by(self) -> str:

@@ -65,7 +65,7 @@ def command(
     said += [change.diff for change in plan.changes if diff and change.action != "unchanged" and not change.follows]
     if plan.cases:
         said += summary.closing_lines(plan, force, store.settings.redaction)
-    else:
+    elif not plan.refused:
         said.append(f"No {'such case' if service or references else 'case'} is labelled yet. Next: miner label")
     if trying:
         said.append("Nothing was written.")

@@ -11,6 +11,7 @@ from miner.cli.prompt import display
 from miner.labels import files
 from miner.labels.scenario import Preview
 from miner.mining.findings import signals_of
+from miner.mining.liked_runs import LikedRuns
 from miner.queue import case_queue, decisions, review, transcripts
 from miner.scenarios.yaml_reader import read_document
 from schemas.case import Case
@@ -30,7 +31,8 @@ def show_case(store: Store, case_id: str, full: bool, as_json: bool) -> None:
     click.echo(display.conversation(seen.transcript, seen.position, seen.case.focus_step, signals, full=full))
     if seen.label and seen.case.status == "labelled":
         click.secho("\nLabel", bold=True)
-        click.echo(f"{display.label_rows(seen.label)}\n{display.proof_rows(review.preview(store, seen, seen.label))}")
+        preview = review.preview(store, seen, seen.label, LikedRuns(store).near)
+        click.echo(f"{display.label_rows(seen.label)}\n{display.proof_rows(preview)}")
     if len(revisions) > 1:
         click.secho("\nChanges", bold=True)
         for change in revisions[1:]:
@@ -76,7 +78,9 @@ def label_from_file(store: Store, case: Case | None, file: Path, turn: int | Non
     if exported_from == case.case_id and seen.label:
         label = files.from_exported(label, seen.label, review.preview(store, seen, seen.label))
     case = move_focus(store, case, turn, by)
-    return decisions.save_label(store, case.case_id, label, by=by, version=case.version)
+    return decisions.save_label(
+        store, case.case_id, label, by=by, version=case.version, good_runs=LikedRuns(store).near
+    )
 
 
 def decide(store: Store, case: Case | None, action: str, value: str, by: str) -> Case:
@@ -97,6 +101,7 @@ def print_outcome(case: Case, preview: Preview | None, as_json: bool) -> None:
         line = case_queue.json_line(case)
         if preview:
             line.update(proof=preview.proved.proof, proof_reasons=preview.proved.reasons, warnings=preview.warnings)
+            line.update(preview.right_side)
         print_json_lines([line])
     elif preview:
         click.echo(f"Labelled {case.case_id}.\n{display.proof_rows(preview)}\nNext: miner export DIR")

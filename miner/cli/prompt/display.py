@@ -11,6 +11,8 @@ import click
 
 from collector.common.text import printable
 from collector.messages.transcript import Event, Exchange, ModelError, Reply, ToolResult, events, exchanges
+from miner.grading.graders.invariants import condition
+from miner.labels.editor import required_lines
 from miner.labels.masks import Mask, hide_credentials
 from miner.labels.scenario import Preview
 from miner.queue.review import Review
@@ -21,7 +23,6 @@ from schemas.trajectory import Trajectory
 
 _GUTTER = 12
 _LONGEST_SAID, _LONGEST_RESULT = 2000, 400
-_PROOF_COLOURS = {"fails_source": "green", "passes_source": "red"}
 
 
 def row(title: str, text: str, colour: str | None = None, most: int | None = None) -> str:
@@ -142,10 +143,11 @@ def label_rows(label: Label) -> str:
         free = f", but for {', '.join(label.ignore_tools)}" if label.ignore_tools else ""
         rows.append(row("Expect", f"no {'other ' if label.expected_tools else ''}call{free}"))
     limits = [rule for rule in label.invariants if rule.max_calls is not None]
-    rows += [row("At most", f"{rule.max_calls} of {rule.tool or 'any call'}") for rule in limits]
+    rows += [row("At most", f"{rule.max_calls} of {rule.tool or 'any call'}{condition(rule)}") for rule in limits]
+    bans = [rule for rule in label.invariants if rule.forbidden]
     lists = {
-        "Forbid": label.forbidden_tools,
-        "Say": label.must_mention,
+        "Forbid": [*label.forbidden_tools, *(f"{rule.tool}{condition(rule)}" for rule in bans)],
+        "Say": required_lines(label),
         "Not say": label.must_not_mention,
         "Results": [result.name for result in label.tool_results],
         "Redact": label.redact,
@@ -154,14 +156,16 @@ def label_rows(label: Label) -> str:
     rows += [row(title, ", ".join(items)) for title, items in lists.items() if items]
     rows += [row("Rubric", item) for item in label.rubric_items]
     shown = {"followups", "expected_tools", "match", "ignore_tools", "forbidden_tools", "must_mention", "rubric"}
-    shown |= {"must_not_mention", "tool_results", "redact", "tags", "suite", "expected_outcome"}
-    stated = label.model_dump(exclude_defaults=True, exclude={"invariants"} if limits == label.invariants else None)
+    shown |= {"must_mention_any", "must_not_mention", "tool_results", "redact", "tags", "suite", "expected_outcome"}
+    shown |= {"invariants"} if all(rule in limits or rule in bans for rule in label.invariants) else set()
+    stated = label.model_dump(exclude_defaults=True)
     rows += [row("Also", f"{key}: {dumps(value)}", most=100) for key, value in stated.items() if key not in shown]
     return "\n".join([*rows, row("Outcome", f"{label.expected_outcome or 'success'}, in the {label.suite} suite")])
 
 
 def proof_rows(preview: Preview) -> str:
     proved = preview.proved
-    rows = [row("Proof", proved.message, _PROOF_COLOURS.get(proved.proof, "yellow"))]
+    useless = proved.contradictions or proved.proof == "passes_source"
+    rows = [row("Proof", proved.message, "green" if proved.holds else "red" if useless else "yellow")]
     rows += [row("", reason, most=_LONGEST_RESULT) for reason in proved.reasons[:3]]
     return "\n".join([*rows, *(row("Warning", warning, "yellow") for warning in preview.warnings)])

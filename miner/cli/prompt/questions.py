@@ -16,7 +16,14 @@ from miner.labels.editor import LabelContext, changed
 from schemas.case import Label
 from schemas.scenario import ExpectedCall
 
-_ANSWERS = {"r": "right", "f": "fix arguments", "w": "wrong here", "n": "never allowed", "o": "optional"}
+_ANSWERS = {
+    "r": "right",
+    "f": "fix arguments",
+    "w": "wrong here",
+    "n": "never allowed",
+    "v": "never with these values",
+    "o": "optional",
+}
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,14 @@ class Questions:
 
     def _calls(self, label: Label) -> Label:
         """Ask about each call that was made, then about each that is expected."""
-        made = list(map(editor.as_expected, editor.covered_calls(label, self.context).values()))
-        others = [call for index, call in enumerate(made) if call not in [*label.expected_calls, *made[:index]]]
+        made = list(map(self.context.as_expected, editor.covered_calls(label, self.context).values()))
+        asked = list(map(self.context.as_expected, label.expected_calls))
+        others = [call for index, call in enumerate(made) if call not in [*asked, *made[:index]]]
         new = [self._judge(label, call, "Called") for call in others]
-        old = [self._judge(label, call, "Called" if call in made else "Expected") for call in label.expected_calls]
+        old = [
+            self._judge(label, call, "Called" if bare in made else "Expected")
+            for call, bare in zip(label.expected_calls, asked, strict=True)
+        ]
         for index, (answer, call) in reversed(list(enumerate(old))):
             label = editor.set_args(label, index, call.args) if answer in "rf" else editor.remove_call(label, index)
         # Answers about one tool may disagree, so the stricter ones are applied later.
@@ -59,17 +70,23 @@ class Questions:
         for tool in _tools(new + old, "f"):
             label = editor.limit_corrected_tool(label, self.context, tool)
         label = reduce(editor.limit_tool, _tools(new + old, "w"), editor.set_calls(label, label.expected_calls))
+        named = [call for answer, call in new + old if answer == "v" and not _has_rule(label, call)]
+        label = reduce(editor.forbid_call, named, label)
         return reduce(editor.forbid_tool, _tools(new + old, "n"), label)
 
     def _judge(self, label: Label, call: ExpectedCall, title: str) -> tuple[str, ExpectedCall]:
         click.echo("\n" + row(title, call_text(call.name, call.args), most=600))
         answer = inputs.choice(_ANSWERS, self._likely_answer(label, call))
-        return answer, self._ask_arguments(call) if answer == "f" else call
+        return answer, self._ask_arguments(call) if answer == "f" or (
+            answer == "v" and not _has_rule(label, call)
+        ) else call
 
     def _likely_answer(self, label: Label, call: ExpectedCall) -> str | None:
         """Nothing is assumed about a call that changes something, unless the label has judged it."""
         if call.name in label.forbidden_tools:
             return "n"
+        if _has_rule(label, call):
+            return "v"
         if call in label.expected_calls:
             return "r"
         if call.name in editor.limited_tools(label):
@@ -91,7 +108,8 @@ class Questions:
             elif tool := self._choose_tool(typed):
                 # The same call, made elsewhere in the conversation, is a good start.
                 recorded = reversed(source_run.results_in(self.context.turns))
-                like = ExpectedCall(name=tool, args=next((one.args for one in recorded if one.name == tool), None))
+                alike = (self.context.as_expected(one) for one in recorded if one.name == tool)
+                like = next(alike, ExpectedCall(name=tool))
                 label = editor.expect_call(label, self.context, self._ask_arguments(like))
         return label
 
@@ -115,11 +133,13 @@ class Questions:
 
     def reply(self, label: Label) -> Label:
         click.echo()
-        must = inputs.several("Phrases that the reply must have", label.must_mention)
+        must = inputs.several(
+            "Phrases that the reply must have, with | between alternatives", editor.required_lines(label)
+        )
         must_not = inputs.several("Phrases that it must not have", label.must_not_mention)
         items = inputs.several("What else makes a good reply, for the judge", label.rubric_items)
         rubric = label.rubric if items == label.rubric_items else items[0] if len(items) == 1 else items or None
-        return changed(label, must_mention=must, must_not_mention=must_not, rubric=rubric)
+        return changed(editor.forbid_phrases(editor.require_phrases(label, must), must_not), rubric=rubric)
 
     def details(self, label: Label) -> Label:
         click.echo()
@@ -129,6 +149,11 @@ class Questions:
         gates = click.confirm("Should a failure block CI (the regression suite)", label.suite == "regression")
         suite = "regression" if gates else "capability"
         return changed(label, redact=redact, tags=tags, expected_outcome=outcome or None, suite=suite)
+
+
+def _has_rule(label: Label, call: ExpectedCall) -> bool:
+    """Whether an invariant already forbids this call."""
+    return editor.is_forbidden(changed(label, forbidden_tools=[]), call)
 
 
 def _tools(answers: list[tuple[str, ExpectedCall]], wanted: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 import click
@@ -15,6 +16,7 @@ from miner.labels import editor
 from miner.labels.masks import HIDDEN, Mask, hide_credentials
 from miner.mining.drafts.suggest import suggest
 from miner.mining.findings import signals_of
+from miner.mining.liked_runs import LikedRuns
 from miner.queue import case_queue, claims, decisions, review
 from schemas.case import Case, Label
 from schemas.errors import ConflictError, FailmineError, explain
@@ -33,6 +35,10 @@ class LabelSession:
     store: Store
     by: str
     handled: list[Case] = field(default_factory=list)
+
+    @cached_property
+    def liked(self) -> LikedRuns:
+        return LikedRuns(self.store)
 
     def work_through(self, service: str | None, environment: str | None) -> None:
         """Prompt for one open case after another."""
@@ -99,9 +105,9 @@ class _CasePrompt:
         click.secho(f"\n{title}", bold=True)
         click.echo("\n".join([display.label_rows(label), *(display.row("Source", text) for text in sources or [])]))
         try:
-            preview = review.preview(self.store, self.seen, label)
+            preview = review.preview(self.store, self.seen, label, self.session.liked.near)
             click.echo(display.proof_rows(preview))
-            self.catches = preview.proved.proof != "passes_source"
+            self.catches = preview.proved.proof != "passes_source" and not preview.proved.doubts
         except FailmineError as error:
             click.echo(display.row("Warning", str(error), "red"))
             self.catches = False

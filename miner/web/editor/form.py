@@ -42,17 +42,17 @@ _READERS: Mapping[str, Callable[[str], Any]] = {
     "expected_outcome": lambda text: text.strip() or None,
     "rubric": lambda text: text.strip() or None,
     "input": lambda text: text.strip() or None,
-    "must_mention": _lines,
-    "must_not_mention": _lines,
     "tags": lambda text: _lines(text.replace(",", "\n").replace(";", "\n")),
     "suite": str,
     "match": str,
 }
+_PHRASES = {"must_mention": editor.require_phrases, "must_not_mention": editor.forbid_phrases}
 
 
 def field_texts(label: Label) -> dict[str, str]:
     """The text of each field that is not part of a call."""
     values = {name: getattr(label, name) or "" for name in _READERS} | {"tags": ", ".join(label.tags)}
+    values |= {"must_mention": editor.required_lines(label), "must_not_mention": label.must_not_mention}
     return {name: "\n".join(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
@@ -87,7 +87,10 @@ def read(label: Label, context: LabelContext, form: Mapping[str, str]) -> tuple[
         label = _with_typed_call(label, context, form, index, problems)
     for name, drawn in field_texts(label).items():
         if (typed := _edited(form, name, drawn)) is not None:
-            label = changed(label, **{name: _READERS[name](typed)})
+            set_phrases = _PHRASES.get(name)
+            label = (
+                set_phrases(label, _lines(typed)) if set_phrases else changed(label, **{name: _READERS[name](typed)})
+            )
     if form.get("reply", "").strip():
         label = changed(label, followups=[*label.followups, form["reply"].strip()])
     return editor.validate(label), problems
@@ -123,7 +126,7 @@ def act(label: Label, context: LabelContext, action: str, form: Mapping[str, str
     verb, _, rest = action.partition(" ")
     try:
         done = _on_text(label, verb, rest, form) or _on_conversation(label, context, verb, rest)
-        done = done or _on_call(label, context, verb, rest, form)
+        done = done or _on_call(label, context, verb, rest, form) or _on_prohibition(label, context, verb, rest, form)
         done = done or _on_tool(label, context, verb, rest or form.get("tool", "").strip())
     except (ValueError, IndexError):
         done = None
@@ -171,6 +174,21 @@ def _on_call(label: Label, context: LabelContext, verb: str, rest: str, form: Ma
     longer: list[Json] = [*field.items, field.items[-1] if field.items else {}]
     args = arguments.set_value(call.args, field.path, longer if verb == "grow" else None)
     return ActionResult(editor.set_args(label, index, args), "Item added." if verb == "grow" else "Item removed.", here)
+
+
+def _on_prohibition(
+    label: Label, context: LabelContext, verb: str, rest: str, form: Mapping[str, str]
+) -> ActionResult | None:
+    if verb != "narrow":
+        return None
+    tool = label.forbidden_tools[int(rest)]
+    name, how, typed = (form.get(f"narrow-{part}-{rest}", "").strip() for part in ("name", "how", "value"))
+    if not (name and typed):
+        raise FailmineError("give both the argument and the value that is forbidden.")
+    field = context.arguments_of(tool).get(name)
+    value = field.parse(typed) if field and field.kind in ("number", "choice") and how != "contains" else typed
+    label = editor.forbid_call(label, ExpectedCall(name=tool, args={name: value}), in_part=how == "contains")
+    return ActionResult(label, f"{tool} is forbidden only with that {name}.", "adding")
 
 
 def _on_tool(label: Label, context: LabelContext, verb: str, typed: str) -> ActionResult | None:

@@ -7,6 +7,7 @@ from markupsafe import Markup, escape
 
 from collector.common.redaction.redactor import Replacement
 from collector.common.text import counted
+from miner.grading.graders.invariants import condition
 from miner.labels.scenario import LabelProblem
 from miner.web.text import gist, sentence
 from schemas.case import Label
@@ -36,6 +37,8 @@ BANNERS: dict[Proof, ProofBanner] = {
     ),
     "unscored": ProofBanner("warn", "This run cannot be checked against the test"),
 }
+CONTRADICTORY = ProofBanner("bad", "This label contradicts itself", "It cannot be saved until one side is dropped.")
+DOUBTFUL = ProofBanner("warn", "A right run might fail this test too")
 NOTHING_YET = ProofBanner(
     "idle", "Nothing is checked yet", "Mark a call as right or wrong, or add one that is missing."
 )
@@ -59,17 +62,26 @@ _CHECKS = ("forbidden_tools", "must_mention", "must_not_mention", "must_match", 
 _OTHER_FIELDS = ("args_overrides", "must_match", "valid_args", "budgets", "recovery", "expected_state", "faults")
 
 
+def banner_of(proved: Proved) -> ProofBanner:
+    """Green only if the source run fails and a right run can pass."""
+    if proved.contradictions:
+        return CONTRADICTORY
+    return DOUBTFUL if proved.doubts and proved.proof in ("fails_source", "judge_only") else BANNERS[proved.proof]
+
+
 def says_nothing(label: Label) -> bool:
     """Whether a label checks nothing and asks the judge nothing."""
     checks = label.expected_tools is not None or label.valid_args or label.expected_state is not None
     judged = label.rubric or label.expected_outcome not in (None, "success")
-    return not (checks or judged or any(getattr(label, name) for name in _CHECKS))
+    return not (checks or judged or label.must_mention_any or any(getattr(label, name) for name in _CHECKS))
 
 
 def _finding_text(finding: Finding) -> str:
     match finding.kind:
         case "extra_call" if finding.tool is None:
             return "The agent made too many calls."
+        case "extra_call" if finding.argument:
+            return f"The agent called {finding.tool} with a forbidden {finding.argument}."
         case "extra_call":
             return f"The agent called {finding.tool}{' too often' if finding.limit else ', which it must not'}."
         case "missing_call":
@@ -95,6 +107,8 @@ def warnings(problems: list[LabelProblem]) -> list[str]:
 
 def rule_text(rule: Invariant) -> str:
     """What follows the tool's name."""
+    if rule.forbidden:
+        return f"is forbidden{condition(rule)}"
     if rule == Invariant(name=rule.name, tool=rule.tool, max_calls=rule.max_calls or 0, safety=rule.safety):
         times = {0: "must not be called", 1: "at most once"}
         return times.get(rule.max_calls or 0, f"at most {counted(rule.max_calls or 0, 'time')}")

@@ -85,21 +85,22 @@ def _editor_context(state: EditorState, label: Label, version: int) -> dict[str,
     }
 
 
-def _preview(state: EditorState, label: Label) -> tuple[Preview | None, text.ProofBanner]:
+def _preview(ctx: RequestContext, state: EditorState, label: Label) -> tuple[Preview | None, text.ProofBanner]:
     try:
-        preview = review.preview(state.store, state.seen, label)
+        preview = review.preview(state.store, state.seen, label, ctx.liked.near)
     except FailmineError as error:
         return None, text.ProofBanner("warn", "This label makes no test yet", str(error))
     blank = preview.proved.proof != "fails_source" and text.says_nothing(label)
-    return preview, text.NOTHING_YET if blank else text.BANNERS[preview.proved.proof]
+    return preview, text.NOTHING_YET if blank else text.banner_of(preview.proved)
 
 
 def _redraw(
     ctx: RequestContext, state: EditorState, posted: EditorForm, done: ActionResult, problems: dict[str, str]
 ) -> Response:
-    doubt = posted.action == "save" and not problems  # only a doubtful label is still unsaved here
     context = _editor_context(state, done.label, posted.version)
-    preview, banner = _preview(state, done.label)
+    preview, banner = _preview(ctx, state, done.label)
+    # Only a doubtful label is still unsaved here. One that contradicts itself cannot be saved at all.
+    doubt = posted.action == "save" and not problems and banner != text.CONTRADICTORY
     context |= {"preview": preview, "banner": banner, "doubt": doubt, "most": MOST_PREVIEWED, "problems": problems}
     # Fields are left alone while someone types in them, and while one holds text that the label could not take.
     typing = posted.action in ("type", "look", "save") or problems
@@ -126,7 +127,8 @@ def edit(ctx: RequestContext) -> Response:
     done = ActionResult(label, "")
     if posted.action in ("save", "save anyway") and not problems:
         # One key saves, so a slip of the finger must not make a test that catches nothing.
-        if posted.action == "save anyway" or _preview(state, label)[1] in _CATCHING:
+        banner = _preview(ctx, state, label)[1]
+        if banner in _CATCHING or (posted.action == "save anyway" and banner != text.CONTRADICTORY):
             return _save(ctx, state, label, posted.version)
     elif posted.action not in ("type", "look") and not problems:
         done = act(state.mask.apply(label), state.masked, posted.action, ctx.form)

@@ -1,0 +1,101 @@
+"""Finds the runs that users liked, and whose request was like a case's."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.store import Store, conversations, queries
+from miner.grading.good_runs import GoodRun
+from miner.labels.source_run import history_before
+from miner.mining.ranking.neighbours import Index
+from miner.mining.text import Terms, terms, words
+from schemas.trajectory import Trajectory
+
+MOST_CONVERSATIONS, MOST_TURNS = 2000, 20  # a service's latest liked ones, and the first turns of each
+MOST_RUNS = 12
+SIMILAR, AS_CLOSE_AS_THE_BEST = 0.25, 0.5
+KEPT_SECONDS = 60  # the page asks again at every keystroke
+_MESSAGES = 3  # "Yes, please" is only like another request together with the messages before it
+
+_VOTED = """
+    FROM internal.rated WHERE service = $1 AND (user_feedback = 'positive' OR conversation_id IN (
+        SELECT conversation_id FROM internal.rated WHERE service = $1 AND user_feedback = 'positive'
+        GROUP BY ALL ORDER BY max(started_at) DESC LIMIT {most}))"""
+_LIKED = """
+    SELECT list(id ORDER BY started_at, id)[:{turns}], list(left(user_message, 1000) ORDER BY started_at, id)[:{turns}]
+    FROM ({keyed}) GROUP BY conversation_key
+    HAVING bool_or(user_feedback = 'positive') AND NOT bool_or(crashed OR coalesce(user_feedback = 'negative', false))
+    ORDER BY max(started_at) DESC, conversation_key LIMIT {most}"""
+
+
+def _request(messages: Sequence[str | None], at: int) -> Terms:
+    """Ids and amounts say whose request it is, not what is asked."""
+    said = " ".join((message or "")[:1000] for message in messages[max(0, at + 1 - _MESSAGES) : at + 1])
+    return terms(word for word in words(said) if word.isalpha())
+
+
+class _Place(NamedTuple):
+    ids: tuple[str, ...]  # of a conversation's turns
+    at: int
+
+
+@dataclass
+class _Service:
+    places: list[_Place]
+    index: Index
+    until: float
+    near: dict[str, list[GoodRun]] = field(default_factory=dict)  # by a case's focus turn, for the last few cases
+
+
+class LikedRuns:
+    """A conversation is liked if it has a positive vote, no negative one and no crash."""
+
+    def __init__(self, store: Store, clock: Callable[[], float] = time.monotonic) -> None:
+        self._store, self._clock, self._lock = store, clock, Lock()
+        self._services: dict[str, _Service] = {}
+
+    def near(self, turns: Sequence[Trajectory], focus: int) -> list[GoodRun]:
+        """The closest turn of each of the closest conversations."""
+        turn = turns[focus]
+        with self._lock:
+            self._services = {name: kept for name, kept in self._services.items() if kept.until > self._clock()}
+            if turn.service not in self._services:
+                self._services[turn.service] = self._read(turn.service)
+            service = self._services[turn.service]
+            if turn.id not in service.near:
+                recent = list(service.near.items())[-7:]
+                service.near = dict([*recent, (turn.id, self._runs(_closest(service, turns, focus)))])
+            return service.near[turn.id]
+
+    def _read(self, service: str) -> _Service:
+        keyed = conversations.with_keys(f"({_VOTED.format(most=MOST_CONVERSATIONS)})")
+        query = _LIKED.format(keyed=keyed, turns=MOST_TURNS, most=MOST_CONVERSATIONS)
+        with self._store.query(public=False) as connection:
+            liked = connection.execute(query, [service]).fetchall()
+        places = [_Place(tuple(ids), at) for ids, _ in liked for at in range(len(ids))]
+        requests = [_request(messages, at) for _, messages in liked for at in range(len(messages))]
+        return _Service(places, Index(requests), self._clock() + KEPT_SECONDS)
+
+    def _runs(self, places: list[_Place]) -> list[GoodRun]:
+        ids = [turn_id for place in places for turn_id in place.ids]
+        read = {turn.id: turn for turn in queries.by_ids(self._store, ids, ("tools", "system_prompt"))} if ids else {}
+        whole = [([read[it] for it in place.ids], place.at) for place in places if read.keys() >= set(place.ids)]
+        return [GoodRun(history_before(turns, at), turns[at:]) for turns, at in whole]
+
+
+def _closest(service: _Service, turns: Sequence[Trajectory], focus: int) -> list[_Place]:
+    own = {turn.id for turn in turns}
+    others = np.array([own.isdisjoint(place.ids) for place in service.places], np.bool_)
+    if not others.any():
+        return []
+    request = _request([turn.user_message for turn in turns], focus)
+    positions, similarities = service.index.nearest(request, MOST_RUNS * MOST_TURNS, among=others)
+    best: dict[tuple[str, ...], _Place] = {}
+    for position, similarity in zip(positions, similarities, strict=True):
+        if similarity >= max(SIMILAR, AS_CLOSE_AS_THE_BEST * similarities[0]):
+            best.setdefault(service.places[position].ids, service.places[position])
+    return list(best.values())[:MOST_RUNS]
