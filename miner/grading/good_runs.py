@@ -1,6 +1,6 @@
 """Tries what a scenario forbids on runs that users liked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from miner.grading.grader import grade
@@ -22,7 +22,7 @@ class GoodRun(NamedTuple):
 
 class Prohibition(NamedTuple):
     text: str
-    fields: dict[str, object]  # of a scenario that forbids only this
+    fields: Mapping[str, object]  # of a scenario that forbids only this
 
 
 def prohibitions(scenario: Scenario) -> list[Prohibition]:
@@ -37,7 +37,7 @@ def _prohibitions(scenario: Scenario) -> Iterator[Prohibition]:
         if rule.forbidden or rule.after or rule.arg or rule.max_calls is not None:
             yield Prohibition(_rule_text(rule), {"invariants": [rule.model_copy(update={"min_calls": None})]})
     for phrase in scenario.must_not_mention:
-        # The required phrases say which quantities may be named to correct them. They weigh nothing here.
+        # The required phrases say which quantities may be named to correct them. Their own check is not counted.
         fields = {"must_not_mention": [phrase], "must_mention_any": scenario.required_phrases}
         yield Prohibition(f"Forbidding the phrase {format_value(phrase, 60)}", fields)
     if scenario.expected_tools == [] or (scenario.expected_tools and scenario.match != "superset"):

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from collector.messages.transcript import Exchange, exchanges
 from miner.grading.graders.invariants import is_about
 from miner.labels.arguments import ArgumentField, format_output, infer_schema, list_fields, parse_output
-from miner.labels.source_run import known_tools, source_run
+from miner.labels.source_run import gaps, history_before, known_tools, source_run, tool_results
 from miner.tools.bipartite import pair_up
 from miner.tools.effects import Effects
 from miner.tools.free_text import free_text_keys
@@ -25,7 +25,7 @@ from schemas.errors import FailmineError, explain
 from schemas.jsontext import Json
 from schemas.replay import RecordedResult
 from schemas.rules import Comparison, Invariant
-from schemas.scenario import ExpectedCall
+from schemas.scenario import ExpectedCall, Scenario
 from schemas.trajectory import ToolCall, ToolDefinition, Trajectory
 
 _MOST_SUGGESTIONS, _MOST_SCANNED = 30, 20_000
@@ -64,6 +64,20 @@ class LabelContext:
 
     def source_run(self, label: Label) -> list[Trajectory]:
         return source_run(self.turns, self.focus, label.followups)
+
+    def recorded(self, label: Label) -> list[RecordedResult]:
+        return tool_results(label, self.turns, self.focus, self.effects)
+
+    def gaps(self, label: Label) -> list[ExpectedCall]:
+        """The expected calls that a replay could not answer."""
+        replayed = {
+            "expected_tools": label.expected_tools,
+            "history": history_before(self.turns, self.focus),
+            "tool_results": self.recorded(label),
+            "tools": list(self.tools.values()),
+        }
+        compared = {name: getattr(label, name) for name in ("args_match", "args_overrides", "list_order")}
+        return gaps(Scenario(id="label", input="").model_copy(update={**replayed, **compared}), self.effects)
 
     def call_at(self, position: CallPosition) -> ToolCall:
         if position not in self.calls or position.turn < self.focus:

@@ -31,7 +31,7 @@ _CUT_SHORT = re.compile(r"[\d ()+.-]{0,30}\S{0,200}…")
 _WARNINGS = {
     "unknown": "The agent has no tool called {tools}.",
     "misspelt": "The agent has no tool called {tools}. Did you mean {meant}?",
-    "no_result": "No result is recorded for {tools}. To run with no backend, add `tool_results`.",
+    "no_result": "No result is recorded for {tools}, so a replay cannot answer it. Add `tool_results`.",
     "later": "The agent called {tools} only in a later turn. If it was right to wait for the user, add `followups`.",
     "unsent": "The user never sent these follow-ups, and the source run fails only for what it had not done yet. "
     "Check with `miner run` that the faulty agent fails.",
@@ -104,11 +104,11 @@ def build(
     """The redacted scenario that a case and a label make, with its proof."""
     at = transcript.position(case.anchor) or 0
     run = source_run.source_run(transcript.turns, at, label.followups)
-    real = _scenario(case, transcript, at, run, label)
+    effects = Effects.of(mining or MiningSettings(), transcript.turns)
+    real = _scenario(case, transcript, at, label, effects)
     redactor = _redactor_for(real, label, transcript.turns, settings, seed=case.case_id)
     scenario = _redact_scenario(real, redactor)
     replacements = redactor.replacements()
-    effects = Effects.of(mining or MiningSettings(), transcript.turns)
     good_runs = find_good_runs(transcript.turns, at) if find_good_runs and prohibitions(real) else ()
     # Both sides are redacted, so the proof is about the scenario as it is written. The agent's prompt stays its own.
     source = [
@@ -117,7 +117,7 @@ def build(
     ]
     proved = prove(scenario, source, effects, try_prohibitions(real, scenario, good_runs))
     scenario.proof = proved.proof
-    problems = list(_problems(real, transcript.turns, at, run))
+    problems = list(_problems(real, transcript.turns, at, run, effects))
     if len(run) <= len(scenario.followups) and _fails_by_omission(scenario, proved):
         problems.append(LabelProblem("unsent"))
     return Preview(scenario, proved, replacements, problems)
@@ -126,7 +126,7 @@ def build(
 def prove_label(label: Label, turns: Sequence[Trajectory], focus: int, effects: Effects) -> Proved:
     """The proof of a label that has no case yet, such as a draft. Nothing in it is redacted."""
     run = source_run.source_run(turns, focus, label.followups)
-    fields = {"id": "draft", **_fields(turns, focus, run, label)}
+    fields = {"id": "draft", **_fields(turns, focus, label, effects)}
     return prove(Scenario.model_validate({**fields, "input": fields["input"] or ""}), run, effects)
 
 
@@ -138,7 +138,8 @@ def _fails_by_omission(scenario: Scenario, proved: Proved) -> bool:
     return bool(failed) and failed <= curable
 
 
-def _scenario(case: Case, transcript: Transcript, at: int, run: list[Trajectory], label: Label) -> Scenario:
+def _scenario(case: Case, transcript: Transcript, at: int, label: Label, effects: Effects) -> Scenario:
+    run = source_run.source_run(transcript.turns, at, label.followups)
     focus = run[0]
     if label.input is None and focus.user_message is None:
         raise FailmineError(
@@ -151,13 +152,14 @@ def _scenario(case: Case, transcript: Transcript, at: int, run: list[Trajectory]
         "provenance": _provenance(case, focus, transcript.complaint(at)),
     }
     try:
-        return Scenario.model_validate({**of_case, **_fields(transcript.turns, at, run, label)})
+        return Scenario.model_validate({**of_case, **_fields(transcript.turns, at, label, effects)})
     except ValidationError as error:
         raise FailmineError(f"the label of case {case.case_id} makes no valid scenario: {explain(error)}") from None
 
 
-def _fields(turns: Sequence[Trajectory], at: int, run: list[Trajectory], label: Label) -> dict[str, Any]:
+def _fields(turns: Sequence[Trajectory], at: int, label: Label, effects: Effects) -> dict[str, Any]:
     """What a scenario takes from the conversation, unless the label states it."""
+    run = source_run.source_run(turns, at, label.followups)
     focus = run[0]
     found: dict[str, Any] = {
         "input": focus.user_message,
@@ -170,7 +172,7 @@ def _fields(turns: Sequence[Trajectory], at: int, run: list[Trajectory], label: 
         "model_replies": source_run.model_replies(run),
     }
     stated = {field: value for field, value in label if value is not None and field in Scenario.model_fields}
-    return {**found, **stated, "tool_results": source_run.tool_results(label, run, turns)}
+    return {**found, **stated, "tool_results": source_run.tool_results(label, turns, at, effects)}
 
 
 def _provenance(case: Case, focus: Trajectory, complaint: str | None) -> Provenance:
@@ -188,7 +190,9 @@ def _provenance(case: Case, focus: Trajectory, complaint: str | None) -> Provena
     )
 
 
-def _problems(scenario: Scenario, turns: list[Trajectory], at: int, run: list[Trajectory]) -> Iterator[LabelProblem]:
+def _problems(
+    scenario: Scenario, turns: list[Trajectory], at: int, run: list[Trajectory], effects: Effects
+) -> Iterator[LabelProblem]:
     expected = list(dict.fromkeys(call.name for call in scenario.expected_calls))
     known = [tool.name for tool in [*source_run.known_tools(turns), *scenario.tools]]
     ruled = [rule.tool for rule in scenario.invariants if rule.tool and rule.args]
@@ -196,7 +200,7 @@ def _problems(scenario: Scenario, turns: list[Trajectory], at: int, run: list[Tr
         close = get_close_matches(name, known, n=1, cutoff=0.85)
         if name not in known and (close or (scenario.tools and name not in scenario.ignore_tools)):
             yield LabelProblem("misspelt" if close else "unknown", [name], *close)
-    if names := list(dict.fromkeys(call.name for call in source_run.unanswered(scenario, scenario.tool_results))):
+    if names := list(dict.fromkeys(call.name for call in source_run.gaps(scenario, effects))):
         yield LabelProblem("no_result", names)
     only_later = {*source_run.called_tools(turns[at + len(run) :])} - {*source_run.called_tools(run)}
     if len(run) > len(scenario.followups) and (names := [name for name in expected if name in only_later]):

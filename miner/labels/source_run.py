@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from itertools import chain, groupby
 
 from collector.messages.transcript import Exchange, Reply, ToolResult, events, exchanges
+from miner.tools.answers import Recordings, unchanged_results
+from miner.tools.effects import Effects
 from miner.tools.json_match import args_match
 from schemas.case import Label
 from schemas.jsontext import dumps
 from schemas.replay import RecordedReply, RecordedResult
 from schemas.rules import ArgsRule
-from schemas.scenario import Expectations, ExpectedCall
+from schemas.scenario import Expectations, ExpectedCall, Scenario
 from schemas.trajectory import LlmStep, Message, ToolDefinition, ToolResultStep, Trajectory
 
 
@@ -61,10 +63,20 @@ def _tool_message(result: ToolResultStep) -> Message:
 def model_replies(run: Sequence[Trajectory]) -> list[RecordedReply]:
     steps = [step for turn in run for step in turn.steps if isinstance(step, LlmStep)]
     return [
-        RecordedReply(content=step.content, tool_calls=step.tool_calls)
+        RecordedReply(
+            content=step.content,
+            tool_calls=step.tool_calls,
+            input_tokens=_count(step.input_tokens),
+            output_tokens=_count(step.output_tokens),
+        )
         for step in steps
         if not step.error and (step.content or step.tool_calls)
     ]
+
+
+def _count(tokens: int | None) -> int | None:
+    """A span may claim any number."""
+    return tokens if tokens is not None and 0 <= tokens <= 10**12 else None
 
 
 def results_in(turns: Sequence[Trajectory]) -> list[RecordedResult]:
@@ -79,21 +91,32 @@ def results_in(turns: Sequence[Trajectory]) -> list[RecordedResult]:
     ]
 
 
-def tool_results(label: Label, run: Sequence[Trajectory], turns: Sequence[Trajectory]) -> list[RecordedResult]:
-    """The label's results, then the source run's that they do not replace.
+def tool_results(label: Label, turns: Sequence[Trajectory], focus: int, effects: Effects) -> list[RecordedResult]:
+    """The label's results, then the conversation's that they do not replace.
 
-    An expected call that the run never made may have been made elsewhere in the conversation, often after the user
-    objected. That result is real too, and is added.
+    A right run often makes a call that the conversation made elsewhere, after the user objected. That result is real
+    too. It is added if it would have been the same at the start of the run, or if the call is expected.
     """
-    supplied = label.tool_results
-    recorded = _without_last_repeats(results_in(run))
-    results = [*supplied, *(r for r in recorded if not any(_replaces(own, r) for own in supplied))]
+    run, supplied = source_run(turns, focus, label.followups), label.tool_results
+    own = results_in(run)
+    recorded = [*_without_last_repeats(own), *unchanged_results(own, results_in(turns[focus + len(run) :]), effects)]
+    calls = {dumps([result.name, result.args]) for result in recorded}
+    recorded += [it for it in _forgotten_look_ups(turns, focus, effects) if dumps([it.name, it.args]) not in calls]
+    results = [*supplied, *(r for r in recorded if not any(_replaces(one, r) for one in supplied))]
     elsewhere = [result for result in results_in(turns) if not result.error]
     for call in unanswered(label, results):
         fitting = next((result for result in elsewhere if _answers(label, result, call)), None)
         if fitting and fitting not in results:
             results.append(fitting)
     return results
+
+
+def _forgotten_look_ups(turns: Sequence[Trajectory], focus: int, effects: Effects) -> list[RecordedResult]:
+    """An agent whose history keeps no results has to look again. What was written to since is left out."""
+    if any(message.role == "tool" for message in history_before(turns, focus)):
+        return []
+    latest_first = unchanged_results([], results_in(turns[:focus])[::-1], effects)
+    return [result for result in reversed(latest_first) if not (result.error or effects.may_change(result.name))]
 
 
 def _without_last_repeats(results: Sequence[RecordedResult]) -> list[RecordedResult]:
@@ -105,6 +128,12 @@ def _without_last_repeats(results: Sequence[RecordedResult]) -> list[RecordedRes
         while len(indexes) > 1 and results[indexes[-1]] == results[indexes[-2]]:
             indexes.pop()
     return [results[index] for index in sorted(chain.from_iterable(series.values()))]
+
+
+def gaps(scenario: Scenario, effects: Effects) -> list[ExpectedCall]:
+    """The expected calls that a replay could not answer, from a recording or in any other way."""
+    recordings = Recordings(scenario, effects)
+    return [c for c in unanswered(scenario, scenario.tool_results) if not recordings.answer(c.name, c.args or {})]
 
 
 def unanswered(expectations: Expectations, results: Sequence[RecordedResult]) -> list[ExpectedCall]:

@@ -1,6 +1,7 @@
 """Finds the runs that users liked, and whose request was like a case's."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
@@ -12,12 +13,13 @@ from collector.store import Store, conversations, queries
 from miner.grading.good_runs import GoodRun
 from miner.labels.source_run import history_before
 from miner.mining.ranking.neighbours import Index
-from miner.mining.text import Terms, terms, words
+from miner.mining.text import terms, words
 from schemas.trajectory import Trajectory
 
 MOST_CONVERSATIONS, MOST_TURNS = 2000, 20  # a service's latest liked ones, and the first turns of each
 MOST_RUNS = 12
-SIMILAR, AS_CLOSE_AS_THE_BEST = 0.25, 0.5
+SIMILAR, AS_CLOSE_AS_THE_BEST = 0.4, 0.6
+FAMILIAR = 0.25  # the share of a request's words that liked requests must have used
 KEPT_SECONDS = 60  # the page asks again at every keystroke
 _MESSAGES = 3  # "Yes, please" is only like another request together with the messages before it
 
@@ -32,10 +34,10 @@ _LIKED = """
     ORDER BY max(started_at) DESC, conversation_key LIMIT {most}"""
 
 
-def _request(messages: Sequence[str | None], at: int) -> Terms:
+def _request(messages: Sequence[str | None], at: int) -> set[str]:
     """Ids and amounts say whose request it is, not what is asked."""
     said = " ".join((message or "")[:1000] for message in messages[max(0, at + 1 - _MESSAGES) : at + 1])
-    return terms(word for word in words(said) if word.isalpha())
+    return set(filter(str.isalpha, words(said)))
 
 
 class _Place(NamedTuple):
@@ -46,6 +48,7 @@ class _Place(NamedTuple):
 @dataclass
 class _Service:
     places: list[_Place]
+    vocabulary: set[str]
     index: Index
     until: float
     near: dict[str, list[GoodRun]] = field(default_factory=dict)  # by a case's focus turn, for the last few cases
@@ -77,8 +80,12 @@ class LikedRuns:
         with self._store.query(public=False) as connection:
             liked = connection.execute(query, [service]).fetchall()
         places = [_Place(tuple(ids), at) for ids, _ in liked for at in range(len(ids))]
-        requests = [_request(messages, at) for _, messages in liked for at in range(len(messages))]
-        return _Service(places, Index(requests), self._clock() + KEPT_SECONDS)
+        requests = [[_request(messages, at) for at in range(len(messages))] for _, messages in liked]
+        # A word that only one user wrote, such as a name, would outweigh all that two requests share.
+        users = Counter(word for own in requests for word in set().union(*own))
+        vocabulary = {word for word, count in users.items() if count > 1 or len(liked) < MOST_RUNS}
+        index = Index([terms(request & vocabulary) for own in requests for request in own])
+        return _Service(places, vocabulary, index, self._clock() + KEPT_SECONDS)
 
     def _runs(self, places: list[_Place]) -> list[GoodRun]:
         ids = [turn_id for place in places for turn_id in place.ids]
@@ -90,10 +97,11 @@ class LikedRuns:
 def _closest(service: _Service, turns: Sequence[Trajectory], focus: int) -> list[_Place]:
     own = {turn.id for turn in turns}
     others = np.array([own.isdisjoint(place.ids) for place in service.places], np.bool_)
-    if not others.any():
-        return []
     request = _request([turn.user_message for turn in turns], focus)
-    positions, similarities = service.index.nearest(request, MOST_RUNS * MOST_TURNS, among=others)
+    familiar = request & service.vocabulary
+    if not (familiar and others.any()) or len(familiar) < FAMILIAR * len(request):
+        return []
+    positions, similarities = service.index.nearest(terms(familiar), MOST_RUNS * MOST_TURNS, among=others)
     best: dict[tuple[str, ...], _Place] = {}
     for position, similarity in zip(positions, similarities, strict=True):
         if similarity >= max(SIMILAR, AS_CLOSE_AS_THE_BEST * similarities[0]):

@@ -124,9 +124,10 @@ class Questions:
         return typed if click.confirm(f"{printable(typed)} is not a known tool. Expect it anyway") else None
 
     def _results(self, label: Label) -> Label:
-        recorded = source_run.tool_results(label, self.context.source_run(label), self.context.turns)
-        for call in source_run.unanswered(label, recorded):
-            click.echo(f"\nNo result is recorded for {printable(call_text(call.name, call.args))}.")
+        gaps = self.context.gaps(label)
+        for call in source_run.unanswered(label, self.context.recorded(label)):
+            need = "A replay needs one." if call in gaps else "A replay can answer it without one."
+            click.echo(f"\nNo result is recorded for {printable(call_text(call.name, call.args))}. {need}")
             if typed := inputs.text("What should it answer in a replay (text, name=value; name=value, or Enter)"):
                 label = editor.set_result(label, call, typed)
         return label

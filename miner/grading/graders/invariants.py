@@ -97,7 +97,9 @@ def _lacks_evidence(rule: Invariant, calls: list[TrialCall], earlier: list[Trial
 
 
 def _result_unseen(rule: Invariant, call: TrialCall) -> bool:
-    return call.result is None or call.unrecorded or (rule.after_result is not None and call.result.output is None)
+    if call.result is None or call.unrecorded:
+        return True
+    return rule.after_result is not None and (call.simulated or call.result.output is None)
 
 
 def _counts(rule: Invariant, calls: list[TrialCall]) -> Iterator[Finding]:

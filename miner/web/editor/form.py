@@ -26,12 +26,15 @@ class CallForm:
     fields: list[ArgumentField]
     result: str  # as the label supplies it
     recorded: bool  # the conversation holds a result for it
+    is_gap: bool  # a replay has no other way to answer it
     sent: dict[arguments.ArgumentPath, str] | None  # what the agent put in each field, if it called this tool
 
     @property
     def remark(self) -> str:
         """On where the result will come from."""
-        return "" if self.result else "(as recorded)" if self.recorded else "(optional; lets the test run offline)"
+        if self.result or self.recorded:
+            return "" if self.result else "(as recorded)"
+        return "(not recorded; a replay needs it)" if self.is_gap else "(optional; a replay can answer it)"
 
 
 def _lines(text: str) -> list[str]:
@@ -58,15 +61,22 @@ def field_texts(label: Label) -> dict[str, str]:
 
 def call_forms(label: Label, context: LabelContext) -> list[CallForm]:
     """The part of the form for each expected call."""
-    recorded = source_run.tool_results(changed(label, tool_results=[]), context.source_run(label), context.turns)
-    unanswered = source_run.unanswered(label, recorded)
+    bare = changed(label, tool_results=[])
+    unanswered, gaps = source_run.unanswered(label, context.recorded(bare)), context.gaps(bare)
     sent = {
         index: {field.path: field.text for field in _fields(made, context)}
         for index, made in editor.counterparts(label, context).items()
         if isinstance(made.args, dict)
     }
     return [
-        CallForm(call, _fields(call, context), editor.result_text(label, call), call not in unanswered, sent.get(index))
+        CallForm(
+            call,
+            _fields(call, context),
+            editor.result_text(label, call),
+            call not in unanswered,
+            call in gaps,
+            sent.get(index),
+        )
         for index, call in enumerate(label.expected_calls)
     ]
 

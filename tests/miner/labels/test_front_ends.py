@@ -122,3 +122,53 @@ def test_both_read_a_typed_result_alike(context, typed, output, error):
     on_page, _ = form.read(label, context, {"result-0": typed})
     assert prompt(label, context, "o", "o", "r", "", typed) == on_page
     assert (on_page.tool_results[0].output, on_page.tool_results[0].error) == (output, error)
+
+
+def with_prose(context):
+    context.turns[0].steps[2].tool_calls[0].args = {"order": "1", "reason": "It came broken"}
+    return context
+
+
+@pytest.mark.parametrize("mark", [mark_on_page, mark_at_prompt])
+@pytest.mark.parametrize("args_match", ["superset", "exact"])
+def test_marking_a_call_right_pins_no_prose(context, mark, args_match):
+    label = mark(Label(args_match=args_match), with_prose(context), "right")
+    assert label.expected_calls[0].args == {"order": "1"}
+    assert editor.read_marks(label, context) == {(0, 1): "right"}
+
+
+def test_prose_is_pinned_when_it_is_typed(context):
+    label, _ = form.read(mark_on_page(Label(), with_prose(context), "right"), context, {"arg-0-1": "Late"})
+    assert label.expected_calls[0].args == {"order": "1", "reason": "Late"}
+
+
+def test_both_forbid_a_call_only_with_its_values(context):
+    forbidden = mark_on_page(Label(), context, "forbidden")
+    on_page = act(forbidden, context, "narrow 0", {"narrow-name-0": "order", "narrow-value-0": "1"}).label
+    assert on_page == prompt(Label(), context, "o", "v", "", "") == Label(forbidden_tools=[REFUND])
+    assert prompt(on_page, context, "", "", "") == on_page
+    assert editor.read_marks(on_page, context) == {(0, 1): "forbidden"}
+    assert mark_on_page(on_page, context, "forbidden") == Label()
+    assert passes(mark_on_page(on_page, context, "right"), context)
+    assert passes(mark_at_prompt(on_page, context, "right"), context)
+
+
+def test_both_read_alternatives_and_keep_a_bar_that_is_part_of_a_phrase(context):
+    label = Label(must_mention=["ls | wc"])
+    on_page, _ = form.read(label, context, {"must_mention": "ls | wc\n14 days | two weeks"})
+    with CliRunner().isolation("ls | wc; 14 days|two weeks\n\n\n"):
+        assert Questions(context).reply(label) == on_page
+    assert on_page.required_phrases == [["ls | wc"], ["14 days", "two weeks"]]
+
+
+def test_a_write_needs_no_recording_and_other_turns_lend_their_look_ups(context):
+    def looking_up(order):
+        call = ToolCall(id="c", name="lookup", args={"order": order})
+        steps = [LlmStep(tool_calls=[call]), ToolResultStep(call_id="c", name="lookup", output=f"order {order}")]
+        return context.turns[0].model_copy(update={"steps": steps})
+
+    focus = context.turns[0].model_copy(update={"history": []})
+    whole = LabelContext([looking_up("2"), focus, looking_up("3")], 1, context.effects)
+    calls = [{"name": "refund", "args": {"order": "9"}}, {"name": "lookup", "args": {"order": "9"}}]
+    assert [result.args["order"] for result in whole.recorded(Label())] == ["1", "1", "3", "2"]
+    assert [call.name for call in whole.gaps(Label(expected_tools=calls))] == ["lookup"]

@@ -102,12 +102,14 @@ def test_the_proof_grades_the_redacted_source_run(fields, proof):
 
 def test_results_come_from_the_label_then_the_run_then_the_conversation():
     supplied = [{"name": "refund", "args": {"order_id": "4512"}, "error": "not yours"}]
-    preview = built(expected_tools=[RIGHT, "notify"], tool_results=supplied, redaction={"enabled": False})
+    preview = built(expected_tools=[RIGHT, "notify", "get_stock"], tool_results=supplied, redaction={"enabled": False})
     assert [(r.args["order_id"], r.output, r.error) for r in preview.scenario.tool_results] == [
         ("4512", None, "not yours"),
         ("4521", "R-2 for cust-81723", None),
     ]
-    assert preview.warnings == ["No result is recorded for notify. To run with no backend, add `tool_results`."]
+    assert preview.warnings == [
+        "No result is recorded for get_stock, so a replay cannot answer it. Add `tool_results`."
+    ]
 
 
 def test_likely_mistakes_in_a_label_are_pointed_out():
