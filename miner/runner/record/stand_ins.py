@@ -17,6 +17,7 @@ from schemas.scenario import Scenario
 from schemas.settings.miner import RedactionSettings
 
 _WORD = r"[^\W_]+"
+_IN_PIECES = ("name", "address", "birth_date")  # a redactor takes these as text, and sees what they are
 _SHORTEST_TELLING = 3  # a shorter piece, such as a house number, is private only where it was found
 
 
@@ -43,7 +44,7 @@ def redact_like(
     redactor = Redactor(settings, scenario.id, today=scenario.frozen_time and scenario.frozen_time.date())
     for real, _, kind in pairs:
         if kind and len(real) >= _SHORTEST_TELLING and real.lower() not in PLAIN_WORDS:
-            redactor.add(kind, real)
+            redactor.add("text" if kind in _IN_PIECES else kind, real)
     redactor.learn(present)  # so that no new stand-in equals one of these
     for result in results:
         redactor.learn([result.args, result.output])

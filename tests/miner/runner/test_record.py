@@ -6,6 +6,7 @@ import pytest
 
 from miner.runner.record.files import write_lookups
 from miner.runner.record.lookups import missing_lookups
+from miner.runner.record.stand_ins import StandIn
 from miner.scenarios.loader import load_scenarios
 from schemas.errors import FailmineError
 from schemas.replay import RecordedResult
@@ -22,7 +23,7 @@ REAL_LOAN = {"loan_id": "L7", "borrower_name": "Maria Kowalski", "email": "maria
 SCENARIO = Scenario(id="s", input="Hi", tool_results=[{"name": "get_loan", "args": {"loan_id": "L7"}, "output": LOAN}])
 
 
-def recorded(*calls):
+def recorded(*calls, known=()):
     """Each call is (name, arguments, output), where an exception stands for an error."""
     steps = []
     for name, args, output in calls:
@@ -30,7 +31,7 @@ def recorded(*calls):
         steps += [LlmStep(tool_calls=[ToolCall(id="1", name=name, args=args)])]
         steps += [ToolResultStep(call_id="1", name=name, **result)]
     trial = Trial(scenario_id="s", run_id="1", turns=[Turn(steps=steps)])
-    return missing_lookups(SCENARIO, [trial, trial], Settings())
+    return missing_lookups(SCENARIO, [trial, trial], Settings(), known)
 
 
 def test_only_new_look_ups_that_went_through_and_show_no_write_of_the_trial_are_kept():
@@ -51,6 +52,13 @@ def test_a_known_person_keeps_their_stand_ins_and_another_gets_new_ones():
     assert kept.args == {"of": "user1@example.com"}
     assert kept.output["note"] == "Clara wrote from user1@example.com that it is late"
     assert kept.output["copy_to"] not in ("piotr@corp.test", "user1@example.com")
+
+
+def test_what_export_hid_is_hidden_where_nothing_marks_it_as_private():
+    known = [StandIn("Kowalski", "Sato", "name"), StandIn("Wexcombe", "Larch", "address")]
+    [kept] = recorded(("get_notes", {}, "ask kowalski about Wexcombe"), known=known)
+    assert kept.output.startswith("ask sato about ")
+    assert "Wexcombe" not in kept.output
 
 
 def test_a_record_is_recognised_by_its_id_in_another_tools_result():
