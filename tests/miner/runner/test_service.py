@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import socket
 import subprocess
 from contextlib import ExitStack
@@ -26,11 +27,14 @@ SERVICE = """
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.propagate import extract
     from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 
     provider = TracerProvider()
-    provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter()))
-    export_trials(provider, sys.argv[1])
+    if sys.argv[1:]:
+        provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter()))
+        export_trials(provider, sys.argv[1])
+    else:
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     span = provider.get_tracer("service").start_as_current_span
 
     class Handler(BaseHTTPRequestHandler):
@@ -83,6 +87,15 @@ def test_each_trial_is_graded_on_its_own_spans_and_none_reaches_production(tmp_p
     with Store(Settings(data=os.environ["FAILMINE_DATA"])) as store:
         [kept] = runs(store)
     assert "A real request" in kept.model_dump_json()
+
+
+def test_a_service_that_the_setup_hook_starts_needs_no_change():
+    setup = shlex.join(python_agent(SERVICE, "service.py")) + " > url & until [ -s url ]; do sleep 0.05; done"
+    adapter = python_agent("""
+        from urllib.request import urlopen
+        serve(lambda turn: urlopen(open("url").read().strip(), b"Emma").read().decode())
+    """)
+    assert run({"expected_tools": ["reserve_book"]}, adapter, "--setup", setup)[0]["passed"]
 
 
 def test_no_scenario_runs_if_the_greetings_spans_do_not_come(port, monkeypatch):
