@@ -43,6 +43,7 @@ class TurnAnswer:
 class AgentOutput:
     answers: list[TurnAnswer] = field(default_factory=list)  # one for each turn that was sent
     error: str | None = None  # the agent's own failure
+    timed_out: bool = False
     harness_fault: str | None = None
 
     @property
@@ -86,7 +87,7 @@ def send_turns(
                     running.close()
                     process = running.enter_context(start(turn["turn"]))
         except TimedOutError:
-            output.error = f"the agent timed out after {plan.timeout:g} s"
+            output.error, output.timed_out = f"the agent timed out after {plan.timeout:g} s", True
             if waiting and not plan.process_per_turn:
                 output.error += " (if it reads its input to the end or prints plain text, use --process-per-turn)"
         except TooMuchOutputError:

@@ -48,7 +48,7 @@ def build_trial(
     if error := (proxy and proxy.error) or output.error:
         trial.crashed, trial.error = True, error
     replay.mark_gaps(trial)
-    faults = (proxy and proxy.fault, trial.harness_fault, output.harness_fault)
+    faults = (proxy and _proxy_fault(proxy, output), trial.harness_fault, output.harness_fault)
     trial.harness_fault = next(filter(None, faults), None) or _replay_not_used(scenario, trial, replay)
     return trial
 
@@ -81,6 +81,15 @@ def _take_proxied(trial: Trial, answers: list[TurnAnswer], proxy: ModelProxy) ->
     trial.turns, trial.missing = turns, []
     trial.input_tokens, trial.output_tokens = proxy.input_tokens, proxy.output_tokens
     trial.model, trial.tools = proxy.model or trial.model, proxy.tools or trial.tools
+
+
+def _proxy_fault(proxy: ModelProxy, output: AgentOutput) -> str | None:
+    if proxy.abandoned and output.error and not output.timed_out and not proxy.fault:
+        return (
+            "the agent's model client stopped waiting. Through the model proxy, one request lasts for all its tool "
+            "rounds, so raise the client's timeout"
+        )
+    return proxy.fault
 
 
 def _cost(trial: Trial, prices: Prices) -> float | None:

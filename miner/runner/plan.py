@@ -8,11 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dotenv import dotenv_values
+
 from miner.runner.servers import TrialSession
 from miner.runner.spans import HOST
 from schemas.errors import FailmineError
 from schemas.trial import TRIAL_ATTRIBUTE
 
+_MAX_DOTENV_BYTES = 1 << 20
 _SCRIPTS = {".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb"}
 _FIRST_TWO_WORDS = re.compile(r"\s*([\w./-]+)(?:[ \t]+([\w./-]+))?(?=[\s;]|$)")
 
@@ -73,6 +76,19 @@ def _make_absolute(word: str, project: Path) -> str:
     if looks_like_path and not value.startswith("/") and os.access(project / value, os.F_OK):
         return f"{flag}{equals}{project / value}"
     return word
+
+
+def with_dotenv(inherited: Mapping[str, str], plan: RunPlan) -> dict[str, str]:
+    """The variables as an agent that loads `.env` has them. Its key must go to the endpoint that is named there."""
+    file = (plan.cwd or plan.project) / ".env"
+    if not file.is_file():
+        return dict(inherited)
+    if file.stat().st_size > _MAX_DOTENV_BYTES:
+        raise FailmineError(f"{file} is over the limit of 1 MiB. It is read for the address of the agent's model.")
+    try:
+        return {name: value for name, value in dotenv_values(file).items() if value} | dict(inherited)
+    except UnicodeDecodeError:
+        raise FailmineError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def trial_environment(

@@ -13,7 +13,7 @@ from collector.normalize.prices import Prices
 from miner.runner.agent_protocol import AgentOutput, first_turn, send_turns
 from miner.runner.build_trial import build_trial, printed_steps
 from miner.runner.launcher import HarnessError, Launcher, trial_folder
-from miner.runner.plan import RunPlan, trial_environment
+from miner.runner.plan import RunPlan, trial_environment, with_dotenv
 from miner.runner.process import Deadline
 from miner.runner.proxy import ModelProxy
 from miner.runner.replay.recordings import Replay
@@ -77,7 +77,9 @@ class TrialRunner:
         now = (scenario.frozen_time or datetime.now(UTC)).isoformat(timespec="seconds")
         facts: dict[str, Json] = {"scenario_id": scenario.id, "trial": number, "seed": seed, "now": now}
         replay = Replay(scenario, Effects(settings.mining, scenario.tools), with_model=plan.replay_model)
-        proxy = ModelProxy(replay, os.environ, settings.run.passed_tools) if mode is ToolMode.PROXIED else None
+        proxy = None
+        if mode is ToolMode.PROXIED:
+            proxy = ModelProxy(replay, with_dotenv(os.environ, plan), settings.run.passed_tools)
         with trial_folder(plan, scenario.id, number) as root, servers.session(replay, proxy) as session:
             turn = first_turn(scenario, {**facts, "traceparent": session.capture.new_traceparent()})
             (root / "input.json").write_text(dumps(turn), encoding="utf-8")

@@ -9,6 +9,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from collector.common.http.server import Address, serve_http
+from miner.runner.plan import RunPlan, with_dotenv
 from miner.runner.safety import Guard, guard_of
 from miner.scenarios.variations import vary
 from miner.tools.effects import Effects
@@ -63,7 +64,8 @@ AGENT = """
         messages = [*turn["history"], {"role": "user", "content": turn["input"]}]
         while True:
             body = json.dumps({"model": "gpt-4o-mini", "messages": messages, "tools": tools}).encode()
-            answer = json.load(urlopen(Request(url, body, {"content-type": "application/json"})))
+            request = Request(url, body, {"content-type": "application/json"})
+            answer = json.load(urlopen(request, timeout=1 if "hasty" in sys.argv and "Renew" in turn["input"] else 60))
             reply = answer["choices"][0]["message"]
             if not reply.get("tool_calls"):
                 return reply["content"]
@@ -181,6 +183,19 @@ def test_only_a_greeting_runs_if_the_tools_cannot_be_held_back(agent, manner, ch
     said = refusal(RENEWAL | change, [*agent, manner], *options)
     assert (words in said, "--own-tools" in said) == (True, True), said
     assert (noted("asked"), noted("ran")) == (["Hello."], [])
+
+
+@pytest.mark.slow
+def test_a_client_that_gives_up_on_the_proxys_long_request_is_not_blamed(agent):
+    slow = {"tool": "renew_loan", "kind": "timeout", "delay_seconds": 60}
+    [result] = run({**RENEWAL, "faults": [slow]}, [*agent, "hasty"])
+    assert (result["passed"], "raise the client's timeout" in result["unscored"]) == (None, True)
+
+
+def test_the_models_address_may_be_in_a_dotenv_file_and_the_environment_wins():
+    Path(".env").write_text("OPENAI_BASE_URL=gateway\nANTHROPIC_BASE_URL=old\nEMPTY\n")
+    found = with_dotenv({"ANTHROPIC_BASE_URL": "new"}, RunPlan(["agent"]))
+    assert found == {"OPENAI_BASE_URL": "gateway", "ANTHROPIC_BASE_URL": "new"}
 
 
 @pytest.mark.slow
