@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 NEW_VENV := $(BIN)/uv venv --quiet --clear --python $(BIN)/python
 QUICK := -n auto --dist worksteal -m 'not slow'
-TEST_TOOLS := axe-playwright-python|hypothesis|markdown-it-py|openai|playwright|pytest.*|ruamel-yaml|trustme
+TEST_TOOLS := anthropic|axe-playwright-python|google-genai|hypothesis|markdown-it-py|openai|playwright|pytest.*|ruamel-yaml|trustme
 NODE_PLATFORM = $(shell node -p "process.platform + '-' + process.arch + (process.platform == 'linux' ? '-gnu' : '')")
 
 .PHONY: demo test test-slow test-formats test-lowest lint compiled
