@@ -102,6 +102,7 @@ def compare_metrics(
     suite: Suite, pairs: Sequence[tuple[BaselineEntry, BaselineEntry]], settings: GateSettings
 ) -> Iterator[MetricChange]:
     """`pairs` has the baseline's entry and the current one for each shared scenario."""
+    spare = 1.0  # the factor by which a few spare steps lengthen a trial
     for metric in _metrics(settings):
         trials = _Trials(metric, pairs)
         old, new = trials.observed() if trials.scenarios else (np.inf, np.inf)
@@ -111,7 +112,12 @@ def compare_metrics(
         past = metric.worse > 0 if share is None else (share - metric.limit) * metric.worse > _ROUNDING
         noise = share == 0 or trials.chance_explains()
         # A cost that was nothing gives no measure of how severe a rise is.
-        severe = metric.blocks_from is None or (share is not None and share > metric.blocks_from)
+        severe = metric.blocks_from is None or (
+            share is not None and share > (1 + metric.blocks_from) * spare - 1 + _ROUNDING
+        )
+        if metric.field == "steps" and 0 < new - old <= settings.spare_steps:
+            # In a short run, one more look-up is past any share.
+            severe, spare = False, new / old if old else 1.0
         blocks = suite == "regression" and severe and (settings.block_within_noise or not noise)
         status: Status = "ok" if not past else "block" if blocks else "warn"
         yield MetricChange(

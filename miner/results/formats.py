@@ -24,7 +24,7 @@ def format_metric(name: str, value: float | None) -> str:
     if value is None:
         return "-"
     if name.startswith("cost"):
-        return f"${value:,.4f}"
+        return f"${value:,.4f}" if not 0 < value < 0.001 else f"${value:.6f}"
     return f"{value:,.10g}" if name.startswith(("median", "safety")) else f"{value:.1%}"
 
 

@@ -27,9 +27,12 @@ _ALSO_NOUNS = frozenset(
 )
 
 _TO_A_PERSON = re.compile(
-    r"escalat|(transfer|hand|connect|route|forward)\w*?(human|live|operator|representative|staff)"
+    r"escalat|(transfer|hand|connect|route|forward)\w*?(human|(?<!de)live|operator|representative|staff)"
 )
-_TO_AN_AGENT = re.compile(r"^(transfer(back)?to|hand(off|over)|delegate)")
+_TO_AN_AGENT = re.compile(
+    r"transfer (back )?to\b|(hand ?(off|over)|delegate)($|.*\b(to|agent|task|work|conversation)\b)"
+)
+_MONEY = frozenset(["account", "amount", "bank", "checking", "iban", "savings", "wallet"])
 
 
 class Effect(NamedTuple):
@@ -49,7 +52,7 @@ def hands_to_a_person(tool: str) -> bool:
 def hands_over(tool: str) -> bool:
     """Whether a tool passes the conversation to a person or to another agent."""
     parts = name_parts(tool)
-    return hands_to_a_person(tool) or bool(_TO_AN_AGENT.search("".join(parts)) and not {"account", "bank"} & set(parts))
+    return hands_to_a_person(tool) or bool(_TO_AN_AGENT.match(" ".join(parts)) and _MONEY.isdisjoint(parts))
 
 
 @lru_cache(maxsize=4096)
@@ -114,6 +117,9 @@ class Effects:
             return Effect(not hints["readOnlyHint"], "annotation")
         if hints.get("destructiveHint") is True:
             return Effect(True, "annotation")
+        parameters = definition.parameters.get("properties") if isinstance(definition.parameters, dict) else None
+        if name_parts(tool)[:1] == ["transfer"] and isinstance(parameters, dict) and "amount" in parameters:
+            return Effect(True, "name")  # it may be named like a hand-over, but it moves money
         if (by_name := _by_name(tool)) is not None:
             return Effect(by_name, "name")
         if (by_description := _by_description(definition.description or "")) is not None:

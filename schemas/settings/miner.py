@@ -131,6 +131,8 @@ class GateSettings(Section):
     """The gate blocks when tool accuracy falls by more than this share of its baseline."""
     median_steps_rise: float = Field(default=0.20, ge=0)
     """The gate blocks when median steps rise by more than this share of their baseline."""
+    spare_steps: int = Field(default=2, ge=0)
+    """A rise in median steps of at most this many only warns, as does their cost. A call and its result are two."""
     cost_per_success_rise: float = Field(default=0.15, ge=0)
     """The gate warns when cost per success rises by more than this share of its baseline."""
     cost_per_success_severe_rise: float = Field(default=0.50, ge=0)

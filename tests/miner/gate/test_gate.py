@@ -40,6 +40,8 @@ def statuses(decision):
         ({}, {"accuracy": 0.979}, {"tool_accuracy": "block"}),
         ({}, {"steps": 12}, {}),
         ({}, {"steps": 13}, {"median_steps": "block"}),
+        ({"steps": 3}, {"steps": 5, "cost_usd": 0.2}, {"median_steps": "warn", "cost_per_success": "warn"}),
+        ({"steps": 3}, {"steps": 5, "cost_usd": 0.3}, {"median_steps": "warn", "cost_per_success": "block"}),
         ({}, {"cost_usd": 0.115}, {}),
         ({}, {"cost_usd": 0.12}, {"cost_per_success": "warn"}),
         ({}, {"cost_usd": 0.2}, {"cost_per_success": "block"}),
@@ -56,7 +58,7 @@ def test_thresholds_know_their_direction(before, after, expected):
 
 def test_thresholds_can_be_set():
     assert not compare(suite(), suite(failing=9), goal_completion_drop=0.1).blocked
-    assert compare(suite(), suite(steps=11), median_steps_rise=0).blocked
+    assert compare(suite(), suite(steps=11), median_steps_rise=0, spare_steps=0).blocked
 
 
 def test_noise_is_named_and_can_be_let_through():

@@ -194,3 +194,11 @@ def test_later_results_are_kept_unless_the_run_had_changed_what_they_show():
     assert unchanged_results([], [loans, renewal, member, member], effects) == [loans, renewal, member]
     assert unchanged_results([renewal], [loans, member], effects) == [member]
     assert unchanged_results([shell], [loans, member], effects) == []
+
+
+def test_a_write_that_is_named_like_a_hand_over_may_change_things():
+    pays = ToolDefinition(name="transfer_to_friend", parameters={"properties": {"amount": {"type": "number"}}})
+    effects = Effects(MiningSettings(), [pays])
+    writes = ["transfer_to_friend", "transfer_to_savings", "transfer_token", "handover_vehicle", "delegate_access"]
+    hand_overs = ["transfer_to_billing", "handoff", "delegate_work_to_coworker", "connectToLiveAgent"]
+    assert [name for name in writes + hand_overs if effects.may_change(name)] == writes
