@@ -14,7 +14,7 @@ from schemas.scenario import Scenario
 from schemas.settings import Settings
 from schemas.trajectory import LlmStep, ToolCall, ToolResultStep
 from schemas.trial import Trial, Turn
-from tests.support.cases import label, refund_case
+from tests.support.cases import REFUND, label, refund_case
 from tests.support.commands import miner
 from tests.support.running import python_agent
 
@@ -77,7 +77,7 @@ def test_a_file_that_cannot_take_them_is_left_alone(text, output):
 
 
 @pytest.mark.slow
-def test_what_is_added_has_exports_stand_ins(store):
+def test_what_is_added_has_exports_stand_ins_and_outlasts_a_revised_label(store):
     case = refund_case(store)
     label(store, case)
     miner("export", "repo", status=0)
@@ -93,3 +93,9 @@ def test_what_is_added_has_exports_stand_ins(store):
     assert added.output["from"] in scenario.input
     assert added.output["cc"] not in scenario.input
     assert "acme.com" not in file.read_text()
+
+    label(store, case, expected_tools=[REFUND], must_mention=["started"])
+    exported = miner("export", "repo")
+    assert exported.exit_code == 0, exported.output
+    [revised] = load_scenarios(file)
+    assert (revised.must_mention, revised.tool_results[0]) == (["started"], added)
