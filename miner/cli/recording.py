@@ -43,6 +43,7 @@ def _exported_stand_ins(store: Store, scenario: Scenario) -> list[StandIn]:
     if source := scenario.provenance:
         for case, label in case_queue.labels(store, source.service):
             if case.case_id == source.case_id:
-                preview = build(case, transcripts.read_transcript(store, case.case_id), label, store.settings.redaction)
+                frozen = transcripts.read_transcript(store, case.case_id)
+                preview = build(case, frozen, label, store.settings.redaction, store.settings.mining)
                 return [StandIn(each.original, each.stand_in, each.kind) for each in preview.replacements]
     return []

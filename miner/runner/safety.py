@@ -29,8 +29,8 @@ def is_from_production(scenario: Scenario) -> bool:
 def guard_of(scenario: Scenario, effects: Effects, *, replay_model: bool) -> Guard:
     if replay_model:
         # The recorded replies decide which tools run, whatever else the agent has.
-        harmful = is_from_production(scenario) and any(map(effects.may_change, _replayed_tools(scenario)))
-        return Guard.NEEDED if harmful else Guard.NONE
+        harmful = any(_may_lead_to_a_change(name, effects) for name in _replayed_tools(scenario))
+        return Guard.NEEDED if harmful and is_from_production(scenario) else Guard.NONE
     if is_from_production(scenario):
         named = _named_tools(scenario)
         defined = {tool.name for tool in scenario.tools}
