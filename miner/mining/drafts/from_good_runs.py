@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from collector.common.text import counted, listed, name_parts
 from miner.mining.conversation import ConversationCall
@@ -18,6 +19,7 @@ CLOSE_ALONE = 0.5  # for an unrated run that no other bears out
 MOST = 0.6  # the share of the good runs' weight that must be behind a call
 FEWEST_TO_FORBID = 2
 FEWEST_TO_QUOTE = 3
+MOST_CALLS = 12  # nobody checks a longer list before they accept it
 MOST_FACTS = 3  # where more are missing, nobody can tell which matter
 
 
@@ -40,17 +42,16 @@ class _Witness:
         return [step for step in self.steps if step.call.tool == tool]
 
 
+def _step(good: GoodRun, call: ConversationCall) -> _Step:
+    identifying = identifying_keys(exact_args(good.conversation, call))
+    return _Step(call, DraftCall(call.name, good.mapper.arguments(call)), identifying)
+
+
 def _witnesses(evidence: Evidence, counts: Callable[[ConversationCall], bool]) -> list[_Witness]:
     """The good runs, each with its calls of one kind. An unrated one that did as the failed run did counts for less."""
     own, found = [call for call in evidence.failed.calls if counts(call)], []
     for good in (it for it in evidence.goods if it.similar.similarity):
-        steps = [
-            _Step(
-                it, DraftCall(it.name, good.mapper.arguments(it)), identifying_keys(exact_args(good.conversation, it))
-            )
-            for it in good.conversation.calls
-            if counts(it)
-        ]
+        steps = [_step(good, call) for call in islice(filter(counts, good.conversation.calls), MOST_CALLS + 1)]
         missing, stray = unmet([step.call for step in steps], own)
         alike = not missing and not any(call.wrote for call in stray) and not good.similar.rated
         found.append(_Witness(good, steps, good.similar.weight * (AGREEMENT if alike else 1)))
@@ -107,7 +108,7 @@ def writes(evidence: Evidence) -> Iterator[Proposal]:
     witnesses = _witnesses(evidence, lambda call: call.wrote)
     earlier = [call for call in evidence.failed.calls if call.turn < evidence.focus]
     made = [call for call in evidence.calls if call.wrote]
-    for witness in witnesses:
+    for witness in (it for it in witnesses if len(it.steps) <= MOST_CALLS):
         if any(_refused(evidence, witness, step) for step in witness.steps):
             return
         agreed = [found for step in witness.steps if (found := _agreed(step, witnesses))]

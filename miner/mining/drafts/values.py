@@ -53,6 +53,11 @@ class ConversationValues:
     def records(self) -> dict[ResultPath, list[Record]]:
         return records_of(self.conversation.calls)
 
+    @cached_property
+    def named(self) -> dict[ResultPath, list[tuple[Record, set[ResultPath]]]]:
+        """Of each kind of record, those that the user named."""
+        return {kind: named_in(self.said.lower(), records) for kind, records in self.records.items()}
+
     def source_of(self, scalar: Json) -> str | None:
         return next((source for source, text in self.texts if appears_in(text, scalar)), None)
 
@@ -163,8 +168,7 @@ class ValueMapper:
         for kind, records in self.theirs.records.items():
             if kind not in self.own.records or not any(record.keys_of(scalar) for record in records):
                 continue
-            theirs = named_in(self.theirs.said.lower(), records)
-            own = named_in(self.own.said.lower(), self.own.records[kind])
+            theirs, own = self.theirs.named[kind], self.own.named[kind]
             for field in sorted({path for _, paths in theirs for path in paths}):
                 meant, mine = ([record for record, paths in side if field in paths] for side in (theirs, own))
                 keys = meant[0].keys_of(scalar) if len(meant) == len(mine) == 1 else []
