@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from miner.grading.proof import prove
+from miner.labels.scenario import prove_label
 from miner.mining.conversation import Conversation
 from miner.mining.drafts import from_good_runs, from_signals, from_user
 from miner.mining.drafts.proposal import Evidence, GoodRun, Proposal
 from miner.mining.drafts.values import ConversationValues, ValueMapper
+from miner.queue.review import accept_draft
 from schemas.mining import Draft, DraftSource, Findings, SimilarRun
-from schemas.scenario import Scenario
 
 # The surest evidence comes first.
 PROPOSERS: tuple[Callable[[Evidence], Iterator[Proposal]], ...] = (
@@ -60,11 +60,7 @@ def _draft(evidence: Evidence, proposal: Proposal, similar: SimilarRun | None) -
 
 
 def _is_proved(evidence: Evidence, draft: Draft) -> bool:
-    run = evidence.failed.turns[evidence.focus : evidence.focus + 1 + len(draft.followups)]
-    scenario = Scenario(
-        id="draft", input=run[0].user_message or "", followups=draft.followups, **dict(draft.expectations)
-    )
-    return prove(scenario, run).proof == "fails_source"
+    return prove_label(accept_draft(draft), evidence.failed.turns, evidence.focus, evidence.failed.effects).holds
 
 
 def compose(
