@@ -4,9 +4,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 NEW_VENV := $(BIN)/uv venv --quiet --clear --python $(BIN)/python
 QUICK := -n auto --dist worksteal -m 'not slow'
 TEST_TOOLS := anthropic|axe-playwright-python|google-genai|hypothesis|markdown-it-py|openai|playwright|pytest.*|ruamel-yaml|trustme
+NPM_INSTALL := npm install --loglevel error --no-audit --no-fund --no-update-notifier --ignore-scripts
 NODE_PLATFORM = $(shell node -p "process.platform + '-' + process.arch + (process.platform == 'linux' ? '-gnu' : '')")
 
-.PHONY: demo test test-slow test-formats test-lowest lint compiled
+.PHONY: demo test test-slow test-formats test-agents test-lowest lint compiled
 
 demo: .venv/installed compiled
 	$(BIN)/miner demo
@@ -21,6 +22,9 @@ test-slow: .venv/installed-dev compiled
 test-formats: .venv-formats/installed
 	PATH="$(CURDIR)/.venv-formats/node_modules/.bin:$$PATH" .venv-formats/bin/pytest --formats -n auto \
 		tests/miner/export/test_formats.py tests/miner/grading/test_agentevals.py
+
+test-agents: .venv-agents/installed compiled
+	$(BIN)/pytest --agents -n auto --dist worksteal tests/system/agents
 
 test-lowest: .venv-lowest/installed compiled
 	.venv-lowest/bin/pytest $(QUICK)
@@ -56,8 +60,15 @@ $(BIN)/python:
 	$(NEW_VENV) $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D) --constraint tests/miner/export/constraints.txt \
 		--editable . --group formats pytest pytest-timeout pytest-xdist
-	npm install --prefix $(@D) --loglevel error --no-audit --no-fund --no-update-notifier --ignore-scripts \
-		--omit optional promptfoo@0.126.0 libsql@0.5.29 @libsql/$(NODE_PLATFORM)@0.5.29
+	$(NPM_INSTALL) --prefix $(@D) --omit optional promptfoo@0.126.0 libsql@0.5.29 @libsql/$(NODE_PLATFORM)@0.5.29
+	touch $@
+
+# A team's environment: its frameworks, and no failmine.
+.venv-agents/installed: .venv/installed-dev tests/system/agents/constraints.txt
+	$(NEW_VENV) $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --constraint tests/system/agents/constraints.txt --group agents
+	$(NPM_INSTALL) --prefix $(@D) \
+		ai@7.1.5 @ai-sdk/openai@4.0.133 @ai-sdk/otel@1.0.185 @opentelemetry/sdk-node@0.302.0 zod@4.6.7
 	touch $@
 
 # The lowest versions that pyproject.toml allows, with the test tools at their pins.

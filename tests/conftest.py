@@ -7,7 +7,11 @@ from collector.store import Store
 from collector.store.catalog import FolderCatalog
 from schemas.settings import Settings
 
-OPT_IN = {"install": "failmine is installed as users install it", "formats": "another tool's real library is used"}
+OPT_IN = {
+    "install": "failmine is installed as users install it",
+    "formats": "another tool's real library is used",
+    "agents": "agents on real frameworks are run",
+}
 
 
 def pytest_addoption(parser):
