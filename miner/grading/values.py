@@ -10,6 +10,7 @@ from miner.grading.knowledge import Facts, Knowledge, scalars, tokens
 from miner.grading.number_words import with_digits
 from miner.grading.right_run import required_calls
 from miner.grading.transcript import format_call
+from miner.tools.effects import hands_over
 from miner.tools.free_text import free_text_keys
 from miner.tools.json_match import as_number, format_value
 from schemas.jsontext import Json
@@ -57,7 +58,7 @@ def unlearnable(known: Knowledge) -> Iterator[str]:
 
 
 def _not_told(what: str, lookup: str | None) -> str:
-    fix = f"Add the result of {lookup}" if lookup else "Check the value, or add the look-up that gives it"
+    fix = f"Check the value, or add the result of {lookup or 'the look-up that gives it'}"
     return f"The agent could not learn {what} from the input, history, context or recordings. {fix} to `tool_results`."
 
 
@@ -116,30 +117,37 @@ def _sums(group: list[float]) -> Iterator[float]:
 
 
 def _missing_lookup(known: Knowledge, call: ExpectedCall, missing: list[tuple[str, Json]]) -> str | None:
-    """The read-only tool that is likeliest to give the values, with the arguments that the expected call suggests."""
+    """The read-only tools that are likeliest to give the values, with the arguments that the expected call suggests."""
     names = {path.rpartition(".")[2] for path, _ in missing}
-    words = {word for name in names for word in name_parts(name)} - _ID_WORDS
-    given = {key: value for key, value in (call.args or {}).items() if key not in names}
-    ranked = []
-    for tool, takes in _lookups(known).items():
+    words = _stems(" ".join(path for path, _ in missing)) - _ID_WORDS
+    told = {key: value for key, value in known.scenario.context.items() if not isinstance(value, dict | list)}
+    given = {key: value for key, value in (told | (call.args or {})).items() if key not in names}
+    about = {tool.name: tool.description or "" for tool in known.scenario.tools}
+    scores = {}
+    for tool, needs in _lookups(known).items():
         answers = [answer for answer in known.answers if answer.tool == tool]
-        gives = {path.rpartition(".")[2] for answer in answers for path, _ in scalars(answer.output.value)}
-        args = {key: given[key] for key in takes if key in given}
-        if tool == call.name or names.intersection(takes) or any(args and it.args.value == args for it in answers):
+        args = {key: given[key] for key in needs} if given.keys() >= set(needs) else None
+        if tool == call.name or names.intersection(needs) or any(it.args.value == args for it in answers):
             continue
-        named = any(part.removesuffix("s") in words for part in name_parts(tool))
-        ranked.append((2 * bool(names & gives) + 2 * bool(args) + named, format_call(tool, args or None)))
-    score, best = max(ranked, default=(0, None))
-    return best if score else None
+        gives = {path.rpartition(".")[2] for answer in answers for path, _ in scalars(answer.output.value)}
+        named = bool(words & _stems(f"{tool} {about.get(tool, '')}"))
+        scores[format_call(tool, args or None)] = 3 * bool(names & gives) + 2 * bool(args) + 2 * named + (not answers)
+    best = max(scores.values(), default=0)
+    return listed((tool for tool, score in scores.items() if score == best), joint="or") if best > 1 else None
+
+
+def _stems(text: str) -> set[str]:
+    return {part.removesuffix("s") for part in name_parts(text)}
 
 
 def _lookups(known: Knowledge) -> dict[str, list[str]]:
-    """The tools that change nothing, each with the names of its arguments."""
-    takes = {it.tool: list(it.args.value) for it in known.answers if isinstance(it.args.value, dict)}
+    """The tools that change nothing, each with the arguments that it needs."""
+    needs = {it.tool: list(it.args.value) for it in known.answers if isinstance(it.args.value, dict)}
     for tool in known.scenario.tools:
-        stated = tool.parameters.get("properties") if isinstance(tool.parameters, dict) else None
-        takes[tool.name] = list(stated) if isinstance(stated, dict) else takes.get(tool.name, [])
-    return {tool: names for tool, names in takes.items() if not known.effects.changes(tool)}
+        schema = tool.parameters if isinstance(tool.parameters, dict) else {}
+        stated = schema.get("required") or schema.get("properties")
+        needs[tool.name] = list(map(str, stated)) if isinstance(stated, dict | list) else needs.get(tool.name, [])
+    return {tool: names for tool, names in needs.items() if not (known.effects.changes(tool) or hands_over(tool))}
 
 
 def _unrecorded_lookup(known: Knowledge, calls: list[ExpectedCall]) -> str | None:

@@ -96,7 +96,7 @@ class _CasePrompt:
             return self._offer("The saved label", self.seen.label)
         draft = suggest(self.store, self.seen.transcript.turns, self.seen.focus)
         if draft is None:
-            click.echo("\nThere is no draft: no good run is close enough.")
+            click.echo("\nThere is no draft: nothing shows surely what a right run would do.")
             return None
         sources = list(dict.fromkeys(f"{source.field}: {source.text}" for source in draft.sources))
         return self._offer("Draft", review.accept_draft(draft), sources)
