@@ -166,7 +166,7 @@ def left_over(known: Knowledge) -> Iterator[str]:
         values, expected = _fixed_values(known, call), Facts([it.args for it in calls if it.name == call.name])
         for made in [made for made in known.made if made.name == call.name][:_MOST_CALLS]:
             sent = Facts(made.args)
-            kept = [(f"{path} = {format_value(it, 60)} of {call.name}", [it]) for path, it in values if it in sent]
+            kept = [(f"The {path} {format_value(it, 60)} of {call.name}", [it]) for path, it in values if it in sent]
             kept += [(f"The phrase {format_value(it, 60)}", _figures(it)) for it in known.scenario.must_mention]
             for path, old in scalars(made.args):
                 news = [value for at, value in values if at == path and value not in sent]

@@ -209,7 +209,7 @@ def is_forbidden(label: Label, call: ToolCall | ExpectedCall) -> bool:
     return call.name in label.forbidden_tools or any(_forbids(rule, call) for rule in label.invariants)
 
 
-def _unforbid_call(label: Label, call: ToolCall | ExpectedCall) -> Label:
+def unforbid_call(label: Label, call: ToolCall | ExpectedCall) -> Label:
     return changed(label, invariants=[rule for rule in label.invariants if not _forbids(rule, call)])
 
 
@@ -253,7 +253,7 @@ def expect_call(label: Label, context: LabelContext, call: ExpectedCall, index: 
     if call.name in label.ignore_tools and label.match != "superset":
         label = _allow_other_calls(label, context)
     allowed = changed(
-        _unforbid_call(label, call),
+        unforbid_call(label, call),
         forbidden_tools=[tool for tool in label.forbidden_tools if tool != call.name],
         ignore_tools=[tool for tool in label.ignore_tools if tool != call.name],
     )
@@ -408,7 +408,7 @@ def toggle_mark(label: Label, context: LabelContext, position: CallPosition, wan
     present, paired = read_marks(label, context).get(position), _pairs(label, context).get(position)
     if paired is not None:
         label = remove_call(label, paired)
-    if present == "forbidden" and (allowed := _unforbid_call(label, call)) != label:
+    if present == "forbidden" and (allowed := unforbid_call(label, call)) != label:
         if wanted == present and call.name not in label.forbidden_tools:
             return allowed
         label = allowed

@@ -63,6 +63,7 @@ class Questions:
         for index, (answer, call) in reversed(list(enumerate(old))):
             label = editor.set_args(label, index, call.args) if answer in "rf" else editor.remove_call(label, index)
         # Answers about one tool may disagree, so the stricter ones are applied later.
+        label = reduce(editor.unforbid_call, (call for answer, call in new + old if answer in "owrf"), label)
         for tool in _tools(new + old, "o"):
             label = editor.allow_tool(label, tool)
         for index, call in enumerate(call for answer, call in new if answer in "rf"):

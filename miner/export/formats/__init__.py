@@ -51,4 +51,6 @@ def describe_losses(chosen: Format, scenarios: Sequence[Scenario]) -> list[str]:
     stated = Counter(field for scenario in scenarios for field in scenario.model_dump(exclude_defaults=True))
     lost = [f"{field} ({count})" for field, count in stated.items() if field not in {*chosen.carries, *_DESCRIPTIVE}]
     said = [f"This format cannot carry, in this many scenarios: {', '.join(lost)}."] if lost else []
+    if "invariants" not in chosen.carries and any(rule.args for one in scenarios for rule in one.invariants):
+        said.append("Prohibitions that name arguments are among those invariants.")
     return [*said, *chosen.notes] if scenarios else []

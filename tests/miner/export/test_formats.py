@@ -202,3 +202,14 @@ def test_promptfoo_gives_the_provider_the_literal_input(written, tmp_path):
     subprocess.run(["promptfoo", "eval", "--no-cache", "--output", "out.json"], env=environment)
     results = {r["testCase"]["description"]: r for r in records(tmp_path / "out.json")["results"]["results"]}
     assert (results["tricky"]["response"]["output"], results["tricky"]["success"]) == (TRICKY, True)
+
+
+@pytest.mark.parametrize("name", formats.MODULES)
+def test_alternatives_and_named_arguments_are_carried_or_said_to_be_lost(name):
+    forbidden = [{"name": "write", "args": {"path": "spec.py"}}]
+    scenario = Scenario(id="s", input="Hi", must_mention=[["14 days", "two weeks"]], forbidden_tools=forbidden)
+    chosen = formats.load_format(name)
+    written, losses = chosen.write("shop", [scenario]), " ".join(formats.describe_losses(chosen, [scenario]))
+    assert "two weeks" in written or "must_mention_any" in losses
+    assert "spec.py" in written or "name arguments" in losses
+    assert "not-trajectory" not in written  # which would forbid every call of the tool

@@ -130,7 +130,7 @@ def test_values_of_the_other_record_are_flagged_after_an_id_is_corrected(recorde
     args = {"order_id": "B-22", "amount": 45.5, "currency": "EUR"}
     amount, phrase = doubts(args, recorded, must_mention=["$45.50"])
     assert (amount.kind, phrase.kind) == ("left_over", "left_over")
-    assert amount.message.startswith('amount = 45.5 of refund belongs to order_id "A-11", not to "B-22"')
+    assert amount.message.startswith('The amount 45.5 of refund belongs to order_id "A-11", not to "B-22"')
     assert doubts(args, recorded, said="Refund 45.50 of order B-22") == []
 
 

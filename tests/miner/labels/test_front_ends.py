@@ -148,7 +148,7 @@ def test_both_forbid_a_call_only_with_its_values(context):
     assert on_page == prompt(Label(), context, "o", "v", "", "") == Label(forbidden_tools=[REFUND])
     assert prompt(on_page, context, "", "", "") == on_page
     assert editor.read_marks(on_page, context) == {(0, 1): "forbidden"}
-    assert mark_on_page(on_page, context, "forbidden") == Label()
+    assert mark_on_page(on_page, context, "forbidden") == mark_at_prompt(on_page, context, "optional") == Label()
     assert passes(mark_on_page(on_page, context, "right"), context)
     assert passes(mark_at_prompt(on_page, context, "right"), context)
 
