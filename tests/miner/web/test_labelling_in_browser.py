@@ -82,7 +82,9 @@ def test_a_wrong_draft_is_corrected_without_yaml(page, store):
     page.get_by_label("A good answer").fill("Says how much comes back")
     page.get_by_label("Tags").fill("refunds; partial")
     page.get_by_label("If it fails").select_option("regression")
-    press_to_leave(page, "Control+Enter")
+    page.keyboard.press("Control+Enter")
+    expect(proof(page)).to_contain_text("could not learn amount = 20")  # only the complaint says so
+    click_to_leave(page, "Save it anyway")
 
     label = shop.label_of(store, shop.PARTIAL)
     assert [(one.name, one.args) for one in label.expected_calls] == [
@@ -123,7 +125,7 @@ def test_calls_are_marked_fixed_and_added_by_keys(page, store):
     expect(refund).to_have_attribute("data-mark", "wrong")
     expect(expected_call(page, "create_refund")).to_contain_text("The agent sent 4512")
     expected_call(page, "create_refund").get_by_label("email").fill("other@acme.com")
-    expect(expected_call(page, "create_refund")).to_contain_text("lets the test run offline")
+    expect(expected_call(page, "create_refund")).to_contain_text("a replay can answer it")
 
     for key in ("Escape", "k", "r"):
         page.keyboard.press(key)
@@ -137,7 +139,9 @@ def test_calls_are_marked_fixed_and_added_by_keys(page, store):
     page.keyboard.type("email\n")
     expect(receipt.get_by_label("by", exact=True)).to_be_focused()
     receipt.get_by_label("What send_receipt answers").fill("sent")
-    press_to_leave(page, "Control+Enter")
+    page.keyboard.press("Control+Enter")
+    expect(proof(page)).to_contain_text("could not learn email")
+    click_to_leave(page, "Save it anyway")
 
     label = shop.label_of(store, shop.WRONG_ORDER)
     assert {one.name: one.args for one in label.expected_calls} == {
