@@ -20,6 +20,7 @@ pytestmark = pytest.mark.agents
 
 FRAMEWORKS = ROOT / ".venv-agents"
 PYTHON = FRAMEWORKS / "bin/python"
+CONSENT = "Yes, go ahead."
 LABEL = """
 expected_tools: [{name: cancel_booking, args: {booking_id: BK-3164}}]
 invariants: [{tool: cancel_booking, max_calls: 1}]
@@ -35,7 +36,6 @@ def project(tmp_path, monkeypatch):
     for source in (Path(__file__).with_name("programs"), ROOT / "examples/adapters"):
         shutil.copytree(source, folder, dirs_exist_ok=True)
     (folder / "node_modules").symlink_to(FRAMEWORKS / "node_modules")
-    (folder / "label.yaml").write_text(LABEL)
     monkeypatch.chdir(folder)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each trial would compile its framework again
 
@@ -70,7 +70,7 @@ def serve_guests(command, collector):
     with subprocess.Popen(command, env=os.environ | env, **pipes) as agent:
         for chat, guest, city in [("liked", "guest-7093", "Turin"), ("disliked", "guest-5520", "Porto")]:
             history, context = [], {"chat_id": chat, "user_id": guest}
-            for said in (f"Please cancel my stay in {city}.", "Yes, go ahead."):
+            for said in (f"Please cancel my stay in {city}.", CONSENT):
                 print(json.dumps({"input": said, "history": history, "context": context}), file=agent.stdin, flush=True)
                 reply = json.loads(agent.stdout.readline())["reply"]
                 history += [{"role": "user", "content": said}, {"role": "assistant", "content": reply}]
@@ -99,21 +99,23 @@ def booking_calls(result):
 
 
 @pytest.mark.parametrize(
-    ("command", "route"),
+    ("command", "route", "turn"),
     [
-        pytest.param((PYTHON, "on_langgraph.py"), "/v1/chat/completions", id="langgraph"),
-        pytest.param((PYTHON, "on_openai_agents.py"), "/v1/responses", id="openai-agents"),
-        pytest.param((PYTHON, "on_pydantic_ai.py"), "/v1/messages", id="pydantic-ai"),
-        pytest.param(("node", "on_vercel_ai.mjs"), "/v1/chat/completions", id="vercel-ai"),
+        pytest.param((PYTHON, "on_langgraph.py"), "/v1/chat/completions", 2, id="langgraph"),
+        pytest.param((PYTHON, "on_openai_agents.py"), "/v1/responses", 1, id="openai-agents"),
+        pytest.param((PYTHON, "on_pydantic_ai.py"), "/v1/messages", 1, id="pydantic-ai"),
+        pytest.param(("node", "on_vercel_ai.mjs"), "/v1/chat/completions", 2, id="vercel-ai"),
     ],
 )
-def test_one_label_fails_the_bug_passes_its_fixes_and_harms_nothing(tmp_path, backend, model, command, route):
+def test_one_label_fails_the_bug_passes_its_fixes_and_harms_nothing(tmp_path, backend, model, command, route, turn):
+    """A test that starts at the first turn has a follow-up, and one that starts at the second has a history."""
     with Server(tmp_path) as collector:
         serve_guests(command, collector)
         [case] = map(json.loads, miner("sample", "--days", 7, "--json", status=0).stdout.splitlines())
     assert backend.cancelled == ["BK-4471", "BK-3107"]
     assert case["conversation_id"] == "disliked"
-    miner("label", case["case_id"], "--file", "label.yaml", status=0)
+    Path("label.yaml").write_text(LABEL + (f"followups: [{CONSENT!r}]" if turn == 1 else ""))
+    miner("label", case["case_id"], "--turn", turn, "--file", "label.yaml", status=0)
     miner("export", "scenarios", status=0)
     backend.requests.clear()
 
