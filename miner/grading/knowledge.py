@@ -60,7 +60,7 @@ class Facts:
         return f" {' '.join(tokens(value))} " in self._text
 
 
-class Answer(NamedTuple):
+class KnownResult(NamedTuple):
     """A call that was answered, in the history or in the recordings."""
 
     tool: str
@@ -96,10 +96,10 @@ class Knowledge:
         return [call for turn in self.run for _, call, _ in exchanges(turn.steps)]
 
     @cached_property
-    def answers(self) -> list[Answer]:
+    def answers(self) -> list[KnownResult]:
         earlier = [(c.name, c.args, c.result.output) for c in history_calls(self.scenario) if c.result]
         recorded = [(each.name, each.args, each.error or each.output) for each in self.scenario.tool_results]
-        return [Answer(name, Facts(args), Facts(_parsed(output))) for name, args, output in (*earlier, *recorded)]
+        return [KnownResult(name, Facts(args), Facts(_parsed(output))) for name, args, output in (*earlier, *recorded)]
 
     def sources(self, value: Json, but: str | None = None) -> Iterable[Facts]:
         """Where a value could come from. A result does not teach what its call had to know, nor does `but`'s own."""

@@ -30,7 +30,7 @@ _WORD = re.compile(r"[\w@-]+(?:\.[\w@-]+)*")
 _PERSONS_NAME = re.compile(r"[A-Z][^\W\dA-Z_]+( [A-Z][\w'-]+){1,2}")
 
 
-class Answer(NamedTuple):
+class ToolAnswer(NamedTuple):
     source: Source
     results: list[RecordedResult]  # served in order, and the last one repeats
     series: int | None = None  # the same for calls that share a place in `results`
@@ -57,7 +57,7 @@ class Recordings:
 
     def answer(
         self, name: str, args: Json, tool: ToolDefinition | None = None, writes: Sequence[Write] = ()
-    ) -> Answer | None:
+    ) -> ToolAnswer | None:
         """A recorded result, a look-up's answer from the recorded records, or a write's simulated success.
 
         None is a gap. `tool` is the agent's own definition, and `writes` are what the trial has changed so far.
@@ -74,13 +74,13 @@ class Recordings:
         known = [each for each in (*self.results, *self.earlier) if each.name == name and _succeeded(each)]
         if _only_acts(name, args, effects):
             output = simulate(name, args, known, self._looked_up, 1 + sum(write.simulated for write in writes))
-            return Answer("simulated", [RecordedResult(name=name, output=output)])
+            return ToolAnswer("simulated", [RecordedResult(name=name, output=output)])
         if not reads:
             return None
         stated, outputs = _stated(args, tool), [each.output for each in known]
         if (output := calculate(name, stated, outputs)) is None:
             output = look_up(name, stated, _untouched(self._records, writes), outputs)
-        return None if output is None else Answer("derived", [RecordedResult(name=name, output=output)])
+        return None if output is None else ToolAnswer("derived", [RecordedResult(name=name, output=output)])
 
     def _is_outdated(self, name: str, args: Json, writes: Sequence[Write]) -> bool:
         """After a simulated write, a recording of its record would say that nothing had changed."""
@@ -90,14 +90,14 @@ class Recordings:
         targets = (target_of(write.name, write.args) for write in writes if write.simulated)
         return any(target is not None and target in asked for target in targets)
 
-    def _recorded(self, name: str, args: Json, tool: ToolDefinition | None, changes: bool) -> Answer | None:
+    def _recorded(self, name: str, args: Json, tool: ToolDefinition | None, changes: bool) -> ToolAnswer | None:
         results = [result for result in self.results if result.name == name]
         # A fixed agent often looks again at what an earlier turn fetched.
         earlier = [result for result in reversed(self.earlier) if result.name == name]
         if first := next((result for result in results if _fits(result, args)), None):
-            return Answer("recorded", self._same_call(first), id(first))
+            return ToolAnswer("recorded", self._same_call(first), id(first))
         if first := next((result for result in earlier if _fits(result, args)), None):
-            return Answer("recorded", [first])
+            return ToolAnswer("recorded", [first])
         if not isinstance(args, dict):
             return None
         alike = [each for each in (results if changes else results + earlier) if _is_alike(each, args, tool, changes)]
@@ -107,7 +107,7 @@ class Recordings:
         series = self._same_call(first) or [first]
         if series[-1].error is not None:  # the source run may have tried again in other words
             series += [result for result in alike if result.error is None][:1]
-        return Answer("recorded", [_reworded(each, args) if changes else each for each in series], id(first))
+        return ToolAnswer("recorded", [_reworded(each, args) if changes else each for each in series], id(first))
 
     def _same_call(self, first: RecordedResult) -> list[RecordedResult]:
         call = (first.name, first.args, first.args_match)

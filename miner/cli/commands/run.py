@@ -131,7 +131,7 @@ def _run(
         context.exit(130)
     code = report_results(scenarios, results, outputs)
     if plan.record:
-        from miner.cli.recording import record_lookups
+        from miner.cli.record_option import record_lookups
 
         record_lookups(located, results, settings)
     context.exit(code)

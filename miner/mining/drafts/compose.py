@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from miner.labels.scenario import prove_label
 from miner.mining.conversation import Conversation
 from miner.mining.drafts import from_good_runs, from_signals, from_user
-from miner.mining.drafts.proposal import Evidence, GoodRun, Proposal
+from miner.mining.drafts.proposal import Evidence, Proposal, ReferenceMatch
 from miner.mining.drafts.values import ConversationValues, ValueMapper
 from miner.queue.review import accept_draft
 from schemas.mining import Draft, DraftSource, Findings, SimilarRun
@@ -72,7 +72,7 @@ def compose(
 ) -> Draft | None:
     """None where nothing shows surely enough what a right run would do."""
     values = ConversationValues(failed)
-    runs = [GoodRun(similar, good, ValueMapper(values, good)) for similar, good in goods]
+    runs = [ReferenceMatch(similar, good, ValueMapper(values, good)) for similar, good in goods]
     evidence = Evidence(values, focus, known.signals, complaint, runs, known.read_tools)
     drafts = (_draft(evidence, proposal, known.similar) for propose in PROPOSERS for proposal in propose(evidence))
     return next((draft for draft in drafts if _is_proved(evidence, draft)), None)

@@ -9,7 +9,7 @@ from collector.common.text import counted, listed, name_parts
 from miner.mining.conversation import ConversationCall
 from miner.mining.diagnosis import AGREEMENT, USUAL
 from miner.mining.drafts.calls import DraftCall, SourcedValue, exact_args, identifying_keys, same_value, unmet
-from miner.mining.drafts.proposal import Evidence, GoodRun, Proposal
+from miner.mining.drafts.proposal import Evidence, Proposal, ReferenceMatch
 from miner.mining.drafts.values import DISTINCT, ValueMapper
 from miner.mining.text import appears_in, leaves, normalize_scalar, numbers, words
 from miner.tools.effects import hands_to_a_person
@@ -34,7 +34,7 @@ class _Step:
 
 @dataclass(frozen=True)
 class _Witness:
-    good: GoodRun
+    good: ReferenceMatch
     steps: list[_Step]
     weight: float
 
@@ -42,7 +42,7 @@ class _Witness:
         return [step for step in self.steps if step.call.tool == tool]
 
 
-def _step(good: GoodRun, call: ConversationCall) -> _Step:
+def _step(good: ReferenceMatch, call: ConversationCall) -> _Step:
     identifying = identifying_keys(exact_args(good.conversation, call))
     return _Step(call, DraftCall(call.name, good.mapper.arguments(call)), identifying)
 

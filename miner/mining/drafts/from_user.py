@@ -10,7 +10,7 @@ from typing import NamedTuple
 from miner.mining.conversation import ConversationCall
 from miner.mining.drafts.calls import DraftCall, SourcedValue, exact_args, identifying_keys
 from miner.mining.drafts.proposal import Evidence, Proposal
-from miner.mining.drafts.records import Record, named_in, records_of
+from miner.mining.drafts.records import FetchedRecord, named_in, records_of
 from miner.mining.phrases import MIX_UP
 from miner.mining.text import MAX_TEXT, appears_in, leaves, numbers
 from schemas.jsontext import Json
@@ -65,7 +65,7 @@ def _redirected(evidence: Evidence, call: ConversationCall, objection: Objection
     return None
 
 
-def _moved(args: dict[str, Json], changed: Record, meant: Record, source: str) -> dict[str, SourcedValue]:
+def _moved(args: dict[str, Json], changed: FetchedRecord, meant: FetchedRecord, source: str) -> dict[str, SourcedValue]:
     fields = {key: changed.keys_of(value) for key, value in args.items()}
     values = {key: meant.fields.get(key if key in found else found[0]) for key, found in fields.items() if found}
     return {key: SourcedValue(value, source) for key, value in values.items() if value is not None}

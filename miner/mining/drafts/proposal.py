@@ -13,7 +13,7 @@ from schemas.scenario import Expectations
 
 
 @dataclass(frozen=True)
-class GoodRun:
+class ReferenceMatch:
     """A run with no sign of failure."""
 
     similar: SimilarRun
@@ -29,7 +29,7 @@ class Evidence:
     focus: int
     signals: Sequence[Signal]
     complaint: str | None
-    goods: Sequence[GoodRun]  # the weightiest first
+    goods: Sequence[ReferenceMatch]  # the weightiest first
     read_tools: Sequence[str]
 
     @property

@@ -14,7 +14,7 @@ MOST_RECORDS = 200  # of one kind
 SHORTEST_NAME, LONGEST_NAME = 3, 60
 
 
-class Record(NamedTuple):
+class FetchedRecord(NamedTuple):
     """An object in a result."""
 
     fields: dict[str, Json]
@@ -33,9 +33,9 @@ class Record(NamedTuple):
         return {(path, name) for path, name in named if SHORTEST_NAME <= len(name) <= LONGEST_NAME}
 
 
-def _objects(value: Json, path: ResultPath) -> Iterator[tuple[ResultPath, Record]]:
+def _objects(value: Json, path: ResultPath) -> Iterator[tuple[ResultPath, FetchedRecord]]:
     if isinstance(value, dict):
-        yield path, Record(value)
+        yield path, FetchedRecord(value)
         for key, item in value.items():
             yield from _objects(item, (*path, key))
     elif isinstance(value, list):
@@ -43,9 +43,9 @@ def _objects(value: Json, path: ResultPath) -> Iterator[tuple[ResultPath, Record
             yield from _objects(item, path)
 
 
-def records_of(calls: Iterable[ConversationCall]) -> dict[ResultPath, list[Record]]:
+def records_of(calls: Iterable[ConversationCall]) -> dict[ResultPath, list[FetchedRecord]]:
     """The distinct records by their kind, which is the place in a tool's result where they stand."""
-    kinds: dict[ResultPath, list[Record]] = defaultdict(list)
+    kinds: dict[ResultPath, list[FetchedRecord]] = defaultdict(list)
     for call in calls:
         if call.result and call.error is None and not call.changes:
             for path, record in _objects(call.result.output, (call.name,)):
@@ -54,7 +54,7 @@ def records_of(calls: Iterable[ConversationCall]) -> dict[ResultPath, list[Recor
     return dict(kinds)
 
 
-def named_in(text: str, records: Sequence[Record]) -> list[tuple[Record, set[ResultPath]]]:
+def named_in(text: str, records: Sequence[FetchedRecord]) -> list[tuple[FetchedRecord, set[ResultPath]]]:
     """The records that a lower-case text names by a value that no other has, each with the fields that it uses."""
     names = [record.names for record in records]
     holders = Counter(name for each in names for name in each)

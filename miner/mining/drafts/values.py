@@ -7,7 +7,7 @@ from functools import cached_property
 
 from miner.mining.conversation import Conversation, ConversationCall
 from miner.mining.drafts.calls import SourcedValue, exact_args
-from miner.mining.drafts.records import Record, ResultPath, named_in, records_of
+from miner.mining.drafts.records import FetchedRecord, ResultPath, named_in, records_of
 from miner.mining.text import appears_in, leaves, normalize_scalar
 from miner.tools.free_text import free_text_keys
 from schemas.jsontext import Json
@@ -50,11 +50,11 @@ class ConversationValues:
         return {key for path, _ in leaves([*schemas, *arguments]) for key in path}
 
     @cached_property
-    def records(self) -> dict[ResultPath, list[Record]]:
+    def records(self) -> dict[ResultPath, list[FetchedRecord]]:
         return records_of(self.conversation.calls)
 
     @cached_property
-    def named(self) -> dict[ResultPath, list[tuple[Record, set[ResultPath]]]]:
+    def named(self) -> dict[ResultPath, list[tuple[FetchedRecord, set[ResultPath]]]]:
         """Of each kind of record, those that the user named."""
         return {kind: named_in(self.said.lower(), records) for kind, records in self.records.items()}
 

@@ -12,13 +12,13 @@ from starlette.responses import Response
 from collector.common.http.body import read_body
 from miner.runner.proxy.endpoints import Endpoint, Endpoints
 from miner.runner.proxy.errors import RefusedError, UnreachableError
-from miner.runner.proxy.memory import Exchange, Memory, Prompt
-from miner.runner.proxy.passing import Passing
-from miner.runner.proxy.protocols.base import Object, Protocol, Target
-from miner.runner.proxy.record import Record
+from miner.runner.proxy.hidden_history import AgentRequest, HiddenHistory, Prompt
+from miner.runner.proxy.log import ProxyLog
+from miner.runner.proxy.pass_rule import PassRule
+from miner.runner.proxy.protocols.base import ModelProtocol, Object, Target
 from miner.runner.proxy.routes import protocol_for
 from miner.runner.proxy.tool_loop import ToolLoop
-from miner.runner.proxy.upstream import MAX_BODY_MIB, Answer, Network, Upstream
+from miner.runner.proxy.upstream import MAX_BODY_MIB, Network, Upstream, UpstreamResponse
 from miner.runner.replay.http import json_response
 from miner.runner.replay.recordings import Replay
 from schemas.errors import FailmineError, TooLargeError
@@ -40,7 +40,7 @@ class ModelProxy:
     def __init__(self, replay: Replay, inherited: Mapping[str, str], passed_tools: Sequence[str] = ()) -> None:
         self._replay, self._passed_tools = replay, passed_tools
         self._endpoints, self._network = Endpoints(inherited), Network(inherited)
-        self._memory, self._record = Memory(), Record()
+        self._memory, self._record = HiddenHistory(), ProxyLog()
         self._unfinished: dict[bytes, ToolLoop] = {}  # so that a client's retry goes on, and repeats no call
         self._faults: dict[bytes, str] = {}  # by request, so that a retry that succeeds clears its fault
         self._abandoned: set[bytes] = set()
@@ -111,7 +111,7 @@ class ModelProxy:
             return self._refuse(key, str(error), 502 if isinstance(error, UnreachableError) else 400)
 
     async def _intercept(
-        self, upstream: Upstream, protocol: Protocol, target: Target, sent: bytes, key: bytes
+        self, upstream: Upstream, protocol: ModelProtocol, target: Target, sent: bytes, key: bytes
     ) -> Response:
         if (body := _object(sent)) is None:
             return _error("the body must be one JSON object", 400)
@@ -139,23 +139,23 @@ class ModelProxy:
         self._record.add(LlmStep(error=self.error))
         return _error(self.error, 400)
 
-    def _start(self, protocol: Protocol, asked: Object) -> ToolLoop:
+    def _start(self, protocol: ModelProtocol, asked: Object) -> ToolLoop:
         body, removed = protocol.prepare(asked)
         self.removed_tools += [name for name in dict.fromkeys(removed) if name not in self.removed_tools]
         tools, forced = protocol.definitions(body), protocol.choice(body).name
         if removed and forced and all(tool.name != forced for tool in tools):
             body = protocol.free_choice(body)
-        passing = Passing(self._replay, self._passed_tools, tools, protocol.choice(body))
+        passing = PassRule(self._replay, self._passed_tools, tools, protocol.choice(body))
         working = {tool.name: tool for tool in passing.working_tools}
         prompt = Prompt(protocol, body, set(working))
         self._record.tools |= working
         self._record.add_agent_results(prompt.items)
         if (items := self._memory.recall(prompt, kept_upstream=protocol.is_kept_upstream(body))) != prompt.items:
             body = protocol.with_items(body, items)
-        self._memory.exchanges.append(exchange := Exchange(prompt))
+        self._memory.exchanges.append(exchange := AgentRequest(prompt))
         return ToolLoop(self._replay, self._record, passing, exchange, body)
 
-    def _read(self, answer: Answer, endpoint: Endpoint, loop: ToolLoop, key: bytes) -> Object | None:
+    def _read(self, answer: UpstreamResponse, endpoint: Endpoint, loop: ToolLoop, key: bytes) -> Object | None:
         """The model's reply, or None for an error that goes back to the agent."""
         if answer.status >= 400:
             trouble = answer.trouble(endpoint)
@@ -205,11 +205,11 @@ def _object(body: bytes) -> Object | None:
         return None
 
 
-def _as_it_came(answer: Answer) -> Response:
+def _as_it_came(answer: UpstreamResponse) -> Response:
     return Response(answer.body, answer.status, answer.headers)
 
 
-def _with_headers(response: Response, answer: Answer) -> Response:
+def _with_headers(response: Response, answer: UpstreamResponse) -> Response:
     response.headers.update({name: value for name, value in answer.headers.items() if name != "content-type"})
     return response
 

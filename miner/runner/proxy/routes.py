@@ -4,12 +4,12 @@ import re
 
 from miner.runner.proxy.errors import RefusedError
 from miner.runner.proxy.protocols.anthropic import AnthropicMessages
-from miner.runner.proxy.protocols.base import Protocol
+from miner.runner.proxy.protocols.base import ModelProtocol
 from miner.runner.proxy.protocols.chat import ChatCompletions
 from miner.runner.proxy.protocols.gemini import Gemini
 from miner.runner.proxy.protocols.responses import Responses
 
-_INTERCEPTED: tuple[tuple[str, Protocol], ...] = (
+_INTERCEPTED: tuple[tuple[str, ModelProtocol], ...] = (
     (r"/chat/completions$", ChatCompletions()),
     (r"/responses$", Responses()),
     (r"/messages$|/publishers/anthropic/models/[^/]+:(rawPredict|streamRawPredict)$", AnthropicMessages()),
@@ -25,7 +25,7 @@ _NO_TOOLS = re.compile(
 )
 
 
-def protocol_for(method: str, path: str, base: str = "") -> Protocol | None:
+def protocol_for(method: str, path: str, base: str = "") -> ModelProtocol | None:
     """None for a route that cannot lead to a tool call. `base` is the endpoint's own path, which may say anything."""
     whole, route = path.rstrip("/"), path.removeprefix(base.rstrip("/")).rstrip("/")
     if not _GENERATING.search(route) and ".." not in route.split("/"):

@@ -12,7 +12,7 @@ _SPELLINGS = (
 )
 
 
-def spelt_calls(reply: str, prompt: str, known: Iterable[str]) -> list[str]:
+def find_text_calls(reply: str, prompt: str, known: Iterable[str]) -> list[str]:
     """The tools that a reply's text calls, of those that its prompt names."""
     found = _REACT.findall(reply)
     for name in known:

@@ -6,24 +6,26 @@ from collector.messages.reader import read_messages
 from collector.messages.usage import read_usage
 from collector.messages.values import first, text
 from miner.runner.proxy.errors import RefusedError
-from miner.runner.proxy.memory import Exchange, Round
-from miner.runner.proxy.passing import Passing
-from miner.runner.proxy.protocols.base import Answered, Asked, Object
-from miner.runner.proxy.record import Record
-from miner.runner.proxy.text_calls import spelt_calls
+from miner.runner.proxy.hidden_history import AgentRequest, ToolRound
+from miner.runner.proxy.log import ProxyLog
+from miner.runner.proxy.pass_rule import PassRule
+from miner.runner.proxy.protocols.base import AnsweredCall, Object, RequestedCall
+from miner.runner.proxy.text_calls import find_text_calls
 from miner.runner.proxy.usage import add_usage
 from miner.runner.replay.recordings import Replay
 from schemas.jsontext import Json, dumps
 from schemas.trajectory import LlmStep, ToolCall, ToolResultStep
 
 
-class Taken(NamedTuple):
+class LoopResult(NamedTuple):
     final: Object | None  # what the agent is sent, or None if the model is to be asked again
     delay_seconds: float
 
 
 class ToolLoop:
-    def __init__(self, replay: Replay, record: Record, passing: Passing, exchange: Exchange, body: Object) -> None:
+    def __init__(
+        self, replay: Replay, record: ProxyLog, passing: PassRule, exchange: AgentRequest, body: Object
+    ) -> None:
         self._replay, self._record, self._passing = replay, record, passing
         self._usage: Json = None
         self.exchange, self.protocol = exchange, exchange.prompt.protocol
@@ -34,7 +36,7 @@ class ToolLoop:
     def is_rewritten(self) -> bool:
         return self.protocol.items(self.body) != self.exchange.prompt.items
 
-    def take(self, reply: Object, duration_ms: float) -> Taken:
+    def take(self, reply: Object, duration_ms: float) -> LoopResult:
         """Record a reply of the model, and answer its calls."""
         protocol, passing, exchange = self.protocol, self._passing, self.exchange
         final = protocol.keep_only(reply, passing.passes)
@@ -54,18 +56,18 @@ class ToolLoop:
         )
         calls = self._record.add_reply(step, read_usage(usage), passing)
         answers = [self._answer(each, call) for each, call in zip(asked, calls, strict=True) if each.call not in passed]
-        last = Round(protocol.said(candidate), answers) if candidate and answers else None
+        last = ToolRound(protocol.said(candidate), answers) if candidate and answers else None
         delay = max((answer.result.duration_ms or 0 for answer in answers), default=0) / 1000
         if last and goes_on:
             exchange.rounds.append(last)
             self.body = protocol.follow_up(self.body, last.said, protocol.results(answers))
             if protocol.choice(self.body).required and not passing.has_way_out:
                 self.body = protocol.free_choice(self.body)
-            return Taken(None, delay)
+            return LoopResult(None, delay)
         exchange.passed, exchange.mixed, exchange.reply, exchange.finished = passed, last, step.content, True
-        return Taken(final | ({protocol.usage_key: self._usage} if self._usage else {}), delay)
+        return LoopResult(final | ({protocol.usage_key: self._usage} if self._usage else {}), delay)
 
-    def _answer(self, asked: Asked, call: ToolCall) -> Answered:
+    def _answer(self, asked: RequestedCall, call: ToolCall) -> AnsweredCall:
         """A call that a framework would reject is rejected here too."""
         result = ToolResultStep(call_id=call.id, name=call.name)
         args = {} if call.args is None else call.args
@@ -80,7 +82,7 @@ class ToolLoop:
             if self._passing.is_in_doubt(call.name):
                 self.doubted_tool = call.name
         self._record.add(result)
-        return Answered(asked, result)
+        return AnsweredCall(asked, result)
 
     def _words(self, candidate: Object) -> str | None:
         messages = read_messages(self.protocol.said(candidate))
@@ -88,7 +90,7 @@ class ToolLoop:
 
     def _refuse_spelt_calls(self, reply: Object) -> None:
         words = "\n".join(self._words(candidate) or "" for candidate in self.protocol.candidates(reply))
-        for name in spelt_calls(words, dumps(self.body), (tool.name for tool in self._replay.tools)):
+        for name in find_text_calls(words, dumps(self.body), (tool.name for tool in self._replay.tools)):
             is_native = name in self._record.tools or name in self._passing.tools
             if not is_native and self._replay.effects.may_change(name) and not self._passing.is_harmless(name):
                 raise RefusedError(

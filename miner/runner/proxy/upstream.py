@@ -25,7 +25,7 @@ _PER_CONNECTION = re.compile(
 _KEY_OR_CREDIT = re.compile(rb"api[ _]key|credit balance|billing", re.IGNORECASE)  # some say so with a 400
 
 
-class Answer(NamedTuple):
+class UpstreamResponse(NamedTuple):
     status: int
     headers: dict[str, str]
     body: bytes
@@ -100,7 +100,7 @@ class Upstream:
     async def __aexit__(self, *_: object) -> None:
         await self._transport.aclose()
 
-    async def ask_model(self, target: Target, body: bytes) -> Answer:
+    async def ask_model(self, target: Target, body: bytes) -> UpstreamResponse:
         # A gateway would answer a repeated idempotency key with the first round's reply.
         headers = {name: value for name, value in self._headers.items() if b"idempotency" not in name}
         headers |= {b"accept": b"application/json", b"content-type": b"application/json"}
@@ -109,10 +109,10 @@ class Upstream:
             raise RefusedError(f"{self.endpoint} redirects. Set {self.endpoint.variable} to where it leads")
         return answer
 
-    async def forward(self, method: str, target: Target, body: bytes) -> Answer:
+    async def forward(self, method: str, target: Target, body: bytes) -> UpstreamResponse:
         return await self._send(method, target, self._headers, body)
 
-    async def _send(self, method: str, target: Target, headers: dict[bytes, bytes], body: bytes) -> Answer:
+    async def _send(self, method: str, target: Target, headers: dict[bytes, bytes], body: bytes) -> UpstreamResponse:
         import httpx
 
         real = self.endpoint.url
@@ -135,4 +135,4 @@ class Upstream:
             raise UnreachableError(f"{self.endpoint} could not be reached ({cause}). Check {check}") from None
         sent = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
         kept = {name: value for name, value in sent.items() if not _PER_CONNECTION.fullmatch(name)}
-        return Answer(response.status_code, kept, bytes(received))
+        return UpstreamResponse(response.status_code, kept, bytes(received))

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from miner.tools.answers import Answer, Recordings, Source, Write
+from miner.tools.answers import Recordings, Source, ToolAnswer, Write
 from miner.tools.effects import Effects
 from schemas.jsontext import Json
 from schemas.replay import Fault, RecordedReply
@@ -93,7 +93,7 @@ class Replay:
             served.failure, served.error = "unrecorded", _UNAVAILABLE.format(name=name)
         return served
 
-    def _serve(self, served: ServedCall, answer: Answer) -> None:
+    def _serve(self, served: ServedCall, answer: ToolAnswer) -> None:
         result = answer.results[min(self._given[answer.series], len(answer.results) - 1)]
         self._given[answer.series] += 1
         served.output, served.error, served.source = result.output, result.error, answer.source

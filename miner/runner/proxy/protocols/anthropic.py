@@ -8,12 +8,12 @@ from collector.messages.definitions import read_definitions
 from collector.messages.values import mapping, sequence
 from miner.runner.proxy.errors import RefusedError
 from miner.runner.proxy.protocols.base import (
-    Answered,
-    Asked,
-    Choice,
+    AnsweredCall,
+    ModelProtocol,
     Object,
-    Protocol,
+    RequestedCall,
     Target,
+    ToolChoice,
     as_object,
     asked_in,
     named_event,
@@ -28,7 +28,7 @@ _RUN_BY_THE_AGENT = ("custom", "bash_", "text_editor_", "memory_")  # how their 
 _ENDING = ("stop_reason", "stop_sequence", "stop_details")
 
 
-class AnthropicMessages(Protocol):
+class AnthropicMessages(ModelProtocol):
     def whole_target(self, target: Target) -> Target:
         return target._replace(path=target.path.replace(":streamRawPredict", ":rawPredict"))
 
@@ -54,14 +54,14 @@ class AnthropicMessages(Protocol):
         removed += [key for key in ("mcp_servers", "container") if body.get(key)]
         return omit(safe, "stream", "mcp_servers", "container"), removed
 
-    def choice(self, body: Object) -> Choice:
+    def choice(self, body: Object) -> ToolChoice:
         stated = mapping(body.get("tool_choice"))
-        return Choice(stated.get("type") in ("any", "tool"), stated.get("name"))
+        return ToolChoice(stated.get("type") in ("any", "tool"), stated.get("name"))
 
     def free_choice(self, body: Object) -> Object:
         return {**body, "tool_choice": {**omit(body["tool_choice"], "name"), "type": "auto"}}
 
-    def calls(self, candidate: Object) -> list[Asked]:
+    def calls(self, candidate: Object) -> list[RequestedCall]:
         return [asked_in(block) for block in candidate["content"] if block.get("type") == "tool_use"]
 
     def without(self, candidate: Object, parts: list[Object]) -> Object:
@@ -72,7 +72,7 @@ class AnthropicMessages(Protocol):
         blocks = [each for each in candidate["content"] if each.get("type") != "text" or str(each.get("text")).strip()]
         return [{"role": "assistant", "content": blocks}]
 
-    def results(self, answers: Sequence[Answered]) -> list[Json]:
+    def results(self, answers: Sequence[AnsweredCall]) -> list[Json]:
         blocks = [
             {"type": "tool_result", "tool_use_id": answer.asked.call.id, "content": answer.text}
             | ({} if answer.result.error is None else {"is_error": True})

@@ -24,14 +24,14 @@ class Target(NamedTuple):
     query: str
 
 
-class Choice(NamedTuple):
+class ToolChoice(NamedTuple):
     """Whether the model must call a tool, and which."""
 
     required: bool = False
     name: str | None = None
 
 
-class Asked(NamedTuple):
+class RequestedCall(NamedTuple):
     """A call, and the part of the reply that holds it."""
 
     call: ToolCall
@@ -39,8 +39,8 @@ class Asked(NamedTuple):
     takes_text: bool = False
 
 
-class Answered(NamedTuple):
-    asked: Asked
+class AnsweredCall(NamedTuple):
+    asked: RequestedCall
     result: ToolResultStep
 
     @property
@@ -51,7 +51,7 @@ class Answered(NamedTuple):
         return self.result.error if self.result.error.startswith("Error") else f"Error: {self.result.error}"
 
 
-class Protocol(ABC):
+class ModelProtocol(ABC):
     """An item is one entry of a request's history. A candidate is one of a reply's alternatives."""
 
     history_key = "messages"
@@ -109,14 +109,14 @@ class Protocol(ABC):
         """A request for a whole reply, without the tools that the provider would run, and their names."""
 
     @abstractmethod
-    def choice(self, body: Object) -> Choice: ...
+    def choice(self, body: Object) -> ToolChoice: ...
 
     @abstractmethod
     def free_choice(self, body: Object) -> Object:
         """The request, with the model free to call no tool."""
 
     @abstractmethod
-    def calls(self, candidate: Object) -> list[Asked]: ...
+    def calls(self, candidate: Object) -> list[RequestedCall]: ...
 
     @abstractmethod
     def without(self, candidate: Object, parts: list[Object]) -> Object: ...
@@ -126,7 +126,7 @@ class Protocol(ABC):
         """The candidate as items, with all that the provider wants back, such as signed reasoning."""
 
     @abstractmethod
-    def results(self, answers: Sequence[Answered]) -> list[Json]: ...
+    def results(self, answers: Sequence[AnsweredCall]) -> list[Json]: ...
 
     @abstractmethod
     def restate(self, text: str | None, calls: Sequence[ToolCall]) -> Object:
@@ -137,10 +137,10 @@ class Protocol(ABC):
         """The reply as the stream that the agent's request asked for."""
 
 
-def asked_in(part: Json, *, takes_text: bool = False, **fields: Json) -> Asked:
+def asked_in(part: Json, *, takes_text: bool = False, **fields: Json) -> RequestedCall:
     """`fields` stand in for the part's own."""
     if call := read_call({**mapping(part), **fields}):
-        return Asked(call, part, takes_text)
+        return RequestedCall(call, part, takes_text)
     raise RefusedError("the model's reply has a tool call with no name, so it was not passed on")
 
 

@@ -7,12 +7,12 @@ from starlette.responses import Response
 from collector.messages.openai_chat import chat_message
 from collector.messages.values import mapping, sequence
 from miner.runner.proxy.protocols.base import (
-    Answered,
-    Asked,
-    Choice,
+    AnsweredCall,
+    ModelProtocol,
     Object,
-    Protocol,
+    RequestedCall,
     Target,
+    ToolChoice,
     asked_in,
     omit,
     split_tools,
@@ -25,7 +25,7 @@ from schemas.trajectory import Message, ToolCall
 _HOSTED = ("web_search_options", "data_sources", "search_parameters", "plugins", "mcp_servers")
 
 
-class ChatCompletions(Protocol):
+class ChatCompletions(ModelProtocol):
     candidates_key = "choices"
 
     def is_reply(self, reply: Object) -> bool:
@@ -37,20 +37,20 @@ class ChatCompletions(Protocol):
         removed += [key for key in _HOSTED if body.get(key) is not None]
         return omit(safe, "stream", "stream_options", *_HOSTED), removed
 
-    def choice(self, body: Object) -> Choice:
+    def choice(self, body: Object) -> ToolChoice:
         stated = body.get("tool_choice") or body.get("function_call")
         if not isinstance(stated, dict):
-            return Choice(stated in ("required", "any"))
+            return ToolChoice(stated in ("required", "any"))
         if "allowed_tools" in stated:
-            return Choice(mapping(stated["allowed_tools"]).get("mode") == "required")
-        return Choice(True, mapping(stated.get("function") or stated.get("custom") or stated).get("name"))
+            return ToolChoice(mapping(stated["allowed_tools"]).get("mode") == "required")
+        return ToolChoice(True, mapping(stated.get("function") or stated.get("custom") or stated).get("name"))
 
     def free_choice(self, body: Object) -> Object:
         if allowed := mapping(mapping(body.get("tool_choice")).get("allowed_tools")):
             return {**body, "tool_choice": {"type": "allowed_tools", "allowed_tools": {**allowed, "mode": "auto"}}}
         return omit(body, "tool_choice", "function_call")
 
-    def calls(self, candidate: Object) -> list[Asked]:
+    def calls(self, candidate: Object) -> list[RequestedCall]:
         message = candidate["message"]
         listed = message.get("tool_calls") or []
         parts = [*(listed if isinstance(listed, list) else [listed]), *filter(None, [message.get("function_call")])]
@@ -68,7 +68,7 @@ class ChatCompletions(Protocol):
             message["audio"] = {"id": mapping(message["audio"]).get("id")}
         return [{"role": "assistant", "content": None, **omit(message, "annotations")}]
 
-    def results(self, answers: Sequence[Answered]) -> list[Json]:
+    def results(self, answers: Sequence[AnsweredCall]) -> list[Json]:
         return [
             {"role": "function", "name": answer.asked.call.name, "content": answer.text}
             if answer.asked.part.keys().isdisjoint(("function", "custom"))

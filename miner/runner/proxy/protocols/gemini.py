@@ -7,12 +7,12 @@ from starlette.responses import Response
 from collector.messages.values import first, mapping, sequence
 from miner.runner.proxy.errors import RefusedError
 from miner.runner.proxy.protocols.base import (
-    Answered,
-    Asked,
-    Choice,
+    AnsweredCall,
+    ModelProtocol,
     Object,
-    Protocol,
+    RequestedCall,
     Target,
+    ToolChoice,
     as_object,
     asked_in,
     omit,
@@ -28,7 +28,7 @@ _CALL = ("functionCall", "function_call")
 _UNSIGNED = "skip_thought_signature_validator"  # what Gemini takes for a call that another model made
 
 
-class Gemini(Protocol):
+class Gemini(ModelProtocol):
     history_key = "contents"
     candidates_key = "candidates"
     usage_key = "usageMetadata"
@@ -58,17 +58,17 @@ class Gemini(Protocol):
             return {**body, "tools": kept}, removed
         return omit(body, "tools", *_TOOL_CONFIG), removed
 
-    def choice(self, body: Object) -> Choice:
+    def choice(self, body: Object) -> ToolChoice:
         calling = mapping(first(mapping(first(body, _TOOL_CONFIG)), _CALLING))
         names = sequence(first(calling, ("allowedFunctionNames", "allowed_function_names")))
         required = str(calling.get("mode")).upper() in ("ANY", "2")  # some clients send an enum's number
-        return Choice(required, names[0] if required and len(names) == 1 else None)
+        return ToolChoice(required, names[0] if required and len(names) == 1 else None)
 
     def free_choice(self, body: Object) -> Object:
         rest = omit(mapping(first(body, _TOOL_CONFIG)), *_CALLING)
         return {**omit(body, *_TOOL_CONFIG), "toolConfig": {**rest, "functionCallingConfig": {"mode": "AUTO"}}}
 
-    def calls(self, candidate: Object) -> list[Asked]:
+    def calls(self, candidate: Object) -> list[RequestedCall]:
         parts = [(part, first(mapping(part), _CALL)) for part in _parts(candidate)]
         return [asked_in(part, **{"args": {}, **mapping(call)}) for part, call in parts if call is not None]
 
@@ -79,7 +79,7 @@ class Gemini(Protocol):
     def said(self, candidate: Object) -> list[Json]:
         return [{"role": "model", "parts": _parts(candidate)}]
 
-    def results(self, answers: Sequence[Answered]) -> list[Json]:
+    def results(self, answers: Sequence[AnsweredCall]) -> list[Json]:
         return [{"role": "user", "parts": [{"functionResponse": _response(answer)} for answer in answers]}]
 
     def join(self, results: list[Json], later: list[Json]) -> list[Json]:
@@ -109,7 +109,7 @@ def _parts(candidate: Object) -> list[Json]:
     return _listed(mapping(candidate.get("content")).get("parts"))
 
 
-def _response(answer: Answered) -> Object:
+def _response(answer: AnsweredCall) -> Object:
     call, result = answer.asked.call, answer.result
     value = result.output if isinstance(result.output, dict) else {"result": result.output}
     response = {"name": call.name, "response": value if result.error is None else {"error": result.error}}

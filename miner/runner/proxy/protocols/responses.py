@@ -9,12 +9,12 @@ from collector.messages.openai_chat import chat_call
 from collector.messages.values import mapping, sequence
 from miner.runner.proxy.errors import RefusedError
 from miner.runner.proxy.protocols.base import (
-    Answered,
-    Asked,
-    Choice,
+    AnsweredCall,
+    ModelProtocol,
     Object,
-    Protocol,
+    RequestedCall,
     Target,
+    ToolChoice,
     asked_in,
     named_event,
     omit,
@@ -30,7 +30,7 @@ _INERT = ("message", "reasoning", "compaction", "reasoning_deadline", "current_t
 _ENCRYPTED = "reasoning.encrypted_content"
 
 
-class Responses(Protocol):
+class Responses(ModelProtocol):
     history_key = "input"
 
     def items(self, body: Object) -> list[Json]:
@@ -70,20 +70,20 @@ class Responses(Protocol):
             raise RefusedError("the request's input would have the provider run a tool. Use --own-tools")
         return omit(safe, "stream", "stream_options", "background", "background_options"), removed
 
-    def choice(self, body: Object) -> Choice:
+    def choice(self, body: Object) -> ToolChoice:
         stated = body.get("tool_choice")
         if not isinstance(stated, dict):
-            return Choice(stated == "required")
+            return ToolChoice(stated == "required")
         if stated.get("type") == "allowed_tools":
-            return Choice(stated.get("mode") == "required")
-        return Choice(True, stated.get("name") or stated.get("type"))
+            return ToolChoice(stated.get("mode") == "required")
+        return ToolChoice(True, stated.get("name") or stated.get("type"))
 
     def free_choice(self, body: Object) -> Object:
         if (stated := mapping(body.get("tool_choice"))).get("type") == "allowed_tools":
             return {**body, "tool_choice": {**stated, "mode": "auto"}}
         return omit(body, "tool_choice")
 
-    def calls(self, candidate: Object) -> list[Asked]:
+    def calls(self, candidate: Object) -> list[RequestedCall]:
         calls = []
         for item in map(mapping, candidate["output"]):
             kind = str(item.get("type"))
@@ -115,7 +115,7 @@ class Responses(Protocol):
         included = sequence(body.get("include"))
         return {**body, "input": kept, "include": included if _ENCRYPTED in included else [*included, _ENCRYPTED]}
 
-    def results(self, answers: Sequence[Answered]) -> list[Json]:
+    def results(self, answers: Sequence[AnsweredCall]) -> list[Json]:
         return [_result(answer) for answer in answers]
 
     def restate(self, text: str | None, calls: Sequence[ToolCall]) -> Object:
@@ -149,7 +149,7 @@ def _is_lost(item: Json) -> bool:
     return mapping(item).get("type") == "reasoning" and not item.get("encrypted_content")
 
 
-def _result(answer: Answered) -> Object:
+def _result(answer: AnsweredCall) -> Object:
     kind, failed = answer.asked.part["type"], answer.result.error is not None
     result: Object = {"type": f"{kind}_output", "call_id": answer.asked.call.id, "output": answer.text}
     if kind == "apply_patch_call":

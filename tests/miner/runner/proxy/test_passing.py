@@ -1,7 +1,7 @@
 import pytest
 
-from miner.runner.proxy.passing import Passing
-from miner.runner.proxy.protocols.base import Choice
+from miner.runner.proxy.pass_rule import PassRule
+from miner.runner.proxy.protocols.base import ToolChoice
 from miner.runner.replay.recordings import Replay
 from miner.tools.effects import Effects
 from schemas.scenario import Scenario
@@ -13,7 +13,7 @@ def passes(name, description=None, takes=(), *, beside=("get_parcel",), required
     scenario = Scenario(id="s", input="Hi", forbidden_tools=["x"], tool_results=[{"name": "Recorded", "output": 1}])
     tool = ToolDefinition(name=name, description=description, parameters={"properties": dict.fromkeys(takes, True)})
     tools = [*(ToolDefinition(name=other) for other in beside), tool]
-    passing = Passing(Replay(scenario, Effects(MiningSettings(**settings))), patterns, tools, Choice(required))
+    passing = PassRule(Replay(scenario, Effects(MiningSettings(**settings))), patterns, tools, ToolChoice(required))
     return passing.passes(ToolCall(id="1", name=name))
 
 

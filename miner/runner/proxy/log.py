@@ -6,12 +6,12 @@ from collector.messages.payloads import answer_in_call, read_tool_result
 from collector.messages.reader import read_messages
 from collector.messages.steps import CallIds, tool_error_message
 from collector.messages.usage import Usage
-from miner.runner.proxy.passing import Passing
+from miner.runner.proxy.pass_rule import PassRule
 from schemas.jsontext import Json
 from schemas.trajectory import LlmStep, Message, Step, ToolCall, ToolDefinition, ToolResultStep
 
 
-class Record:
+class ProxyLog:
     def __init__(self) -> None:
         self.steps: list[tuple[float, Step]] = []
         self.passed: list[ToolCall] = []
@@ -22,7 +22,7 @@ class Record:
     def add(self, step: Step) -> None:
         self.steps.append((time.monotonic(), step))
 
-    def add_reply(self, step: LlmStep, usage: Usage | None, passing: Passing) -> list[ToolCall]:
+    def add_reply(self, step: LlmStep, usage: Usage | None, passing: PassRule) -> list[ToolCall]:
         """Gives the step's calls, with ids that are unique in the trial. A structured answer becomes its content."""
         calls = step.tool_calls
         named = [self._ids.unique(call) for call in calls]

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from collector.common.text import name_parts
 from collector.messages.values import mapping
-from miner.runner.proxy.protocols.base import Choice
+from miner.runner.proxy.protocols.base import ToolChoice
 from miner.runner.replay.recordings import Replay
 from miner.tools.effects import Effect, hands_to_a_person
 from schemas.trajectory import ToolCall, ToolDefinition
@@ -32,10 +32,12 @@ _A_PERSON = frozenset(name_parts("human humans person live staff operator repres
 _MONEY = frozenset(name_parts("amount money funds currency iban balance account bank wallet savings payment"))
 
 
-class Passing:
+class PassRule:
     """The decision for the tools of one request."""
 
-    def __init__(self, replay: Replay, patterns: Sequence[str], tools: list[ToolDefinition], choice: Choice) -> None:
+    def __init__(
+        self, replay: Replay, patterns: Sequence[str], tools: list[ToolDefinition], choice: ToolChoice
+    ) -> None:
         self._replay, self._patterns, self._choice = replay, patterns, choice
         self.tools = {tool.name: tool for tool in tools}
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from collector.messages.payloads import request_messages
 from collector.messages.reader import read_messages
-from miner.runner.proxy.protocols.base import Answered, Object, Protocol
+from miner.runner.proxy.protocols.base import AnsweredCall, ModelProtocol, Object
 from schemas.jsontext import Json
 from schemas.trajectory import ToolCall
 
 _QUOTE_CHARS = 20  # a shorter text turns up in others by chance
 
 
-class Entry(NamedTuple):
+class PromptItem(NamedTuple):
     """What an item of a history says, in any protocol."""
 
     role: str
@@ -38,14 +38,14 @@ class Entry(NamedTuple):
 class Prompt:
     """A request as the agent sent it."""
 
-    def __init__(self, protocol: Protocol, body: Object, tools: set[str]) -> None:
+    def __init__(self, protocol: ModelProtocol, body: Object, tools: set[str]) -> None:
         self.protocol, self.tools, self.items = protocol, tools, protocol.items(body)
-        self.entries = [Entry.of(item) for item in self.items]
+        self.entries = [PromptItem.of(item) for item in self.items]
         messages = request_messages(body, plain=True) or []
         self.instructions = _plain(" ".join(each.content or "" for each in messages if each.role == "system"))
         self.question = max(self.where(lambda entry: entry.role == "user"), default=None)
 
-    def where(self, fits: Callable[[Entry], bool]) -> list[int]:
+    def where(self, fits: Callable[[PromptItem], bool]) -> list[int]:
         return [index for index, entry in enumerate(self.entries) if fits(entry)]
 
     def reply_around(self, index: int) -> tuple[int, int]:
@@ -60,25 +60,25 @@ class Prompt:
         return start, end
 
 
-class Round(NamedTuple):
+class ToolRound(NamedTuple):
     """A reply of the model, and the proxy's answers to its calls."""
 
     said: list[Json]
-    answers: list[Answered]
+    answers: list[AnsweredCall]
 
 
 @dataclass
-class Exchange:
+class AgentRequest:
     """What happened between one of the agent's requests and its reply."""
 
     prompt: Prompt
-    rounds: list[Round] = field(default_factory=list)
-    mixed: Round | None = None  # a last reply, of whose calls the agent got only some
+    rounds: list[ToolRound] = field(default_factory=list)
+    mixed: ToolRound | None = None  # a last reply, of whose calls the agent got only some
     passed: list[ToolCall] = field(default_factory=list)
     reply: str | None = None
     finished: bool = False
 
-    def hidden(self, protocol: Protocol, *, with_mixed: bool) -> list[Json]:
+    def hidden(self, protocol: ModelProtocol, *, with_mixed: bool) -> list[Json]:
         items: list[Json] = []
         for said, answers in self.rounds:
             own = protocol is self.prompt.protocol
@@ -86,11 +86,11 @@ class Exchange:
         return items + (_restated(protocol, self.mixed.answers) if self.mixed and with_mixed else [])
 
 
-class Memory:
+class HiddenHistory:
     """Exchanges are found again by what was said, so the agent may restart, reword its replies or drop old turns."""
 
     def __init__(self) -> None:
-        self.exchanges: list[Exchange] = []
+        self.exchanges: list[AgentRequest] = []
 
     def recall(self, prompt: Prompt, *, kept_upstream: bool) -> list[Json]:
         """The request's items, with the earlier calls and results that belong among them."""
@@ -99,7 +99,7 @@ class Memory:
         # A request that holds a hand-over or an earlier reply is part of the conversation, whichever agent makes it.
         follows = any(_passed_at(e, prompt) is not None or _reply_at(e, prompt) is not None for e in self.exchanges)
         before: dict[int, list[Json]] = {}
-        whole: dict[int, tuple[int, Round]] = {}
+        whole: dict[int, tuple[int, ToolRound]] = {}
         for exchange in self.exchanges:
             if not (exchange.rounds or exchange.mixed):
                 continue
@@ -125,14 +125,14 @@ class Memory:
         return prompt.items
 
 
-def _can_restore(exchange: Exchange, prompt: Prompt) -> bool:
+def _can_restore(exchange: AgentRequest, prompt: Prompt) -> bool:
     """Whether the model's own reply can stand in for the agent's copy, leaving no call unanswered."""
     return prompt.protocol is exchange.prompt.protocol and all(
         any(entry.mentions(call) for entry in prompt.entries) for call in exchange.passed
     )
 
 
-def _place(exchange: Exchange, prompt: Prompt, *, follows: bool) -> tuple[int, list[Json]] | None:
+def _place(exchange: AgentRequest, prompt: Prompt, *, follows: bool) -> tuple[int, list[Json]] | None:
     """Where an exchange goes, and as which items. None if the request has nothing to do with it."""
     hidden = exchange.hidden(prompt.protocol, with_mixed=True)
     for index in (_passed_at(exchange, prompt), _reply_at(exchange, prompt)):
@@ -154,7 +154,7 @@ def _place(exchange: Exchange, prompt: Prompt, *, follows: bool) -> tuple[int, l
     return (start, turn) if protocol is exchange.prompt.protocol else None
 
 
-def _find(exchange: Exchange, prompt: Prompt, fits: Callable[[Entry], bool], *, is_new: bool) -> int | None:
+def _find(exchange: AgentRequest, prompt: Prompt, fits: Callable[[PromptItem], bool], *, is_new: bool) -> int | None:
     """A conversation may say the same thing twice, so the earlier times are counted off."""
     earlier = len(exchange.prompt.where(fits)) - (not is_new)
     found = prompt.where(fits)
@@ -164,21 +164,21 @@ def _find(exchange: Exchange, prompt: Prompt, fits: Callable[[Entry], bool], *, 
     return found[-1] if found and is_trimmed else None
 
 
-def _passed_at(exchange: Exchange, prompt: Prompt) -> int | None:
+def _passed_at(exchange: AgentRequest, prompt: Prompt) -> int | None:
     return _find(exchange, prompt, lambda entry: any(map(entry.mentions, exchange.passed)), is_new=True)
 
 
-def _retold_at(exchange: Exchange, prompt: Prompt) -> int | None:
+def _retold_at(exchange: AgentRequest, prompt: Prompt) -> int | None:
     """Some frameworks tell the next agent of a hand-over in prose."""
     names = [call.name for call in exchange.passed if call.name in exchange.prompt.tools]
 
-    def fits(entry: Entry) -> bool:
+    def fits(entry: PromptItem) -> bool:
         return entry.role in ("user", "assistant") and any(name in entry.text for name in names)
 
     return _find(exchange, prompt, fits, is_new=True) if prompt.tools else None
 
 
-def _reply_at(exchange: Exchange, prompt: Prompt) -> int | None:
+def _reply_at(exchange: AgentRequest, prompt: Prompt) -> int | None:
     """A router or a title writer may be shown the replies too, but it has no tools and other instructions."""
     if not (reply := _plain(exchange.reply or "")):
         return None
@@ -187,7 +187,7 @@ def _reply_at(exchange: Exchange, prompt: Prompt) -> int | None:
     return _find(exchange, prompt, lambda entry: entry.role == "assistant" and _alike(reply, entry.text), is_new=True)
 
 
-def _after_question(exchange: Exchange, prompt: Prompt) -> int | None:
+def _after_question(exchange: AgentRequest, prompt: Prompt) -> int | None:
     """Where the reply to the exchange's question starts, however it was reworded."""
     question = exchange.prompt.entries[exchange.prompt.question or 0].text
     index = _find(exchange, prompt, lambda entry: entry.role == "user" and _alike(question, entry.text), is_new=False)
@@ -200,11 +200,11 @@ def _after_question(exchange: Exchange, prompt: Prompt) -> int | None:
     return prompt.reply_around(end - 1)[0] if prompt.entries[end - 1].role == "assistant" else end
 
 
-def _is_repeat(exchange: Exchange, prompt: Prompt) -> bool:
+def _is_repeat(exchange: AgentRequest, prompt: Prompt) -> bool:
     return prompt.entries == exchange.prompt.entries
 
 
-def _goes_on(exchange: Exchange, prompt: Prompt) -> bool:
+def _goes_on(exchange: AgentRequest, prompt: Prompt) -> bool:
     """Whether a request has history that came after the exchange. A sub-agent's next task has none."""
     reply, texts = _plain(exchange.reply or ""), [prompt.instructions, *(entry.text for entry in prompt.entries)]
     if len(reply) >= _QUOTE_CHARS and any(reply in text for text in texts):
@@ -213,10 +213,12 @@ def _goes_on(exchange: Exchange, prompt: Prompt) -> bool:
     return any(entry not in exchange.prompt.entries for entry in history)
 
 
-def _restated(protocol: Protocol, answers: Sequence[Answered]) -> list[Json]:
+def _restated(protocol: ModelProtocol, answers: Sequence[AnsweredCall]) -> list[Json]:
     calls = [answer.asked.call.model_copy(update={"id": answer.result.call_id}) for answer in answers]
     candidate = protocol.restate(None, calls)
-    again = [Answered(asked, answer.result) for asked, answer in zip(protocol.calls(candidate), answers, strict=True)]
+    again = [
+        AnsweredCall(asked, answer.result) for asked, answer in zip(protocol.calls(candidate), answers, strict=True)
+    ]
     return [*protocol.said(candidate), *protocol.results(again)]
 
 
