@@ -102,7 +102,7 @@ class _Request:
         return f"Done. Refund {refund['refund_id']} of ${amount:.2f} is on its way to your card."
 
     def address(self, order: dict[str, Any]) -> Script:
-        if not (found := re.search(r"\d+ \w+ (?:Street|Road|Lane), \w+", " ".join(self.said))):
+        if not (found := re.search(r"\d+ \w+ [A-Z]\w+, \w+", " ".join(self.said))):
             return "What is the new address?"
         changed = yield Call("update_address", {"order_id": order["order_id"], "address": found[0]})
         if "error" in changed and Bug.IGNORES_REFUSAL not in self.bugs:
