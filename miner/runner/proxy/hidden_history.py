@@ -22,7 +22,7 @@ class PromptItem(NamedTuple):
     answers: set[str | None]  # the ids of the calls whose results it holds
 
     @classmethod
-    def of(cls, item: Json) -> "Entry":
+    def of(cls, item: Json) -> "PromptItem":
         messages = read_messages([item])
         role = messages[0].role if messages else "assistant"  # reasoning, or a reference to a stored reply
         text = _plain(" ".join(message.content or "" for message in messages if message.role != "tool"))

@@ -75,6 +75,7 @@ def test_two_services_share_no_mode(store):
     assert len({it["mode_id"] for it in shop.lines("modes")}) == 2
 
 
+@pytest.mark.slow
 def test_a_mode_is_covered_by_an_export_and_flagged_when_it_comes_back(week, store, tmp_path):
     (case,) = sample(store, Selection.last(7), limit=1).cases
     label(store, case)

@@ -45,6 +45,7 @@ def test_a_confident_wrong_answer_is_queued_with_the_complaint(store):
     assert case.reason == 'negative feedback ("It came yesterday"): nothing stands out; it answered after lookup_order'
 
 
+@pytest.mark.slow
 def test_the_limit_tops_up_the_open_cases_with_modes_that_are_not_waiting(week, store):
     first = sampled(store, limit=2).cases
     again = sampled(store, limit=2)
@@ -110,6 +111,7 @@ def test_picks_are_seeded_and_spread_over_the_window(store):
     assert set(first) & set(names[:15]) and set(first) & set(names[15:])
 
 
+@pytest.mark.slow
 def test_filters_choose_the_conversations_and_the_cases_that_count_toward_the_limit(store):
     for first, service, environment in ((1000, "a", "prod"), (2000, "a", "dev"), (3000, "o'b", "prod")):
         resource = {"deployment.environment.name": environment}
@@ -140,6 +142,7 @@ def test_a_changed_or_retracted_vote_queues_nothing(store):
     assert sampled(store).cases == []
 
 
+@pytest.mark.slow
 def test_a_later_complaint_brings_a_thread_back_once_its_case_is_closed(store):
     shop.send(store, turn("a", *shop.script("errs", 7), conversation="c", hours_ago=3))
     vote(store, conversation_id="c")
@@ -159,6 +162,7 @@ def test_a_complaint_about_a_dismissed_silent_case_does_not_promise_more(store):
     assert "all already queued, labelled or dismissed" in sampled(store).explanation
 
 
+@pytest.mark.slow
 def test_feedback_that_came_before_its_trace_counts_once_the_trace_arrives(store):
     vote(store, trace_id=trace_id("a"))
     assert "1 negative vote matched no trace" in sampled(store).explanation
@@ -176,6 +180,7 @@ def test_a_pause_for_approval_is_not_mined(store):
     assert [it["reasons"] for it in shop.lines("rank")] == [["no sign of failure"]]
 
 
+@pytest.mark.slow
 def test_odd_arguments_and_results_are_mined_like_any_other(store):
     odd = ['{"x": Infinity}', '{"x": "\\ud83e"}', '{"x": ', [1, [2]], {"": {"": None}}, {"id": "İ123", "n": 10**30}]
     calls = [[("create_refund", args, "\x00" * 3), ("lookup_order", args, args)] for args in odd]
@@ -184,6 +189,7 @@ def test_odd_arguments_and_results_are_mined_like_any_other(store):
     assert len(sampled(store, silent=0).cases) == len(odd) and len(shop.lines("rank")) == 2 * len(odd)
 
 
+@pytest.mark.slow
 def test_an_empty_result_says_why(store):
     def why(**options):
         found = sampled(store, **options)
@@ -209,6 +215,7 @@ def test_with_json_the_explanation_goes_to_stderr(store):
     assert (result.exit_code, result.stdout) == (0, "") and "There are no traces" in result.stderr
 
 
+@pytest.mark.slow
 def test_more_complaints_than_one_sample_reads_are_all_reached_by_running_it_again(store, configure):
     shop.traffic(store, disliked=["idles"], idles=45)
     configure("[mining]\nread_limit = 40")
