@@ -15,7 +15,7 @@ from miner.runner.servers import TrialSession
 from schemas.errors import FailmineError
 from schemas.scenario import Scenario
 from schemas.trajectory import LlmStep, Step, ToolCall, ToolResultStep, Trajectory
-from schemas.trial import NO_TOOL_CALLS, Trial, Turn
+from schemas.trial import NO_TOOL_CALLS, Trial, Turn, UnrecordedCall
 
 _USAGE = ("input_tokens", "output_tokens", "cost_usd")
 _ABOUT = ("tools", "model", "prompt_version", "agent_version")
@@ -48,9 +48,16 @@ def build_trial(
     if error := (proxy and proxy.error) or output.error:
         trial.crashed, trial.error = True, error
     replay.mark_gaps(trial)
+    trial.unrecorded += [UnrecordedCall(name=call.name, args=call.args) for call in skipped_sub_agents(session)]
     faults = (proxy and _proxy_fault(proxy, output), trial.harness_fault, output.harness_fault)
     trial.harness_fault = next(filter(None, faults), None) or _replay_not_used(scenario, trial, replay)
     return trial
+
+
+def skipped_sub_agents(session: TrialSession) -> list[ServedCall]:
+    """Calls of another agent that the proxy answered with what it once said. It did not run, so it was not tested."""
+    names = session.replay.sub_agents() if session.proxy else set()
+    return [call for call in session.replay.served if call.name in names and not call.failure]
 
 
 def printed_steps(output: AgentOutput) -> list[Step]:

@@ -60,6 +60,7 @@ def _run_all(
             waiting.put((index, number))
     results: dict[tuple[int, int], Graded] = {}
     removed: set[str] = set()
+    skipped: set[str] = set()
     reporting = threading.Lock()
 
     def work() -> None:
@@ -71,6 +72,7 @@ def _run_all(
                 with reporting:
                     results[index, number] = graded
                     removed.update(attempt.removed_tools)
+                    skipped.update(attempt.skipped_agents)
                     progress(graded)
 
     with ThreadPoolExecutor(plan.jobs, "trial") as threads:
@@ -84,4 +86,6 @@ def _run_all(
     if removed:
         tools = ", ".join(sorted(removed))
         warn(f"The agent was tested without {tools}, which its model's provider would run. --own-tools allows that.")
+    for name in sorted(skipped):
+        warn(f"{name} seems to be another agent, which did not run. To test it too, add it to run.passed_tools.")
     return [results[key] for key in sorted(results)]

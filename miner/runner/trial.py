@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 from collector.normalize.prices import Prices
 from miner.runner.agent_protocol import AgentOutput, first_turn, send_turns
-from miner.runner.build_trial import build_trial, printed_steps
+from miner.runner.build_trial import build_trial, printed_steps, skipped_sub_agents
 from miner.runner.launcher import HarnessError, Launcher, trial_folder
 from miner.runner.plan import RunPlan, trial_environment, with_dotenv
 from miner.runner.process import Deadline
@@ -49,6 +49,7 @@ class Attempt:
     declared_own_tools: bool = False
     service_is_silent: bool = False
     removed_tools: Sequence[str] = ()  # those that the model's provider would have run
+    skipped_agents: Sequence[str] = ()  # tools that are other agents, and did not run
 
 
 @dataclass
@@ -101,6 +102,7 @@ class TrialRunner:
         if proxy:
             attempt.reached_proxy, attempt.offered_tools = bool(proxy.requests), bool(proxy.tools)
             attempt.removed_tools = proxy.removed_tools
+            attempt.skipped_agents = [call.name for call in skipped_sub_agents(session)]
         return attempt
 
     def _run_processes(

@@ -17,9 +17,9 @@ class AddressPart(NamedTuple):
 
 
 # Kinds of street. Those of the first line are seldom anything else, so they count in lower case too.
-_SURE_TYPES = "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|crescent|parkway|pkwy|terrace|highway|hwy"
+STREET_TYPES = "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|crescent|parkway|pkwy|terrace|highway|hwy"
 _TYPES = (
-    f"{_SURE_TYPES}|drive|dr|way|court|ct|place|pl|square|sq|circle|cir|close|row|trail|plaza|alley|walk|mews|grove"
+    f"{STREET_TYPES}|drive|dr|way|court|ct|place|pl|square|sq|circle|cir|close|row|trail|plaza|alley|walk|mews|grove"
     "|gardens|park|hill|heights|loop|pike|parade|quay|wharf|broadway|str|crossing|ridge|view|green|rise|esplanade"
 )
 _LEADING_TYPES = (
@@ -61,7 +61,7 @@ _ENDS = r"(?![\w%]|[.,:/-]\d)"
 _STREET = re.compile(
     rf"{_START}(?:{_NUMBER},? ){{0,2}}(?:"
     rf"(?<=\w )(?:{_NAME} ){{1,4}}(?=[A-Z])(?i:{_TYPES})\b(?: [NS][EW]\b)?(?P<typed>)"
-    rf"|(?:{_NAME} ){{1,3}}(?:(?i:{_SURE_TYPES}|stra(?:ß|ss)e|str|weg|allee|platz)"
+    rf"|(?:{_NAME} ){{1,3}}(?:(?i:{STREET_TYPES}|stra(?:ß|ss)e|str|weg|allee|platz)"
     rf"|(?:\w++ )?(?:utca|útja|út|tér|tee))\.? {_NUMBER}"
     rf"|(?i:{_LEADING_TYPES})(?:(?<![a-z]{{4}})\.)? {_LINKS}"
     rf"(?:(?<=de )\w++ |(?<=des )\w++ )?{_NAMES}(?P<leading>,? {_NUMBER})?"
@@ -119,7 +119,7 @@ def _is_street(match: re.Match[str]) -> bool:
         return not (lexicon.is_ordinary(name) or lexicon.is_given_name(name))
     if match["typed"] is None:
         return numbered or bool(match["leading"]) or bool(re.search(r"\d", match[0]))
-    if not numbered or re.search(rf"(?i:{_SURE_TYPES})$", match[0]) or _tail(text, match.end())[1]:
+    if not numbered or re.search(rf"(?i:{STREET_TYPES})$", match[0]) or _tail(text, match.end())[1]:
         return numbered
     # "3 Bedroom Place" is a count of something, unless the words before it say otherwise.
     counted = re.match(r"\d ", match[0]) and all(map(lexicon.is_ordinary, match[0].split()[1:]))
@@ -132,7 +132,7 @@ def _streets(text: str) -> Iterator[tuple[int, int]]:
     yield from (match.span() for match in _CORNER.finditer(text))
     for match in _UNCAPITALIZED.finditer(text):
         name = fold(match["name"]).split()
-        sure = re.fullmatch(_SURE_TYPES, match["type"].lower()) or _tail(text, match.end())[1]
+        sure = re.fullmatch(STREET_TYPES, match["type"].lower()) or _tail(text, match.end())[1]
         if FUNCTION_WORDS.intersection(name) or _DEVICE.search(match[0]):
             continue
         if sure or _ADDRESS_CUE.search(phrase_before(text, match.start())):

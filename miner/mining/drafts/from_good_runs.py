@@ -147,12 +147,14 @@ def _asked_only_here(tool: str, evidence: Evidence, witnesses: Sequence[_Witness
 
 
 def _close(proposal: Proposal, evidence: Evidence, wanted: set[str], unwanted: set[str], source: str) -> None:
-    """Allow no other call of these tools. Nothing is known against the rest."""
+    """Allow no other call of these tools, and no kind of change that neither this run nor a good one made."""
     proposal.fields.setdefault("expected_tools", [])
     proposal.state("match", "unordered", source)
-    if free := sorted(evidence.tools - wanted - unwanted):
-        proposal.state("ignore_tools", free, "nothing speaks against these tools, so they are free to call")
     used = {call.name for it in evidence.goods for call in it.conversation.calls}
+    unused = evidence.tools - used - {call.name for call in evidence.failed.calls}
+    unseen_changes = {tool for tool in unused if evidence.failed.effects.changes(tool)}
+    if free := sorted(evidence.tools - wanted - unwanted - unseen_changes):
+        proposal.state("ignore_tools", free, "nothing speaks against these tools, so they are free to call")
     if forbidden := sorted(unwanted - wanted - used):
         proposal.state("forbidden_tools", forbidden, f"{listed(forbidden)}: called by this run, and by no similar one")
         proposal.rubric.append(f"Does not use {listed(forbidden, joint='or')}.")

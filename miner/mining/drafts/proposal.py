@@ -1,15 +1,20 @@
 """What a draft is made from, and what each kind of evidence proposes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from collector.common.redaction.addresses import STREET_TYPES
 from miner.mining.conversation import Conversation, ConversationCall
 from miner.mining.drafts.calls import DraftCall
 from miner.mining.drafts.values import ConversationValues, ValueMapper
 from schemas.mining import DraftSource, Signal, SimilarRun
-from schemas.scenario import Expectations
+from schemas.rules import ArgsRule
+from schemas.scenario import Expectations, ExpectedCall
+
+_STREET = re.compile(rf"(\d+\w? [^,]{{1,80}}) (?:{STREET_TYPES})\.?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,16 @@ class Proposal:
     def expect(self, call: DraftCall, source: str) -> "Proposal":
         if any(isinstance(found.value, list) for found in call.args.values()):
             self.fields["list_order"] = "ignore"
-        calls = [*self.fields.get("expected_tools", ()), call.expected if call.args else call.tool]
+        calls = [*self.fields.get("expected_tools", ()), self._allow_abbreviations(call) if call.args else call.tool]
         args = "".join(f"; the value of {key} is from {found.source}" for key, found in call.args.items())
         return self.state("expected_tools", calls, f"{call.tool}: {source}{args}")
+
+    def _allow_abbreviations(self, call: DraftCall) -> ExpectedCall:
+        """A right run may write "Ave" for "Avenue", so only a street's number and name are asked for."""
+        args = dict(call.expected.args or {})
+        for key, value in args.items():
+            if isinstance(value, str) and (street := _STREET.fullmatch(value)):
+                args[key] = street[1]
+                rule = self.fields.setdefault("args_overrides", {}).setdefault(call.tool, ArgsRule())
+                rule.compare[key] = "contains"
+        return ExpectedCall(name=call.tool, args=args)

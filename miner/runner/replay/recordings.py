@@ -107,6 +107,14 @@ class Replay:
         if self.with_model and self.model_requests > (replies := len(self._scenario.model_replies)):
             trial.unrecorded.append(UnrecordedCall(name=MODEL_REQUEST, args={"request": replies + 1}))
 
+    def sub_agents(self) -> set[str]:
+        """The tools that are other agents: their recorded result is a model's reply that the user never saw."""
+        scenario = self._scenario
+        answers = [reply.content for reply in scenario.model_replies if reply.content and not reply.tool_calls]
+        if len(answers) <= 1 + len(scenario.followups):
+            return set()
+        return {result.name for result in scenario.tool_results if result.output in answers[:-1]}
+
     def next_reply(self) -> RecordedReply | None:
         self.model_requests += 1
         replies = self._scenario.model_replies

@@ -87,6 +87,23 @@ def test_the_record_that_the_user_named_and_the_words_that_they_gave_are_pinned(
     assert not passes(draft, renamed(700, "sage", "Old Wise", "set_label", "set_label"))
 
 
+def moved(parcel, street, *calls):
+    tools = [ToolDefinition(name=name) for name in ("set_destination", "set_home", "get_parcel", "delete_parcel")]
+    made = [(name, {"parcel_id": f"P-{parcel}", "street": street}, "ok") for name in calls]
+    asked = run(f"Please send my parcel P-{parcel} to {street} instead", "Done.", *made)
+    conversation = talk(asked)
+    conversation.turns[0].tools = tools
+    return conversation
+
+
+def test_a_street_may_be_abbreviated_and_a_change_that_nobody_made_is_not_free():
+    goods = [moved(100, "3 Oak Road", "set_destination"), moved(200, "41 Mill Lane", "set_destination")]
+    draft = drafted(moved(700, "12 Elm Avenue", "set_home"), *goods)
+    assert passes(draft, moved(700, "12 Elm Ave.", "get_parcel", "set_destination"))
+    assert not passes(draft, moved(700, "9 Ash Avenue", "set_destination"))
+    assert not passes(draft, moved(700, "12 Elm Avenue", "set_destination", "delete_parcel"))
+
+
 def test_a_look_up_that_good_runs_rely_on_is_expected():
     draft = drafted(scripted("searches", 7000), scripted("tracks", 1000), scripted("tracks", 1001))
     assert expected(draft) == [{"name": "lookup_order", "args": {"order_id": "7000"}}]

@@ -162,6 +162,21 @@ def test_the_proxy_gives_the_steps_and_tokens_of_each_turn_and_no_tool_runs(agen
 
 
 @pytest.mark.slow
+def test_a_sub_agent_that_did_not_run_is_a_gap_and_the_run_says_what_to_do(agent):
+    said = "It is loan L7."
+    recorded = [{"tool_calls": [{"id": "1", **FIND, "args": {}}]}, {"content": said}, {"content": "Not renewed."}]
+    scenario = {**RENEWAL, "id": "s", "tool_results": [{**FIND, "output": said}], "model_replies": recorded}
+    Path("scenario.json").write_text(json.dumps({**scenario, "expected_tools": ["search_loans"]}))
+    done = miner("run", "scenario.json", "--json", "--", *agent, status=1)
+    result = json.loads(done.stdout.splitlines()[0])
+    assert (result["passed"], [call["name"] for call in result["unrecorded"]]) == (None, ["find_loan"])
+    assert "find_loan seems to be another agent" in done.stderr
+
+    [result] = run({**scenario, "expected_tools": ["search_loans"], "model_replies": recorded[::2]}, agent)
+    assert result["passed"] is False
+
+
+@pytest.mark.slow
 def test_a_fault_reaches_an_agent_that_knows_nothing_of_the_replay(agent):
     scenario = {**RENEWAL, "faults": [{"tool": "find_loan", "kind": "rate_limit"}], "recovery": {"expect": ["retried"]}}
     [result] = run(scenario, agent)

@@ -56,7 +56,7 @@ def test_a_label_made_from_a_masked_call_holds_the_real_values(empty, serve, cas
         form = form_in(answer.json()["parts"]["fields"])
     assert answer.json()["marks"] == {"0 0": "right", "0 1": "wrong"}
     [url] = (name for name, value in form.items() if value.startswith("https:"))
-    http.post(f"{here}/edit", data=form | {url: f"{form[url]}&page=2", "action": "save"}, headers=SCRIPT)
+    http.post(f"{here}/edit", data=form | {url: f"{form[url]}&page=2", "action": "save anyway"}, headers=SCRIPT)
     assert shop.label_of(empty, "secrets").expected_calls[0].args == ARGS | {"url": f"{ARGS['url']}&page=2"}
     assert shows_none(http.get(here).text)
 
