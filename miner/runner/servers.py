@@ -13,8 +13,9 @@ from starlette.routing import Route
 
 from collector.common.http.server import Address
 from collector.otlp.records import Log, Span
+from miner.runner import recorded_model
 from miner.runner.proxy import ModelProxy
-from miner.runner.replay import http, mcp, model
+from miner.runner.replay import http, mcp
 from miner.runner.replay.http import Endpoint, json_response
 from miner.runner.replay.recordings import Replay, ServedCall
 from miner.runner.spans import HOST, SpanCapture, serve_otlp
@@ -25,9 +26,9 @@ _ENDPOINTS: tuple[tuple[str, str, Endpoint], ...] = (
     ("GET", "tools", http.list_tools),
     ("POST", "tools/{name:path}", http.call),
     ("POST", "mcp", mcp.handle),
-    ("GET", "v1/models", model.models),
-    ("POST", "v1/chat/completions", model.chat_completions),
-    ("POST", "v1/responses", model.responses),
+    ("GET", "v1/models", recorded_model.models),
+    ("POST", "v1/chat/completions", recorded_model.chat_completions),
+    ("POST", "v1/responses", recorded_model.responses),
 )
 
 

@@ -1,1 +1,1 @@
-"""Recorded tool results and model replies, and the protocols over which they are served."""
+"""Recorded tool results, and the protocols over which they are served."""
