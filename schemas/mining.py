@@ -27,6 +27,7 @@ class Signal(BaseModel):
     step: int | None = None  # an index into that turn's steps; None for the turn as a whole
     tool: str | None = None
     strength: Strength = Strength.LIKELY
+    degree: float | None = None  # from 0 to 1, where the evidence can be measured
 
 
 class SimilarRun(BaseModel):

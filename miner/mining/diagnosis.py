@@ -30,6 +30,7 @@ _SIGNAL_MODES = {
     "cut_off_answer": ("The answer is cut off", ""),
     "empty_answer": ("Gives no answer", ""),
     "unsent_call": ("Describes a call without making it", ""),
+    "unsupported_answer": ("Says what its passages do not support", ""),
     "gave_up": ("Gives up", ""),
     "user_corrects": ("The user has to correct it", ""),
     "user_repeats": ("The user has to ask again", ""),
@@ -108,6 +109,11 @@ class Diagnosis(NamedTuple):
     harms: dict[tuple[str, ...], float]  # the chance of each first wrong or missing write, whatever caused it
 
 
+def _is_telling(signal: Signal) -> bool:
+    """A measured signal of a low degree explains nothing."""
+    return signal.strength == Strength.LIKELY or (signal.name in _SIGNAL_MODES and signal.degree is None)
+
+
 def _from_signal(run: Profile, signal: Signal) -> Cause:
     plain, with_tool = _SIGNAL_MODES.get(signal.name, ("", ""))
     name = (with_tool.format(tool=signal.tool) if signal.tool else plain) or f"Matches {signal.name}"
@@ -159,7 +165,7 @@ def diagnose(run: Profile, examples: Sequence[ReferenceRun], turns: range | None
     harms = _harms(examples, firsts)
     if signals and signals[0].strength == Strength.CLEAR:
         return Diagnosis(_from_signal(run, signals[0]), 1, harms)
-    telling = [signal for signal in signals if signal.strength == Strength.LIKELY or signal.name in _SIGNAL_MODES]
+    telling = list(filter(_is_telling, signals))
     default = _from_signal(run, telling[0]) if telling else _unexplained(run, turns)
     stalled = default.place if telling else _ending(run, turns)
     causes, votes = {default.key: default}, defaultdict[tuple[str, ...], float](float, {default.key: 1e-12})

@@ -22,7 +22,7 @@ SignalName: TypeAlias = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][\w-
 BuiltInSignal: TypeAlias = Literal[
     "asked_back", "crash", "cut_off_answer", "empty_answer", "false_claim", "gave_up", "hand_over", "high_cost",
     "invalid_arguments", "invented_argument", "loop", "many_steps", "tool_error", "unknown_tool", "unsent_call",
-    "user_corrects", "user_repeats", "user_upset",
+    "unsupported_answer", "user_corrects", "user_repeats", "user_upset",
 ]  # fmt: skip
 
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

@@ -18,12 +18,15 @@ from schemas.mining import Signal, Strength
 SHARPNESS = 3  # a peer half as similar as the closest counts an eighth
 PEERS = 24
 EVIDENCE = {Strength.HINT: 0.1, Strength.LIKELY: 0.4, Strength.CLEAR: 1.5}
+DEGREE = 3.0  # the weight of a measured signal at its highest degree
 VOTES = {"negative": 1.0, None: 0.0, "positive": -0.7}
 SPREAD = 0.3  # the share of its peers' own distance that a run is excused: some requests have many right answers
 EFFORT = 0.3  # requests that take more steps go wrong more often
 PEER_VOTES = 2.5  # the weight of ratings on runs that were asked the same and did the same
 REGRESSION = 2.5
 DISTRUST = 2.0  # how fast a peer that looks wrong itself stops counting as an example
+MEASURED = 0.05  # with this share of runs measured against passages, a service answers from documents
+WORDING = 0.1  # what deviation then counts: other passages make another answer, and rightly
 HALF_SURE = 0.1  # the similarity at which deviation counts half
 
 
@@ -115,10 +118,13 @@ class Score(NamedTuple):
         return self.signals + self.deviation + self.learned
 
 
+def _weight(signal: Signal) -> float:
+    return EVIDENCE[signal.strength] if signal.degree is None else DEGREE * signal.degree
+
+
 def signal_score(signals: Sequence[Signal]) -> float:
     """Each kind of signal counts once, at its strongest."""
-    strongest = {signal.name: signal.strength for signal in sorted(signals, key=lambda signal: signal.strength)}
-    return sum(EVIDENCE[strength] for strength in strongest.values())
+    return sum({signal.name: _weight(signal) for signal in sorted(signals, key=_weight)}.values())
 
 
 def _measures(run: Profile, gaps: Floats) -> Floats:
@@ -135,6 +141,8 @@ class Scorer:
         self._comparisons = [self._compare(run) for run in counting(known, "Comparing", len(known), progress)]
         self._effort = np.log1p([run.steps for run in known])
         self._effort -= self._effort.mean()
+        measured = sum(any(signal.degree is not None for signal in run.signals) for run in known)
+        self._from_documents = measured >= MEASURED * len(known) and not any(run.writes for run in known)
         self.fit()
 
     def fit(self) -> None:
@@ -158,6 +166,7 @@ class Scorer:
         deviation = (
             gaps @ DISTANCE - self._usual + weights @ (EFFORT * self._effort[peers] - SPREAD * self._distances[peers])
         )
+        deviation *= WORDING if self._from_documents else 1
         closest = comparison.similarity.max(initial=0)
         learned = PEER_VOTES * self._peer_votes(comparison) + REGRESSION * self._regression.predict(
             run, _measures(run, gaps)

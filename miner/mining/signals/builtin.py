@@ -6,7 +6,7 @@ from statistics import median
 
 from miner.mining.conversation import Conversation
 from miner.mining.features import Profile
-from miner.mining.signals import calls, messages
+from miner.mining.signals import answers, calls, messages
 from schemas.mining import Signal, Strength
 
 MOST_OF_A_KIND = 20
@@ -23,6 +23,7 @@ DETECTORS: tuple[Callable[[Conversation], Iterator[Signal]], ...] = (
     messages.cut_off_answer,
     messages.empty_answer,
     messages.unsent_call,
+    answers.unsupported_answer,
     messages.gave_up,
     messages.user_corrects,
     messages.user_repeats,

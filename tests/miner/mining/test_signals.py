@@ -28,6 +28,10 @@ TOOLS = [
 
 # The turns; then the strongest signal's name, strength, turn and step, and a part of its evidence.
 FAILURES = {
+    "a figure that no passage has": (
+        [run("How long is a loan?", "A loan lasts 40 days.", system_prompt="Context:\nA loan lasts 21 days.")],
+        ("unsupported_answer", LIKELY, 0, 0, "the figure 40"),
+    ),
     "a crash": (
         [run(ASK, NO_REPLY, LOOKUP, crashed=True, error="KeyError: total")],
         ("crash", CLEAR, 0, 0, "KeyError: total"),
