@@ -1,8 +1,8 @@
 """Groups failures by what one fix would cure."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from math import sqrt
 from typing import NamedTuple
@@ -16,31 +16,102 @@ from miner.mining.analysis import ServiceAnalysis, WindowAnalysis, analyze_windo
 from miner.mining.diagnosis import Diagnosis, diagnose
 from miner.mining.extract import Examined
 from miner.mining.progress import Progress, counting, quiet
+from miner.mining.topics import anchors
+from miner.mining.topics.anchors import Anchor, Topic, pointer
+from miner.mining.topics.assignment import Member, assign
+from miner.mining.topics.naming import distinctive_words
 from schemas.mining import Mode, Strength, Trend
 from schemas.selection import Selection
 
 EXAMPLES = 3
+ORDINARY = 300  # other conversations of a service, read to learn which wording says nothing of a topic
 
 
 class Failure(NamedTuple):
     examined: Examined
     diagnosis: Diagnosis
     beside_complaint: bool = False  # a second failure in a conversation, on a turn that nobody complained of
+    topic_id: str | None = None
+    topic_words: Sequence[str] = ()
+
+    @property
+    def unexplained(self) -> bool:
+        return self.diagnosis.cause.evidence is None
 
     @property
     def mode_id(self) -> str:
-        return self.diagnosis.cause.mode_id(self.examined.sampled.service)
+        return self.topic_id or self.diagnosis.cause.mode_id(self.examined.sampled.service)
+
+    @property
+    def mode_name(self) -> str:
+        name = self.diagnosis.cause.name
+        if self.topic_words:
+            return f"{name}: {', '.join(self.topic_words)}"
+        return f"{name} (topic {self.topic_id[:4]})" if self.topic_id else name
 
     @property
     def focus_id(self) -> str:
         return self.examined.sampled.turn_ids[self.diagnosis.cause.place.turn]
 
 
-def diagnose_failures(analysis: WindowAnalysis, progress: Progress = quiet) -> list[Failure]:
+@dataclass
+class Diagnosed:
+    failures: list[Failure]
+    topics: dict[str, dict[str, Topic]]  # by service and mode id
+
+
+def diagnose_failures(analysis: WindowAnalysis, progress: Progress = quiet) -> Diagnosed:
     failed = [it for it in analysis.examined if it.failed]
     analysis.fit(failed)
     counted = counting(failed, "Grouping", len(failed), progress)
-    return [failure for it in counted for failure in _failures_in(it, analysis.services[it.sampled.service])]
+    failures = [failure for it in counted for failure in _failures_in(it, analysis.services[it.sampled.service])]
+    unexplained = defaultdict(list)
+    for position, failure in enumerate(failures):
+        if failure.unexplained:
+            unexplained[failure.examined.sampled.service].append(position)
+    topics = {}
+    for service, positions in unexplained.items():
+        positions.sort(key=lambda it: (failures[it].examined.sampled.ended, failures[it].focus_id))
+        topics[service], placed = _by_topic(analysis, service, [failures[it] for it in positions])
+        for position, failure in zip(positions, placed, strict=True):
+            failures[position] = failure
+    return Diagnosed(failures, topics)
+
+
+def _member(failure: Failure) -> Member:
+    sampled = failure.examined.sampled
+    rated = sampled.complaint.trajectory_id if sampled.complaint else failure.focus_id
+    return Member(failure.mode_id, Anchor(*map(pointer, (failure.focus_id, sampled.turn_ids[0], rated))), sampled.ended)
+
+
+def _by_topic(
+    analysis: WindowAnalysis, service: str, failures: Sequence[Failure]
+) -> tuple[dict[str, Topic], list[Failure]]:
+    """A service's topics, and these failures with theirs."""
+    store, members = analysis.reader.store, [_member(it) for it in failures]
+    known = anchors.load(store, service)
+    fine = [it.sampled for it in analysis.examined if it.sampled.service == service and not it.failed][:ORDINARY]
+    ordinary = [Anchor(*[pointer(it.turn_ids[0])] * 3) for it in fine]
+    wanted = {*ordinary, *(it.anchor for it in members), *(it for topic in known.values() for it in topic.anchors)}
+    said = anchors.read(store, analysis.reader.connection, wanted)
+    others = [said[it].text for it in ordinary if it in said]
+    exported = {mode_id: moment.timestamp() for mode_id, moment in _last_exports(store).items()}
+    topics = assign(members, known, said, others, exported)
+    groups = [[said[it] for it in topic.anchors] for topic in topics.values()]
+    words = dict(zip(topics, distinctive_words(groups, others, store.settings.redaction), strict=True))
+    ids = {(topic.within, it): mode_id for mode_id, topic in topics.items() for it in topic.anchors}
+    found = (ids.get((it.within, it.anchor)) for it in members)
+    return topics, [
+        failure._replace(topic_id=mode_id, topic_words=words[mode_id]) if mode_id else failure
+        for failure, mode_id in zip(failures, found, strict=True)
+    ]
+
+
+def save_topics(store: Store, diagnosed: Diagnosed, queued: Collection[str]) -> None:
+    """`queued` has the turns that have a case."""
+    pointers = set(map(pointer, queued))
+    for service, topics in diagnosed.topics.items():
+        anchors.save(store, service, topics, pointers)
 
 
 def _failures_in(examined: Examined, service: ServiceAnalysis) -> Iterator[Failure]:
@@ -67,12 +138,17 @@ def _trend(size: int, previous: int) -> Trend:
     return "growing" if size > previous else "shrinking"
 
 
-def _with_coverage(store: Store, found: Iterable[Mode]) -> dict[str, Mode]:
-    """The modes by id, with `covered` and `returned` set from the latest export of one of their cases."""
+def _last_exports(store: Store) -> dict[str, datetime]:
+    """By mode id."""
     exported = cases.c.exported_at.is_not(None) & (cases.c.status == "labelled")
     query = select(cases.c.mode_id, func.max(cases.c.exported_at)).where(exported).group_by(cases.c.mode_id)
     with store.catalog.read() as db:
-        covered = {row[0]: row[1] for row in db.execute(query)}
+        return {row[0]: row[1] for row in db.execute(query)}
+
+
+def _with_coverage(store: Store, found: Iterable[Mode]) -> dict[str, Mode]:
+    """The modes by id, with `covered` and `returned` set from the latest export of one of their cases."""
+    covered = _last_exports(store)
     marked = {mode.mode_id: mode for mode in found}
     for mode in marked.values():
         mode.covered = mode.mode_id in covered
@@ -100,7 +176,7 @@ def _mode(members: Sequence[Failure], known: Mode | None, since: datetime | None
     return Mode(
         mode_id=members[0].mode_id,
         service=conversations[0].service,
-        name=members[0].diagnosis.cause.name,
+        name=members[0].mode_name,
         size=size,
         complaints=round(sum(it.weight for it in current if it.complaint)),
         estimated=any(it.weight > 1 for it in conversations if it.period != "earlier"),
@@ -150,4 +226,5 @@ def modes(
     with analyze_window(
         store, selection, compare=True, progress=progress, on_fault=on_fault, task_map=task_map
     ) as analysis:
-        return list(group_failures(store, diagnose_failures(analysis, progress), selection, compare=True).values())
+        failures = diagnose_failures(analysis, progress).failures
+        return list(group_failures(store, failures, selection, compare=True).values())

@@ -14,7 +14,7 @@ from miner.mining import backlog, explain_empty, findings
 from miner.mining.analysis import WindowAnalysis, analyze_window
 from miner.mining.diversity import Candidate, choose
 from miner.mining.drafts.suggest import build_findings, closest_references
-from miner.mining.modes import Failure, diagnose_failures, group_failures, save_modes
+from miner.mining.modes import Failure, diagnose_failures, group_failures, save_modes, save_topics
 from miner.mining.progress import Progress, quiet
 from miner.queue import case_queue, decisions
 from schemas.case import Case, Pick
@@ -75,7 +75,7 @@ def _covered(failed: Sequence[Failure], cases: Sequence[Case]) -> dict[str, str]
     covered = {}
     for failure in failed:
         sampled = failure.examined.sampled
-        # Failures in which nothing stands out share a mode but no cause, so one's test says nothing of another.
+        # Failures in which nothing stands out share a topic but no known cause, so one's test says nothing of another.
         if sampled.overdue and sampled.complaint and failure.diagnosis.cause.evidence and failure.mode_id in latest:
             labelled_at, case_id = latest[failure.mode_id]
             if labelled_at >= sampled.ended:
@@ -157,7 +157,8 @@ def sample(
         with analyze_window(
             store, selection, settings, earlier=earlier, progress=progress, on_fault=on_fault, task_map=task_map
         ) as analysis:
-            failed = diagnose_failures(analysis, progress)
+            diagnosed = diagnose_failures(analysis, progress)
+            failed = diagnosed.failures
             modes, covered = group_failures(store, failed, selection), _covered(failed, analysis.cases)
             chosen = _select(analysis, failed, modes, waiting, covered)
             result = SampleResult([_pick(it, modes[it.mode_id]) for it in chosen], modes=modes)
@@ -168,6 +169,7 @@ def sample(
                 return result
             worked = _findings(analysis, chosen)
         save_modes(store, modes.values())
+        save_topics(store, diagnosed, [*(it.picked_id for it in analysis.cases), *(it.focus_id for it in chosen)])
         backlog.record_window(store, selection)
         backlog.mark_covered(store, covered)
         result.cases = [*case_queue.enqueue(store, result.picks), *reopened]

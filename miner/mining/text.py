@@ -18,8 +18,8 @@ Floats: TypeAlias = NDArray[np.float64]
 MAX_TEXT = 6000  # characters of one message that are compared
 
 _ID_BIT = np.uint32(1 << 31)
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese put no spaces between words
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese put no spaces between words
+_WORD = re.compile(rf"[^\W{UNSPACED}]+|[{UNSPACED}]")
 _SPACES = "".join(c if c.isalnum() or c == "_" else " " for c in map(chr, range(128)))
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 

@@ -159,7 +159,9 @@ def production(store: Store, wanted: TrendFilter) -> list[TrafficPoint]:
 def mode_trends(store: Store, wanted: TrendFilter) -> list[ModeTrend]:
     """The largest modes, counted under the same points. It mines the window, so it is slow."""
     with analyze_window(store, wanted.selection, on_fault=lambda _: None) as analysis:
-        failed = [one for one in diagnose_failures(analysis, quiet) if one.examined.sampled.period == "current"]
+        failed = [
+            one for one in diagnose_failures(analysis, quiet).failures if one.examined.sampled.period == "current"
+        ]
     query = f"SELECT id, {_key(wanted)} FROM internal.trajectories WHERE id IN (SELECT unnest(?::VARCHAR[]))"
     with store.query(public=False) as connection:
         keys = dict(connection.execute(query, [[one.focus_id for one in failed]]).fetchall())
@@ -167,7 +169,7 @@ def mode_trends(store: Store, wanted: TrendFilter) -> list[ModeTrend]:
     weights: dict[tuple[str, str], float] = defaultdict(float)
     for one in (one for one in failed if one.focus_id in keys):
         sampled, label = one.examined.sampled, _heading(wanted, keys[one.focus_id])["label"]
-        first = ModeTrend(mode_id=one.mode_id, service=sampled.service, name=one.diagnosis.cause.name)
+        first = ModeTrend(mode_id=one.mode_id, service=sampled.service, name=one.mode_name)
         weights[one.mode_id, label] += sampled.weight
         modes.setdefault(one.mode_id, first).conversations[label] = round(weights[one.mode_id, label])
     return sorted(modes.values(), key=lambda mode: -sum(mode.conversations.values()))[:MOST_MODES]

@@ -1,0 +1,1 @@
+"""Modes by meaning: failures that no cause explains, grouped by what their users said."""
