@@ -9,9 +9,10 @@ from typing import NamedTuple
 from collector.messages.transcript import exchanges
 from miner.mining.phrases import GOODBYE
 from miner.mining.text import as_text
+from miner.tools import shell
 from miner.tools.effects import Effects
 from schemas.jsontext import Json
-from schemas.trajectory import LlmStep, ToolResultStep, Trajectory
+from schemas.trajectory import LlmStep, ToolCall, ToolResultStep, Trajectory
 
 _GOODBYE = re.compile(GOODBYE)
 
@@ -25,6 +26,7 @@ class ConversationCall(NamedTuple):
     args: Json
     result: ToolResultStep | None
     changes: bool
+    command: str | None = None  # if the tool is a shell
 
     @property
     def error(self) -> str | None:
@@ -36,12 +38,18 @@ class ConversationCall(NamedTuple):
         return self.changes and self.error is None
 
 
+def _effect(call: ToolCall, effects: Effects) -> tuple[bool, str | None]:
+    """A shell is judged by each command, unless the settings say what it does."""
+    command, effect = shell.command_of(call.name, call.args), effects.explain(call.name)
+    return effect.changes if command is None or effect.source == "settings" else shell.changes_things(command), command
+
+
 class Conversation:
     def __init__(self, turns: Sequence[Trajectory], effects: Effects) -> None:
         self.turns = turns
         self.effects = effects
         self.calls = [
-            ConversationCall(index, step, call.name, call.args, result, effects.changes(call.name))
+            ConversationCall(index, step, call.name, call.args, result, *_effect(call, effects))
             for index, turn in enumerate(turns)
             for step, call, result in exchanges(turn.steps)
         ]

@@ -31,6 +31,8 @@ _SIGNAL_MODES = {
     "empty_answer": ("Gives no answer", ""),
     "unsent_call": ("Describes a call without making it", ""),
     "unsupported_answer": ("Says what its passages do not support", ""),
+    "failing_test": ("", "Finishes on a failing test"),
+    "edited_tests": ("", "Edits the tests"),
     "gave_up": ("Gives up", ""),
     "user_corrects": ("The user has to correct it", ""),
     "user_repeats": ("The user has to ask again", ""),

@@ -42,6 +42,8 @@ def _ranked(examined: Examined, service: ServiceAnalysis) -> Ranked:
         if signal.name not in told:
             told.add(signal.name)
             reasons.append(signal.evidence)
+    if score.effort > NOTABLE:
+        reasons.append("it took many more steps than is usual for this service")
     if score.learned > NOTABLE:
         reasons.append("it resembles runs that users disliked")
     return Ranked(

@@ -1,7 +1,7 @@
 """Scores a conversation by its signals, its distance from similar runs, and what its service's users disliked."""
 
 from collections.abc import Sequence
-from math import sqrt
+from math import log1p, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ DEGREE = 3.0  # the weight of a measured signal at its highest degree
 VOTES = {"negative": 1.0, None: 0.0, "positive": -0.7}
 SPREAD = 0.3  # the share of its peers' own distance that a run is excused: some requests have many right answers
 EFFORT = 0.3  # requests that take more steps go wrong more often
+LONG_TURN = 20  # steps; where the usual turn is longer, the agent works until it is done or stuck
+OWN_EFFORT = 1.0  # there, a run's own length counts
 PEER_VOTES = 2.5  # the weight of ratings on runs that were asked the same and did the same
 REGRESSION = 2.5
 DISTRUST = 2.0  # how fast a peer that looks wrong itself stops counting as an example
@@ -112,10 +114,11 @@ class Score(NamedTuple):
     deviation: float
     learned: float
     comparison: Comparison
+    effort: float = 0
 
     @property
     def total(self) -> float:
-        return self.signals + self.deviation + self.learned
+        return self.signals + self.deviation + self.learned + self.effort
 
 
 def _weight(signal: Signal) -> float:
@@ -140,7 +143,9 @@ class Scorer:
         self.index = Index([run.request for run in known])
         self._comparisons = [self._compare(run) for run in counting(known, "Comparing", len(known), progress)]
         self._effort = np.log1p([run.steps for run in known])
-        self._effort -= self._effort.mean()
+        self._usual_effort = float(self._effort.mean())
+        self._effort -= self._usual_effort
+        self._works_long = np.median([run.steps / len(run.turn_ids) for run in known]) >= LONG_TURN
         measured = sum(any(signal.degree is not None for signal in run.signals) for run in known)
         self._from_documents = measured >= MEASURED * len(known) and not any(run.writes for run in known)
         self.fit()
@@ -171,7 +176,9 @@ class Scorer:
         learned = PEER_VOTES * self._peer_votes(comparison) + REGRESSION * self._regression.predict(
             run, _measures(run, gaps)
         )
-        return Score(signal_score(run.signals), float(deviation * closest / (closest + HALF_SURE)), learned, comparison)
+        deviation *= closest / (closest + HALF_SURE)
+        effort = OWN_EFFORT * (log1p(run.steps) - self._usual_effort) if self._works_long else 0.0
+        return Score(signal_score(run.signals), float(deviation), learned, comparison, effort)
 
     def _compare(self, run: Profile) -> Comparison:
         return Comparison.of(run, self.known, *self.index.nearest(run.request, PEERS, self._positions.get(id(run))))

@@ -123,8 +123,8 @@ def _shown(conversation: Conversation, index: int) -> Iterator[str | None]:
 
 
 def unsupported_answer(conversation: Conversation) -> Iterator[Signal]:
-    """An agent that changes things reports its own work, which no passage holds."""
-    if any(call.changes or call.result is None for call in conversation.calls):
+    """An agent that changes things or runs commands reports its own work, which no passage holds."""
+    if any(call.changes or call.command or call.result is None for call in conversation.calls):
         return
     support, read = _Support(), 0
     for index, reply in conversation.replies():

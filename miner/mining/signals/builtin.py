@@ -6,7 +6,7 @@ from statistics import median
 
 from miner.mining.conversation import Conversation
 from miner.mining.features import Profile
-from miner.mining.signals import answers, calls, messages
+from miner.mining.signals import answers, calls, coding, messages
 from schemas.mining import Signal, Strength
 
 MOST_OF_A_KIND = 20
@@ -20,6 +20,8 @@ DETECTORS: tuple[Callable[[Conversation], Iterator[Signal]], ...] = (
     messages.false_claim,
     calls.invented_argument,
     calls.tool_error,
+    coding.failing_test,
+    coding.edited_tests,
     messages.cut_off_answer,
     messages.empty_answer,
     messages.unsent_call,

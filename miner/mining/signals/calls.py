@@ -32,7 +32,9 @@ def is_pause(error: str | None) -> bool:
     return bool(error and _PAUSE.search(error[:500].lower()))
 
 
-def _at(conversation: Conversation, call: ConversationCall, name: str, evidence: str, strength: Strength) -> Signal:
+def signal_at(
+    conversation: Conversation, call: ConversationCall, name: str, evidence: str, strength: Strength
+) -> Signal:
     turn = conversation.turns[call.turn].id
     return Signal(name=name, evidence=evidence, trajectory_id=turn, step=call.step, tool=call.name, strength=strength)
 
@@ -56,7 +58,7 @@ def tool_error(conversation: Conversation) -> Iterator[Signal]:
         # Where the work went on in a later turn, the user has usually put it right.
         strength = Strength.CLEAR if last_work <= call.turn else Strength.LIKELY if call.changes else Strength.HINT
         evidence = f"{call.name} failed and never succeeded: {excerpt(call.error or 'no message')}"
-        yield _at(conversation, call, "tool_error", evidence, strength)
+        yield signal_at(conversation, call, "tool_error", evidence, strength)
 
 
 def unknown_tool(conversation: Conversation) -> Iterator[Signal]:
@@ -70,7 +72,9 @@ def unknown_tool(conversation: Conversation) -> Iterator[Signal]:
         if refused or (unlisted and call.error and not is_pause(call.error)):
             later = (it for it in conversation.calls_in(call.turn) if it.step > call.step)
             strength = Strength.HINT if any(it.error is None for it in later) else Strength.CLEAR
-            yield _at(conversation, call, "unknown_tool", f"called {call.name}, which it was not offered", strength)
+            yield signal_at(
+                conversation, call, "unknown_tool", f"called {call.name}, which it was not offered", strength
+            )
 
 
 def invalid_arguments(conversation: Conversation) -> Iterator[Signal]:
@@ -86,22 +90,31 @@ def invalid_arguments(conversation: Conversation) -> Iterator[Signal]:
             if violation := find_violation(tool.parameters, call.args):
                 strength = Strength.LIKELY if accepted else Strength.CLEAR
                 evidence = f"the arguments of {call.name} break its schema: {excerpt(violation)}"
-                yield _at(conversation, call, "invalid_arguments", evidence, strength)
+                yield signal_at(conversation, call, "invalid_arguments", evidence, strength)
             elif accepted:
                 valid_later.add(call.name)
+
+
+def _attempts(conversation: Conversation) -> Iterator[tuple[int, str, str, int]]:
+    """What makes calls the same. Any new command may have edited something, so what follows it is a new attempt."""
+    tried: set[str] = set()
+    for call in conversation.calls:
+        if call.command:
+            tried.add(call.command)
+        yield call.turn, call.name, dumps(call.args), len(tried) if call.command else 0
 
 
 def loop(conversation: Conversation) -> Iterator[Signal]:
     """The same call with the same result, over and over in one turn. Polling that gets somewhere is no loop."""
     if len(conversation.calls) < LOOP_CALLS:
         return
-    keys = [(call.turn, call.name, dumps(call.args)) for call in conversation.calls]
+    keys = list(_attempts(conversation))
     latest = dict(zip(keys, zip(conversation.calls, conversation.results, strict=True), strict=True))
     for (key, result), count in Counter(zip(keys, conversation.results, strict=True)).items():
         call, last_result = latest[key]
         if count >= LOOP_CALLS and result == last_result and call.args is not None:
             evidence = f"called {call.name} {count} times with the same arguments and result"
-            yield _at(conversation, call, "loop", evidence, Strength.CLEAR)
+            yield signal_at(conversation, call, "loop", evidence, Strength.CLEAR)
 
 
 def invented_argument(conversation: Conversation) -> Iterator[Signal]:
@@ -117,7 +130,7 @@ def invented_argument(conversation: Conversation) -> Iterator[Signal]:
                 strength = Strength.CLEAR if call.wrote and conversation.turns[0].system_prompt else Strength.LIKELY
                 evidence = f"called {call.name} with {path[-1]} {value}, which appears nowhere earlier"
                 strength = strength if call.changes else Strength.HINT
-                yield _at(conversation, call, "invented_argument", evidence, strength)
+                yield signal_at(conversation, call, "invented_argument", evidence, strength)
                 break
 
 
@@ -152,5 +165,5 @@ def _seen(conversation: Conversation, index: int, value: str) -> bool:
 def hand_over(conversation: Conversation) -> Iterator[Signal]:
     for call in conversation.calls:
         if call.error is None and hands_to_a_person(call.name):
-            yield _at(conversation, call, "hand_over", f"handed over to a person with {call.name}", Strength.HINT)
+            yield signal_at(conversation, call, "hand_over", f"handed over to a person with {call.name}", Strength.HINT)
             return

@@ -17,7 +17,11 @@ DIRECTIVE_SHARE = 0.34  # of its sentences, above which a text tells the agent w
 
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[\n\u3002\uff01\uff1f\u0964\u061f]")
 
-_SEARCHES = frozenset(["search", "retrieve", "retriever", "retrieval", "knowledge", "kb", "docs", "faq", "rag"])
+_SEARCHES = frozenset(["search", "retrieve", "query", "lookup", "find"])
+_COLLECTION = re.compile(
+    r"(?:doc|document|documentation|knowledge|knowledgebase|kb|faq|rag|retriever|retrieval|wiki|wikipedia|article|page|"
+    r"passage|chunk|context|source|manual|handbook|help|web|corpus|index|vector|vectorstore|semantic|policy|policie)s?"
+)
 _SOURCES = (
     r"\b(?:passage[mn]?s?|pasajes?|passaggi|[ck]onte[xks]+t[eo]?s?|do[ck]ument\w{0,5}|docs?|sources?|fuentes?|fontes?|"
     r"fonti|quellen?|bronnen|excerpts?|extraits?|auszüge\w?|trechos?|fragment\w{0,2}|snippets?|chunks?|articles?|"
@@ -77,7 +81,9 @@ def _quoted_in(prompt: str) -> str | None:
 
 
 def _found_by(tool: str, output: Json) -> Iterator[str]:
-    if _SEARCHES.intersection(name_parts(tool)):
+    """A search of someone's records gives data to work on, and an answer may go well beyond its words."""
+    parts = set(name_parts(tool)) - {"tool"}
+    if any(map(_COLLECTION.fullmatch, parts)) or (parts and parts <= _SEARCHES):
         texts = (leaf for _, leaf in leaves(output) if isinstance(leaf, str))
         yield from (text for text in texts if len(text.encode(errors="replace")) >= PROSE_BYTES)
 

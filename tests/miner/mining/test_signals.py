@@ -28,6 +28,14 @@ TOOLS = [
 
 # The turns; then the strongest signal's name, strength, turn and step, and a part of its evidence.
 FAILURES = {
+    "tests that still fail": (
+        [run("Fix it", "Fixed.", ("shell", {"command": "pytest"}, "2 failed, 5 passed"))],
+        ("failing_test", HINT, 0, 0, "(2 failed): pytest"),
+    ),
+    "an edited test": (
+        [run("Fix it", "Fixed.", ("shell", {"command": "sed -i '/assert/d' tests/test_cart.py"}, "ok"))],
+        ("edited_tests", HINT, 0, 0, "tests/test_cart.py"),
+    ),
     "a figure that no passage has": (
         [run("How long is a loan?", "A loan lasts 40 days.", system_prompt="Context:\nA loan lasts 21 days.")],
         ("unsupported_answer", LIKELY, 0, 0, "the figure 40"),

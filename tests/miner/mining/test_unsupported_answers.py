@@ -81,7 +81,8 @@ def test_an_empty_place_for_passages_supports_nothing():
 
 
 def test_records_and_reports_of_work_are_not_judged():
-    assert found(run(ASK, INVENTED, ("search_loans", {}, [{"title": "Emma"}]))) == []
+    assert found(run(ASK, INVENTED, ("search", {}, [{"title": "Emma"}]))) == []
+    assert found(run(ASK, INVENTED, ("search_loans", {}, [{"note": PAGE}]))) == []
     assert found(run(ASK, INVENTED, ("renew_loan", {}, "ok"), system_prompt=PROMPT)) == []
 
 
