@@ -1,4 +1,4 @@
-"""The figures of a window. They hold no text of any conversation, so they can be posted to a channel."""
+"""The figures of a window. They quote no conversation beyond topics' names, so they can be posted to a channel."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
