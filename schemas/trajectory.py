@@ -58,6 +58,12 @@ class ToolDefinition(BaseModel):
     parameters: Json = None
     annotations: dict[str, Json] | None = None  # MCP's hints, such as readOnlyHint
 
+    @property
+    def argument_schemas(self) -> dict[str, Json]:
+        """By the argument's name. Empty if `parameters` names none."""
+        stated = self.parameters.get("properties") if isinstance(self.parameters, dict) else None
+        return stated if isinstance(stated, dict) else {}
+
 
 class Message(BaseModel):
     """One entry of a history. A tool's `content` is the text that the model was shown."""

@@ -185,8 +185,7 @@ def _fits(result: RecordedResult, args: Json) -> bool:
 
 def _stated(args: dict[str, Json], tool: ToolDefinition | None) -> dict[str, Json]:
     """Without the arguments that might as well have been left out."""
-    schemas = tool.parameters.get("properties") if tool and isinstance(tool.parameters, dict) else None
-    schemas = schemas if isinstance(schemas, dict) else {}
+    schemas = tool.argument_schemas if tool else {}
     defaults = {key: schema.get("default") for key, schema in schemas.items() if isinstance(schema, dict)}
     return {key: value for key, value in args.items() if value is not None and value != defaults.get(key)}
 

@@ -117,8 +117,7 @@ class Effects:
             return Effect(not hints["readOnlyHint"], "annotation")
         if hints.get("destructiveHint") is True:
             return Effect(True, "annotation")
-        parameters = definition.parameters.get("properties") if isinstance(definition.parameters, dict) else None
-        if name_parts(tool)[:1] == ["transfer"] and isinstance(parameters, dict) and "amount" in parameters:
+        if name_parts(tool)[:1] == ["transfer"] and "amount" in definition.argument_schemas:
             return Effect(True, "name")  # it may be named like a hand-over, but it moves money
         if (by_name := _by_name(tool)) is not None:
             return Effect(by_name, "name")

@@ -26,8 +26,7 @@ def free_text_keys(args: Json, tool: ToolDefinition | None = None) -> set[str]:
     """The names of a call's arguments that hold prose, such as a reason, a subject or a body."""
     if not isinstance(args, dict):
         return set()
-    schemas = tool.parameters.get("properties") if tool and isinstance(tool.parameters, dict) else None
-    schemas = schemas if isinstance(schemas, dict) else {}
+    schemas = tool.argument_schemas if tool else {}
     return {key for key, value in args.items() if _is_free_text(key, value, schemas.get(key))}
 
 

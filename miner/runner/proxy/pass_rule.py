@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from collector.common.text import name_parts
-from collector.messages.values import mapping
 from miner.runner.proxy.protocols.base import ToolChoice
 from miner.runner.replay.recordings import Replay
 from miner.tools.effects import Effect, hands_to_a_person
@@ -99,7 +98,7 @@ class PassRule:
         if not _HAND_OVER.fullmatch("_".join(parts)) or hands_to_a_person(name):
             return False
         words = {*parts, *name_parts((tool.description or "").partition(".")[0])}
-        taken = {part for key in mapping(mapping(tool.parameters).get("properties")) for part in name_parts(key)}
+        taken = {part for key in tool.argument_schemas for part in name_parts(key)}
         if (words | taken) & _A_PERSON or taken & _MONEY:
             return False
         return bool(words & _AN_AGENT) or not (taken or words & _MONEY)
