@@ -18,6 +18,8 @@ from tests.support.traffic import turn
 
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
+_FLOOR_REST = 4  # times as long as a part took, so that the floor leaves the cores to the backend
+
 
 class Cost(NamedTuple):
     spans: int
@@ -33,8 +35,8 @@ class Cost(NamedTuple):
 def measure(backend: Backend, workload: Workload, grpc_senders: int = 0) -> Cost:
     """One sender uses HTTP. Several use gRPC, each on a connection of its own."""
     _deliver(backend, Workload(turn(uuid.uuid4().hex)), 0)  # the first request loads code
-    floor, family, disk = workload.floor(), backend.family(), backend.disk_bytes()
-    with _resident(family) as samples:
+    family, disk = backend.family(), backend.disk_bytes()
+    with _resident(family) as samples, _floors(workload) as floors:
         cpu = _cpu(family)
         seconds, answers = _deliver(backend, workload, grpc_senders)
         cpu = _cpu(family) - cpu
@@ -42,7 +44,7 @@ def measure(backend: Backend, workload: Workload, grpc_senders: int = 0) -> Cost
         spans=workload.spans,
         seconds=seconds,
         cpu_seconds=cpu,
-        times_decoding=cpu / min(floor, workload.floor()),
+        times_decoding=cpu / statistics.mean(floors),
         bytes_a_span=(backend.disk_bytes() - disk) / workload.spans,
         peak_mib=max(samples) / 2**20,
         median_answer_ms=1000 * statistics.median(answers),
@@ -79,6 +81,22 @@ def _cpu(family: list[psutil.Process]) -> float:
 
 
 @contextmanager
+def _floors(workload: Workload) -> Iterator[list[float]]:
+    """The floor of each pass over the workload. They are spread through the block, to meet the same slow spells."""
+    floors, done = [], threading.Event()
+
+    def decode() -> None:
+        while not (floors and done.is_set()):
+            floors.append(0.0)
+            for seconds in workload.floors():
+                floors[-1] += seconds
+                done.wait(_FLOOR_REST * seconds)
+
+    with _meanwhile(decode, done):
+        yield floors
+
+
+@contextmanager
 def _resident(family: list[psutil.Process]) -> Iterator[list[int]]:
     samples, done = [], threading.Event()
 
@@ -86,10 +104,16 @@ def _resident(family: list[psutil.Process]) -> Iterator[list[int]]:
         while not (samples and done.wait(0.02)):
             samples.append(sum(process.memory_info().rss for process in family))
 
+    with _meanwhile(watch, done):
+        yield samples
+
+
+@contextmanager
+def _meanwhile(action: Callable[[], None], done: threading.Event) -> Iterator[None]:
     with ThreadPoolExecutor(1) as thread:
-        watching = thread.submit(watch)
+        running = thread.submit(action)
         try:
-            yield samples
+            yield
         finally:
             done.set()
-        watching.result()
+        running.result()

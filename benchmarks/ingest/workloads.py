@@ -22,15 +22,20 @@ class Workload:
         self.bodies = [request(batch).SerializeToString() for batch in chunks(spans, per_request)]
         self.spans, self.traces = len(spans), len({span.trace_id for span in spans})
 
-    def floor(self) -> float:
-        """CPU seconds to parse each request, read every attribute, and load the JSON in them."""
-        began = time.process_time()
-        for body in self.bodies:
-            for span in ExportTraceServiceRequest.FromString(body).resource_spans[0].scope_spans[0].spans:
-                for key, text in {each.key: each.value.string_value for each in span.attributes}.items():
-                    if key.endswith((".messages", ".definitions", ".json_schema")):
-                        json.loads(text)
-        return time.process_time() - began
+    def floors(self) -> Iterator[float]:
+        """The floor, a part at a time. A part has many spans, since a cold start for each would raise it."""
+        return map(decode, chunks(self.bodies, max(1, 256 * len(self.bodies) // self.spans)))
+
+
+def decode(bodies: list[bytes]) -> float:
+    """CPU seconds to parse each request, read every attribute, and load the JSON in them."""
+    began = time.thread_time()
+    for body in bodies:
+        for span in ExportTraceServiceRequest.FromString(body).resource_spans[0].scope_spans[0].spans:
+            for key, text in {each.key: each.value.string_value for each in span.attributes}.items():
+                if key.endswith((".messages", ".definitions", ".json_schema")):
+                    json.loads(text)
+    return time.thread_time() - began
 
 
 def first(stream: Iterator[Span], least: int) -> list[Span]:
