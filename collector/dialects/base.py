@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
@@ -37,6 +37,13 @@ _STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n\n\w*Error: [^
 _FAILED = Status.STATUS_CODE_ERROR
 
 
+class _PackedAttributes:
+    """Stands in where a dialect keeps none of its own, as it must not for a packed span."""
+
+    def __get__(self, facts: "Dialect", _: type) -> Attributes:
+        return facts.span.attributes
+
+
 class Dialect:
     """As it stands, this class reads a span that no dialect claims. None always means that the span does not say."""
 
@@ -59,9 +66,12 @@ class Dialect:
     was_cut = False  # set on finding JSON that a length limit cut short
     lost_history = False  # set on finding only placeholders for earlier messages
 
+    attributes = cast(Attributes, _PackedAttributes())
+
     def __init__(self, span: Span, logs: Sequence[Log]) -> None:
         self.span, self.logs = span, logs
-        self.attributes: Attributes = span.attributes
+        if not span.pieces:
+            self.attributes = span.attributes
 
     def kind(self) -> Kind:
         return Kind.OTHER

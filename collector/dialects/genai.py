@@ -75,10 +75,11 @@ class GenAI(Dialect):
     _output: Json = _UNREAD
 
     def __init__(self, span: Span, logs: Sequence[Log]) -> None:
-        self.span, self.logs, self.attributes = span, logs, span.attributes
+        super().__init__(span, logs)
         if logs or span.proto.events:
             details, self.records = events.gather_records(span, logs)
-            self.attributes = details | self.attributes
+            if details:
+                self.attributes = details | self.attributes
 
     def kind(self) -> Kind:
         attributes = self.attributes

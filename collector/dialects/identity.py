@@ -1,6 +1,6 @@
 """Whose run it was: ids, versions and context, which may be on any of its spans, in metadata or on the resource."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from collector.dialects.base import Dialect
@@ -106,13 +106,13 @@ class IdentityReader:
         return dict(sorted(found.items())) or None
 
 
-def _sources(spans: Sequence[Dialect], resource: Attributes) -> list[tuple[Attributes, Dialect | None]]:
-    sources: list[tuple[Attributes, Dialect | None]] = [(span.attributes, span) for span in spans]
-    sources += [
-        (mapping(parse_json_or_keep(stated[_METADATA])), span) for stated, span in sources if _METADATA in stated
-    ]
-    sources.append((resource, None))
-    return sources
+def _sources(spans: Sequence[Dialect], resource: Attributes) -> Iterator[tuple[Attributes, Dialect | None]]:
+    for span in spans:
+        yield span.attributes, span
+    for span in spans:
+        if _METADATA in span.attributes:
+            yield mapping(parse_json_or_keep(span.attributes[_METADATA])), span
+    yield resource, None
 
 
 def _unquoted(value: Json) -> Json:

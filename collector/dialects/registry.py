@@ -76,7 +76,7 @@ _SCOPE_BY_NAME = {
 def read_span(span: Span, logs: Sequence[Log] = ()) -> Dialect:
     if type(span) is RetoldSpan:
         return span.reader(span, ())
-    claims = _markers(span.emitter.scope or _likely_scope(span.proto.name))
+    claims = _markers(span.emitter.scope or _likely_scope(span.proto.name[:200]))
     for marker in filter(span.attributes.__contains__, claims):
         if (logs or span.emitter.sender) and claims[marker] is GenAI and is_from_spring(span, logs):
             return SpringAI(span, logs)
@@ -91,8 +91,9 @@ def dialect_names(spans: Iterable[Dialect]) -> list[str]:
     return sorted(names - {GenAI.dialect} if names - {GenAI.dialect, Mcp.dialect} else names)
 
 
+@lru_cache(maxsize=1024)
 def _likely_scope(name: str) -> str:
-    return next((scope for scope, names in _SCOPE_BY_NAME.items() if names.fullmatch(name, 0, 200)), "")
+    return next((scope for scope, names in _SCOPE_BY_NAME.items() if names.fullmatch(name)), "")
 
 
 @lru_cache(maxsize=256)

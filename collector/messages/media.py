@@ -25,6 +25,7 @@ BLOCK_KEYS = frozenset(
 _MARK = re.compile(r'^\[(image|audio|video|file)\]$|"\[(image|audio|video|file)\]"', re.MULTILINE)
 _KIND = re.compile("image|audio|video|screenshot")
 _DATA_URL = re.compile(r"data:([\w.+/-]{0,100})(?:;[\w=.-]{1,100}){0,4};base64,[A-Za-z0-9+/=_-]+")
+_IN_MEDIA_TYPES = ("image/", "audio/", "video/", "/pdf")
 _MIME_KEYS = ("modality", "mime_type", "mimeType", "media_type", "mediaType", "contentType")
 _BYTES_KEYS = ("data", "base64", "base64_image", "base64_data", "bytes", "blob", "file_data", "content")
 _ONLY_PROVIDERS_TYPES = ("image_url", "image-url", "input_image", "input_audio", "input_file", "computer_screenshot")
@@ -84,7 +85,7 @@ def media_in_result(block: Json) -> Media | None:
 
 def may_hold_bytes(source: str) -> bool:
     """A quick test, so that few results are walked: every form of bytes names its encoding or its media type."""
-    return "base64" in source or "image/" in source or "audio/" in source or "video/" in source or "/pdf" in source
+    return "base64" in source or ("/" in source and any(map(source.__contains__, _IN_MEDIA_TYPES)))
 
 
 def without_bytes(value: Json) -> Json:

@@ -22,6 +22,8 @@ _Request: TypeAlias = ExportTraceServiceRequest | ExportLogsServiceRequest
 
 UNKNOWN_SERVICE = "unknown_service"
 
+_PIECE_CHARS = 4096
+
 
 def is_valid_id(id_: bytes, size: int) -> bool:
     """A trace id has 16 bytes and a span id 8, not all of them zero."""
@@ -71,16 +73,20 @@ class Emitter:
 
 
 class Span:
-    __slots__ = ("_attributes", "emitter", "proto")
+    __slots__ = ("_attributes", "emitter", "pieces", "proto")
 
     def __init__(self, proto: trace_pb2.Span, emitter: Emitter) -> None:
         self.proto, self.emitter = proto, emitter
         self._attributes: Attributes | None = None
+        self.pieces: dict[str, list[str]] | None = None  # of each long text, in a packed span
 
     @property
     def attributes(self) -> Attributes:
+        """A packed span makes them anew each time, so keep them only briefly."""
         if self._attributes is None:
             self._attributes = decode_attributes(self.proto.attributes)
+        if self.pieces:
+            return self._attributes | {key: "".join(pieces) for key, pieces in self.pieces.items()}
         return self._attributes
 
     @property
@@ -88,12 +94,26 @@ class Span:
         return self.emitter.sender
 
     def copy(self) -> "Span":
-        """Its attributes are held only in decoded form, which halves a long prompt's memory. It cannot be stored."""
+        """Its attributes are held only in decoded form, so it cannot be stored."""
         bare = trace_pb2.Span.FromString(self.proto.SerializeToString())
         bare.ClearField("attributes")
         copied = Span(trace_pb2.Span.FromString(bare.SerializeToString()), self.emitter)  # clearing frees nothing
         copied._attributes = dict(self.attributes)
         return copied
+
+    def pack(self, known: dict[str, str]) -> "Span":
+        """A copy that shares its texts with the other spans packed with `known`, a long text piece by piece.
+
+        Each call of a run resends the prompt before it, so the prompts together grow with the square of the run.
+        """
+        packed, share = self.copy(), known.setdefault
+        given, packed._attributes, packed.pieces = packed.attributes, {}, {}
+        for key, value in given.items():
+            if type(value) is str and len(value) > 2 * _PIECE_CHARS:
+                cut = (value[at : at + _PIECE_CHARS] for at in range(0, len(value), _PIECE_CHARS))
+                packed.pieces[key], value = [share(piece, piece) for piece in cut], ""
+            packed._attributes[share(key, key)] = share(value, value) if type(value) is str else value
+        return packed
 
 
 class Log:

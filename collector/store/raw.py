@@ -66,15 +66,18 @@ def write(files: Files, rows: Sequence[RawRow], batch: int, received_at: datetim
 
 
 def read(files: Files, names: Iterable[str], trace_ids: Iterable[str]) -> dict[str, RawTrace]:
-    """These traces from these files, to be assembled. A large span is held only once, and cannot be stored again."""
+    """These traces from these files, to be assembled. A large span is packed, and cannot be stored again."""
     source, wanted = files.source(names), ", ".join(map(duckdb_engine.literal, trace_ids))
     found: dict[str, RawTrace] = {}
     emitters: dict[tuple[bytes, bytes], Emitter] = {}
+    texts: dict[str, str] = {}
     with files.connect(threads=1) as connection:
         connection.execute(f"SELECT trace_id, kind, resource, scope, record FROM {source} WHERE trace_id IN ({wanted})")
         while rows := connection.fetchmany(16):
             for row in starmap(RawRow, rows):
                 record = _record(row, emitters)
                 trace = found.get(row.trace_id) or found.setdefault(row.trace_id, RawTrace(row.trace_id))
-                trace.add(record.copy() if isinstance(record, Span) and len(row.record) > _LARGE_BYTES else record)
+                if isinstance(record, Span) and len(row.record) > _LARGE_BYTES:
+                    record = record.pack(texts)
+                trace.add(record)
     return found

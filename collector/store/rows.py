@@ -49,6 +49,7 @@ _NESTED: Mapping[str, TypeAdapter[Any]] = {
     "tools": TypeAdapter(list[ToolDefinition]),
     "retrievals": TypeAdapter(list[Retrieval]),
 }
+_MESSAGE = TypeAdapter(Message).serializer
 FIELDS = _PLAIN | dict.fromkeys(_NESTED, "JSON")
 LAYOUT = FIELDS | {"batch": "BIGINT"}
 STORED = {name: "VARCHAR" if kind == "JSON" else kind for name, kind in LAYOUT.items()}
@@ -69,14 +70,26 @@ class Encoder:
         self._plain = attrgetter(*_PLAIN)
         # Runs share one list of tool definitions. The list is held so that its id stays its own.
         self._tools: dict[int, tuple[object, str | None]] = {}
+        self._messages: dict[
+            int, tuple[Message, str]
+        ] = {}  # the same, for the history that a conversation's turns share
 
     def row(self, run: Trajectory) -> tuple[Any, ...]:
         key = id(run.tools[0]) + len(run.tools) if run.tools else 0
         known = self._tools.get(key)
         if known is None or known[0] != run.tools:
             known = self._tools[key] = (run.tools, _json("tools", run.tools))
-        nested = _json("context", run.context), _json("steps", run.steps), _json("history", run.history)
+        nested = _json("context", run.context), _json("steps", run.steps), self._history(run.history)
         return *self._plain(run), *nested, known[1], _json("retrievals", run.retrievals), self.batch
+
+    def _history(self, messages: list[Message] | None) -> str | None:
+        if messages is None:
+            return None
+        known = self._messages
+        for message in messages:
+            if id(message) not in known:
+                known[id(message)] = message, _MESSAGE.to_json(message, exclude_none=True).decode()
+        return f"[{','.join([known[id(message)][1] for message in messages])}]"
 
 
 class Decoder:

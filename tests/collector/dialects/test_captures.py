@@ -29,6 +29,15 @@ def test_capture(name):
             assert trajectory.outcome == ("failed" if turn["crashed"] else "success")
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_packing_changes_nothing(name, monkeypatch):
+    monkeypatch.setattr("collector.otlp.records._PIECE_CHARS", 5)
+    known = {}
+    packed = [each.pack(known) if isinstance(each, Span) else each for each in captures()[name].records()]
+    assert any(isinstance(each, Span) and each.pieces for each in packed)
+    assert normalize(packed) == normalize(captures()[name].records())
+
+
 @pytest.mark.parametrize("name", named("two_turns"))
 def test_history_is_the_turn_before(name):
     first, second = normalize(captures()[name].records())

@@ -5,6 +5,7 @@ from itertools import permutations
 
 import pytest
 
+from collector.dialects.registry import read_span
 from schemas.jsontext import dumps, loads
 from schemas.trajectory import Trajectory
 from tests.support.spans import agent, asks, calls_of, chat, normalize, only, returns, says, span, tool
@@ -241,3 +242,13 @@ def test_two_thousand_steps_each_nested_in_the_last():
             span(f"tool{n}", tool("next", result=str(n)), (n + 0.5, n + 0.9), f"loop{n}"),
         ]
     assert calls_of(only(*spans)) == [("next", {"n": n}, n, None) for n in range(2000)]
+
+
+def test_prompts_that_grow_are_held_once_when_packed():
+    words = " ".join(f"word{n}" for n in range(30_000))
+    spans = [span(f"call{n}", chat(words[: 2000 * n], "More."), (n, n + 1)) for n in range(1, 101)]
+    known = {}
+    packed = [each.pack(known) for each in spans]
+    assert sum(map(len, known)) < sum(len(each.proto.SerializeToString()) for each in spans) / 15
+    assert [each.attributes for each in packed] == [each.attributes for each in spans]
+    assert not any("attributes" in vars(read_span(each)) for each in packed if each.pieces)
