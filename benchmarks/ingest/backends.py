@@ -14,6 +14,7 @@ from typing import Self
 
 import httpx
 import psutil
+from filelock import FileLock, Timeout
 
 from collector.store import Store
 from collector.worker.flush import flush
@@ -38,6 +39,10 @@ class Backend:
     def command(self) -> tuple[list[str], dict[str, str]]:
         """Arguments and variables."""
         raise NotImplementedError
+
+    def is_working(self) -> bool:
+        """Whether all its processes have started."""
+        return True
 
     def settle(self) -> None:
         """Make all that was sent queryable, where the server can be asked to."""
@@ -109,6 +114,14 @@ class Failmine(Backend):
         # Upkeep first runs after a minute, which a short run would never reach.
         variables = {"FAILMINE_DATA": str(self.folder), "FAILMINE_WORKER__UPKEEP_SECONDS": "1"}
         return ["serve", *ports], variables | {"PYTHONPATH": str(self.checkout)}
+
+    def is_working(self) -> bool:
+        """Until the worker has its lock, a flush would do the work here, where it is not measured."""
+        try:
+            with FileLock(self.folder / "locks" / "worker", blocking=False):
+                return False
+        except Timeout:
+            return True
 
     def settle(self) -> None:
         with Store(Settings(data=self.folder)) as store:

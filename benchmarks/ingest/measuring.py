@@ -34,6 +34,7 @@ class Cost(NamedTuple):
 
 def measure(backend: Backend, workload: Workload, grpc_senders: int = 0) -> Cost:
     """One sender uses HTTP. Several use gRPC, each on a connection of its own."""
+    backend.wait(backend.is_working, 0.1)
     _deliver(backend, Workload(turn(uuid.uuid4().hex)), 0)  # the first request loads code
     family, disk = backend.family(), backend.disk_bytes()
     with _resident(family) as samples, _floors(workload) as floors:
