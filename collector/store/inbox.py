@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,6 +24,7 @@ EntryKind: TypeAlias = Literal["traces", "logs", "feedback"]
 WAIT_SECONDS = 3  # an exporter gives up after ten, so a long wait is worse than a refusal that it can retry
 
 _MOST_ENTRIES = 5000
+_READER_SECONDS = 0.05
 _SEALED = "inbox:sealed"  # the last entry that was, by its id and its time: a new inbox would use the ids again
 
 OLDEST = select(inbox.c.id, inbox.c.size, inbox.c.received_at).order_by(inbox.c.id).limit(_MOST_ENTRIES)
@@ -157,7 +158,7 @@ class FolderInbox(Inbox):
     database: Sqlite
 
     def __init__(self, folder: Path, catalog: Catalog) -> None:
-        super().__init__(Sqlite(folder / "inbox.sqlite", WAIT_SECONDS))
+        super().__init__(Sqlite(folder / "inbox.sqlite", WAIT_SECONDS, in_turns=True))
         self._catalog = catalog
 
     def create(self) -> None:
@@ -174,6 +175,8 @@ class FolderInbox(Inbox):
             for id_ in sealed:  # one at a time, as a full disk may have no room for the journal of them all
                 self._remove([id_])
             waiting = self.next_batch(most_bytes)
+        if not waiting.ids and self.database.log_bytes():
+            self._try_to_empty_log()
         yield waiting
 
     @contextmanager
@@ -203,9 +206,15 @@ class FolderInbox(Inbox):
     def _remove(self, ids: Sequence[int]) -> None:
         with self.database.write() as db:
             remove(db, ids)
+        self._try_to_empty_log()
+
+    def _try_to_empty_log(self) -> None:
+        """Until then the file does not shrink, and the log holds what was removed. Senders wait meanwhile."""
+        with suppress(UnavailableError):
+            self.database.empty_log(_READER_SECONDS)
 
     def backlog_bytes(self) -> int:
-        return self.database.path.stat().st_size
+        return self.database.path.stat().st_size + self.database.log_bytes()
 
     def scrub(self, thoroughly: bool = True) -> None:
         if thoroughly:

@@ -75,7 +75,7 @@ class _Fuse:
         self._before(os, "rename", lambda _, target: target)
         self._before(os, "unlink", lambda path, dir_fd=None: dir_fd is None and os.path.lexists(path) and path)
         self._before(Sqlite, "copy_to", lambda _, target: target)
-        self._before(Sqlite, "empty_log", lambda database: database.path)
+        self._before(Sqlite, "empty_log", lambda database, *_: database.path)
 
     def _committing(self, connection):
         driver = connection.connection.driver_connection
