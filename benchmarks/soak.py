@@ -1,6 +1,6 @@
 """Kills the collector, its worker and commands at random under traffic, then compares the store with what was sent.
 
-python -m benchmarks.soak --kills 200
+python -m benchmarks.soak --kills 1000
 """
 
 import json
@@ -32,6 +32,10 @@ from tests.support.traffic import request, trace_id, turn
 TRACES = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 VICTIMS = {"collector": 50, "worker": 37, "receiver": 5, "command": 8}
 
+# A soak in which one of these never happened has not tested it.
+MUST_FINISH = ("miner sample", "collector erase", "collector backup", "collector restore", "compaction")
+MERGED = "SELECT min(batch), max(batch) FROM batches GROUP BY file HAVING count(*) > 1"
+
 # Short waits, so that a kill is likely to land in sealing, assembly, publishing or compaction.
 HURRIED = {"SEAL_SECONDS": "0.2", "QUIET_SECONDS": "0.5", "UPKEEP_SECONDS": "0.5", "GRACE_MINUTES": "2"}
 
@@ -49,6 +53,7 @@ class Soak:
         self.counts, self.faults = Counter(), []
         self.expected = {}  # by trace id: user, steps, input tokens and feedback, once all of it is acknowledged
         self.users, self.erased, self.queued = [], set(), {}
+        self.merged = set()  # the first and last batch of each file that has several
         self.command, self.abandoned = None, False
 
     def server(self):
@@ -117,7 +122,7 @@ class Soak:
     def read(self):
         """No reading may hold a trace twice, or lack one that an earlier reading had."""
         seen = set()
-        while not self.stopping.wait(0.5):
+        while not self.stopping.wait(1):
             erasing = self.erasing.is_set()
             try:
                 found = Counter(trace for (trace,) in self.query("SELECT unnest(trace_ids) FROM trajectories"))
@@ -131,6 +136,13 @@ class Soak:
                 self.faults.append(f"a reading doubled or lost {sorted(doubled)[:5]}")
             seen = set(found)
             self.counts["readings"] += 1
+            self.note_compactions()
+
+    def note_compactions(self):
+        """By the batches that they joined, so that few of an erasure's rewrites count as one."""
+        with closing(sqlite3.connect(self.data / "catalog.sqlite", 60)) as db:
+            self.merged.update(db.execute(MERGED).fetchall())
+        self.counts["compaction finished"] = len(self.merged)
 
     def finish(self, *argv):
         """A command's output, or None if it was killed."""
@@ -144,7 +156,7 @@ class Soak:
     def operate(self):
         chance = random.Random(self.seed)
         for number in count(1):
-            if self.stopping.wait(1):
+            if self.stopping.wait(3):
                 return
             printed = self.finish("miner", "sample", "--limit", str(5 * number), "--json") or b""
             for case in map(json.loads, printed.splitlines()):
@@ -195,7 +207,7 @@ class Soak:
                 while self.counts["kills"] < kills and not any(job.done() for job in jobs):
                     if chance.random() < 0.9:
                         self.wait_for_work()
-                    time.sleep(chance.uniform(0, 4))
+                    time.sleep(chance.uniform(0, 1.5))
                     (victim,) = chance.choices(list(VICTIMS), VICTIMS.values())
                     if self.kill(server, victim):
                         self.counts.update(["kills", f"kills of a {victim}"])
@@ -229,6 +241,7 @@ class Soak:
             "logs with a traceback": sum("Traceback" in log.read_text() for log in self.folder.glob("*.log")),
         }
         self.faults += [f"{name}: {number}" for name, number in wrong.items() if number]
+        self.faults += [f"no {work} finished" for work in MUST_FINISH if not self.counts[f"{work} finished"]]
         totals = {"trajectories": len(rows), "votes": votes, "cases": len(cases), "users erased": len(self.erased)}
         return dict(sorted(self.counts.items())) | totals | wrong
 
@@ -239,7 +252,7 @@ def damaged(path):
 
 
 @click.command(help=__doc__)
-@click.option("--kills", default=200, show_default=True)
+@click.option("--kills", default=1000, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def main(kills, seed):
     folder, began = Path(tempfile.mkdtemp(prefix="failmine-soak-")), time.monotonic()
