@@ -13,7 +13,7 @@ from collector.store import Store, integrity, state, votes
 from collector.store.inbox import InboxBatch
 from collector.store.publisher import publish, views_are_intact
 from collector.worker import flush
-from collector.worker.pipeline import Pipeline
+from collector.worker.pipeline import BATCH_BYTES, Pipeline
 from collector.worker.progress import FAILING_SINCE, FAULT, clear_fault
 from schemas.errors import UnavailableError
 
@@ -64,14 +64,27 @@ class Worker:
                 state.write(db, flush.DONE, max(self._ticket, int(state.read(db, flush.DONE) or 0)))
                 clear_fault(db)
             return True
+        busy = self._anything_due(marked) and self._do_what_is_due(marked)
+        self._check_if_due(marked)
+        return busy
+
+    def _anything_due(self, marked: Mapping[str, str]) -> bool:
+        """Asked first, as the lock would be most of what a waiting worker costs."""
+        if time.monotonic() >= self._assemble_at or self._publish_is_due(marked):
+            return True
+        return self._is_due(self._store.inbox.next_batch(BATCH_BYTES))
+
+    def _do_what_is_due(self, marked: Mapping[str, str]) -> bool:
         with self._store.catalog.lock("pipeline", together=True):
             busy = self._pipeline.seal_if(self._is_due) | self._assemble_if_due()
-            if time.monotonic() >= self._publish_at and state.unpublished(marked):
+            if self._publish_is_due(marked):
                 began = time.monotonic()
                 self._pipeline.publish()
                 self._publish_at = time.monotonic() + min(30, _PUBLISH_REST * (time.monotonic() - began))
-        self._check_if_due(marked)
         return busy
+
+    def _publish_is_due(self, marked: Mapping[str, str]) -> bool:
+        return time.monotonic() >= self._publish_at and bool(state.unpublished(marked))
 
     def _check_if_due(self, marked: Mapping[str, str]) -> None:
         if time.monotonic() < self._check_at:
