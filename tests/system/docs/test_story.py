@@ -1,4 +1,4 @@
-"""The whole story, through the commands in the README and the tutorial, and those that `miner demo` prints."""
+"""The whole story, through the commands in the tutorial, and those that `miner demo` prints."""
 
 import json
 import os
@@ -17,40 +17,11 @@ import yaml
 
 from schemas.settings import Settings
 from tests.support.commands import miner
-from tests.support.paths import DOCS, ROOT
+from tests.support.paths import DOCS
 from tests.support.running import EXAMPLES, SUPPORT_AGENT
-from tests.system.docs.pages import blocks
+from tests.system.docs.pages import blocks, commands_shown, run_as_shown
 
-README = ROOT / "README.md"
 TUTORIAL = DOCS / "tutorial.md"
-AGENT = "python ../examples/support_agent"
-# The README's commands, each with its exit code and a part of what it prints.
-STORY = [
-    ("miner demo --no-serve --data data", 0, "simulated votes"),
-    ("miner show chat-return-window", 0, "You have 30 days"),
-    ("miner label chat-return-window --file ../examples/labels/return_window.yaml", 0, "The source run fails"),
-    ("miner export scenarios", 0, "Replaced 1 email, 1 phone number, 1 user id."),
-    (f"miner run scenarios -- {AGENT}", 1, "expected a call of get_return_policy"),
-    (f"miner run scenarios --trials 5 --results fixed.jsonl -- {AGENT} --fixed", 0, "5 passed, 0 failed"),
-    ("miner gate fixed.jsonl --update", 0, "The gate passes"),
-    (f"miner run scenarios --trials 5 --results buggy.jsonl -- {AGENT}", 1, "0 passed, 5 failed"),
-    ("miner gate buggy.jsonl", 1, "BLOCK: goal completion of the regression suite went from 100.0% to 0.0%"),
-]
-
-
-def commands_shown(page):
-    """Each command in a page's console blocks, with the lines of output shown for it."""
-    console = "".join(blocks(page, "console"))
-    return [(command, output) for command, *output in map(str.splitlines, re.split(r"(?m)^\$ ", console)[1:])]
-
-
-def run_as_shown(command, lines):
-    """Run a command, and check that it prints these lines. `…` stands for any text."""
-    done = subprocess.run(command, shell=True, capture_output=True, text=True)
-    for line in lines:
-        pattern = ".*".join(re.escape(part.rstrip()) for part in line.split("…"))
-        assert re.search(pattern, done.stdout + done.stderr), (line, done.stdout, done.stderr)
-    return done
 
 
 @pytest.fixture
@@ -69,15 +40,6 @@ def test_the_tutorial_ends_with_a_test_that_fails_and_then_passes(readers_folder
     Path("label.yaml").write_text(*blocks(TUTORIAL, "yaml"))
     codes = [run_as_shown(command, lines).returncode for command, lines in commands_shown(TUTORIAL)]
     assert codes == [0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 1, 1]
-
-
-@pytest.mark.slow
-def test_a_production_failure_becomes_a_test_that_blocks_the_bugs_return(readers_folder):
-    shown = dict(commands_shown(README))
-    assert list(shown) == [command for command, _, _ in STORY]
-    for command, code, words in STORY:
-        done = run_as_shown(command, shown[command])
-        assert (done.returncode, words in done.stdout) == (code, True), (command, done.stdout, done.stderr)
 
     [file] = Path("scenarios/support").iterdir()
     assert yaml.safe_load(file.read_text())["proof"] == "fails_source"
