@@ -99,7 +99,7 @@ def guide(filled: DemoSummary, data: Path) -> str:
 The example agent held {support.conversations} simulated conversations over {support.days} days, \
 and got {support.votes} simulated votes.
 A documents assistant held {documents.conversations} more, and got {documents.votes} simulated votes.
-The queue holds {filled.cases} of last week's failures, from {filled.modes} failure modes.
+The queue holds {filled.cases} failures, from {filled.modes} failure modes.
 
 Look at them:
     export FAILMINE_DATA={shlex.quote(str(data))}

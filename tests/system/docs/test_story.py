@@ -36,10 +36,10 @@ def readers_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_tutorial_ends_with_a_test_that_fails_and_then_passes(readers_folder):
+def test_the_tutorial_ends_with_a_test_that_blocks_the_bugs_return(readers_folder):
     Path("label.yaml").write_text(*blocks(TUTORIAL, "yaml"))
     codes = [run_as_shown(command, lines).returncode for command, lines in commands_shown(TUTORIAL)]
-    assert codes == [0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 1, 1]
+    assert codes == [0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 1]
 
     [file] = Path("scenarios/support").iterdir()
     assert yaml.safe_load(file.read_text())["proof"] == "fails_source"
