@@ -79,7 +79,12 @@ def run(data: Path, cases: int) -> bool:
         ]
         measure(server, "Check of a label", [check_of(client, path) for path in paths[:50]])
         view("Browse", "/trajectories", 3)
-        view("Browse, searched", "/trajectories?search=refund", 3)
+        view("Browse, searched for a common word", "/trajectories?search=refund", 3)
+        # The runs are copies, so only ids are rare. In quotes, one is also looked for in all text.
+        rare, absent = f'search="{queued[0]["conversation_id"]}"', "search=skylarks"
+        view("Browse, first answer for an absent word", f"/trajectories?{absent}", 3)
+        view("Browse, whole search for a rare id", f"/trajectories/search?{rare}", 1)
+        view("Browse, whole search for an absent word", f"/trajectories/search?{absent}", 1)
         view("Production trends", "/trends", 3)
     return max(held) < TARGET_MS
 

@@ -149,7 +149,8 @@ def _place_of(term: Term) -> str:
 
     def has(text: str) -> str:
         plain, accented = (f"regexp_matches({text}, {literal(term.pattern(accents))})" for accents in (False, True))
-        return f"CASE WHEN strlen({text}) = length({text}) THEN {plain} ELSE {accented} END"
+        ruled_out = f"WHEN NOT contains({text}, {literal(fixed)}) THEN false" if (fixed := term.fixed_part()) else ""
+        return f"CASE {ruled_out} WHEN strlen({text}) = length({text}) THEN {plain} ELSE {accented} END"
 
     ids, start = _has_id(term), term.text.lower()
     if _RUN_ID.fullmatch(start):
@@ -164,20 +165,20 @@ def _place_of(term: Term) -> str:
 
 def _hits(connection: DuckDBPyConnection, period: Selection, shown: str, terms: Sequence[Term]) -> Iterator[_Hit]:
     where, parameters = queries.condition(period)
-    connection.execute(
-        f"""
-        CREATE TEMP TABLE hits AS
-        SELECT id, epoch_us(started_at) AS micros, {conversations.QUICK_KEY}, {shown} AS shown,
-            [{", ".join(map(_place_of, terms))}] AS places
-        FROM {_source(shown)} LEFT JOIN (
-            SELECT trajectory_id, string_agg(comment, chr(0)) AS comments FROM internal.feedback
-            WHERE standing AND comment IS NOT NULL GROUP BY trajectory_id
-        ) ON trajectory_id = id WHERE {where}""",
-        parameters,
-    )
     # Under a filter, a run that passes it stands for its conversation even if the words are all in other turns.
     wanted = "list_count(places) > 0" + (" OR shown" if shown != _shown(TrajectoryFilter()) else "")
-    connection.execute(f"FROM hits WHERE {wanted} ORDER BY micros DESC, id")
+    # OFFSET keeps DuckDB from copying the tests into the outer WHERE, which would make them twice.
+    connection.execute(
+        f"""
+        SELECT id, epoch_us(started_at) AS micros, {conversations.QUICK_KEY}, shown, places FROM (
+            SELECT *, {shown} AS shown, [{", ".join(map(_place_of, terms))}] AS places
+            FROM {_source(shown)} LEFT JOIN (
+                SELECT trajectory_id, string_agg(comment, chr(0)) AS comments FROM internal.feedback
+                WHERE standing AND comment IS NOT NULL GROUP BY trajectory_id
+            ) ON trajectory_id = id WHERE {where} OFFSET 0
+        ) WHERE {wanted} ORDER BY micros DESC, id""",
+        parameters,
+    )
     while rows := connection.fetchmany(1024):
         yield from map(_Hit._make, rows)
 

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from functools import cache
+from itertools import groupby
 from typing import NamedTuple
 
 from schemas.errors import FailmineError
@@ -28,8 +29,15 @@ class Term(NamedTuple):
 
     def pattern(self, accents: bool = True) -> str:
         """For RE2, on plain text or the same in JSON. Without `accents` it is much faster, and enough for ASCII."""
-        letters = _ACCENTS.sub("", unicodedata.normalize("NFC", self.text)) or self.text
-        return "(?i)" + "".join(_pattern_of(letter, accents) for letter in letters)
+        return "(?i)" + "".join(_pattern_of(letter, accents) for letter in self._letters())
+
+    def fixed_part(self) -> str:
+        """The longest part that every match spells alike, such as the digits of an order's id. It may be empty."""
+        stretches = groupby(self._letters(), _has_one_spelling)
+        return max(("".join(map(_base, letters)) for fixed, letters in stretches if fixed), key=len, default="")
+
+    def _letters(self) -> str:
+        return _ACCENTS.sub("", unicodedata.normalize("NFC", self.text)) or self.text
 
 
 def read_terms(search: str | None) -> list[Term]:
@@ -53,6 +61,12 @@ def _variants() -> dict[str, str]:
     return dict(found)
 
 
+def _has_one_spelling(character: str) -> bool:
+    base = _base(character)
+    has_variants = character in f" \\{_QUOTES}{_APOSTROPHES}" or base in _variants() or base.lower() != base.upper()
+    return base.isprintable() and not has_variants
+
+
 def _any_of(characters: str) -> str:
     return "[" + "".join(f"\\x{{{ord(character):x}}}" for character in characters) + "]"
 
@@ -69,4 +83,6 @@ def _pattern_of(character: str, accents: bool) -> str:
     base = _base(character)
     if accents and (variants := _variants().get(base)):
         return _any_of(base + variants) + r"[\x{300}-\x{36f}]*"
+    if base in "ks":  # RE2 skips ahead to a word only if its letters have two cases, and Unicode gives these a third
+        return f"(?-i:{_any_of(base + base.upper())})"
     return _any_of(base)

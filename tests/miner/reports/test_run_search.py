@@ -4,6 +4,7 @@ from collector.store import Store, periods
 from miner.reports import run_search
 from miner.reports.filters import TrajectoryFilter
 from miner.reports.run_search import search_runs
+from miner.reports.search_terms import Term
 from schemas.errors import FailmineError
 from schemas.settings import Settings
 from tests.support.traffic import ingest, trace_id, turn, vote
@@ -49,6 +50,10 @@ def found(store, search=None, **filters):
         ("\u201cfind the receipt", ["receipt"]),
         ("useless", ["receipt"]),
         ("px-9", ["parcel"]),
+        ("KETTLE LEAKS", ["kettle"]),
+        ("\u212aettle", ["kettle"]),
+        ("100%", ["lamp"]),
+        ("101%", []),
         ('"blue" door', ["parcel"]),
         ('"left at the"', ["parcel"]),
         ("span_id", []),
@@ -62,6 +67,21 @@ def found(store, search=None, **filters):
 )
 def test_what_a_search_finds(stored, search, names):
     assert found(stored, search) == names
+
+
+@pytest.mark.parametrize(
+    ("typed", "fixed"),
+    [
+        ("#W9502127", "9502127"),
+        ("ann@example.com", "@"),
+        ("\u9000\u6b3e", "\u9000\u6b3e"),
+        ("1\u22602", "1=2"),
+        ('can\u2019t \\ "q" \0', ""),
+        ("\u0441\u0447\u0451\u0442", ""),
+    ],
+)
+def test_only_what_has_one_spelling_rules_a_text_out(typed, fixed):
+    assert Term(typed, quoted=True).fixed_part() == fixed
 
 
 def test_an_id_in_quotes_is_also_looked_for_in_text(stored):
