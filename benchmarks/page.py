@@ -6,6 +6,7 @@ view in turn. A time runs from the request to the last byte of the answer. Exits
 
 import argparse
 import html
+import os
 import re
 import statistics
 import subprocess
@@ -28,7 +29,9 @@ TARGET_MS, REPEATS = 200, 20
 
 @contextmanager
 def served(data: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
-    with subprocess.Popen([MINER, "serve", "--port", "0", "--data", data], stdout=subprocess.PIPE, text=True) as server:
+    # The hourly look for alerts would fall on some runs of this benchmark and not on others.
+    command, unwatched = [MINER, "serve", "--port", "0", "--data", data], {"FAILMINE_SCHEDULE__ALERTS": "false"}
+    with subprocess.Popen(command, env=os.environ | unwatched, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = server.stdout.readline().split()[1]
             with httpx.Client(base_url=url, timeout=None, trust_env=False) as client:

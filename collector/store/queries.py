@@ -1,7 +1,7 @@
 """Trajectories and feedback, read back from the store."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
@@ -39,6 +39,16 @@ def by_ids(store: Store, ids: Iterable[str], without: Collection[str] = ()) -> l
     """The trajectories that now have these ids, in start order."""
     with store.query(public=False) as connection:
         return list(_fetch(connection, ids_condition(connection, ids), [], without))
+
+
+def by_starts(store: Store, starts: Mapping[str, str], without: Collection[str] = ()) -> list[Trajectory]:
+    """As `by_ids`, for a caller that has each id's `started_at` as text. That spares reading every id in the store."""
+    if not starts:
+        return []
+    with store.query(public=False) as connection:
+        return list(
+            _fetch(connection, f"{among('id', starts)} AND {among('started_at', starts.values())}", [], without)
+        )
 
 
 def ids_condition(connection: DuckDBPyConnection, ids: Iterable[str]) -> str:

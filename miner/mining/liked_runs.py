@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.store import Store, conversations, queries
+from collector.store import Store, conversations, queries, views
 from miner.documents.words import words
 from miner.grading.good_runs import GoodRun
 from miner.labels.source_run import history_before
@@ -26,11 +26,13 @@ KEPT_SECONDS = 60  # the page asks again at every keystroke
 _MESSAGES = 3  # "Yes, please" is only like another request together with the messages before it
 
 _VOTED = """
+    CREATE TEMP TABLE voted AS
+    SELECT id, conversation_id, started_at, left(user_message, 1000) AS request, crashed, user_feedback
     FROM internal.rated WHERE service = $1 AND (user_feedback = 'positive' OR conversation_id IN (
         SELECT conversation_id FROM internal.rated WHERE service = $1 AND user_feedback = 'positive'
         GROUP BY ALL ORDER BY max(started_at) DESC LIMIT {most}))"""
 _LIKED = """
-    SELECT list(id ORDER BY started_at, id)[:{turns}], list(left(user_message, 1000) ORDER BY started_at, id)[:{turns}]
+    SELECT list(id ORDER BY started_at, id)[:{turns}], list(request ORDER BY started_at, id)[:{turns}]
     FROM ({keyed}) GROUP BY conversation_key
     HAVING bool_or(user_feedback = 'positive') AND NOT bool_or(crashed OR coalesce(user_feedback = 'negative', false))
     ORDER BY max(started_at) DESC, conversation_key LIMIT {most}"""
@@ -55,11 +57,13 @@ class _Place(NamedTuple):
 @dataclass
 class _Service:
     places: list[_Place]
+    times: dict[str, str]  # when each turn started
     vocabulary: set[str]
     index: Index
+    files: views.ViewFiles  # while they are the same, reading again would give the same
     until: float
     requests: str  # a digest of what the index was made from
-    near: dict[str, list[GoodRun]] = field(default_factory=dict)  # by a case's focus turn, for the last few cases
+    near: dict[str, dict[_Place, GoodRun]] = field(default_factory=dict)  # by focus turn, for the last few cases
     contents: dict[str, int] | None = None  # a hash of each turn
     digest: str | None = None
 
@@ -78,8 +82,8 @@ class LikedRuns:
             service = self._service(turn.service)
             if turn.id not in service.near:
                 recent = list(service.near.items())[-7:]
-                service.near = dict([*recent, (turn.id, self._runs(_closest(service, turns, focus)))])
-            return service.near[turn.id]
+                service.near = dict([*recent, (turn.id, self._runs(service, _closest(service, turns, focus)))])
+            return list(service.near[turn.id].values())
 
     def digest(self, service: str) -> str:
         """While this stays the same, so does every answer of `near` for the service."""
@@ -96,7 +100,11 @@ class LikedRuns:
             return _digest([(place, [*map(contents.get, place.ids)]) for place in _closest(service, turns, focus)])
 
     def _service(self, name: str) -> _Service:
-        self._services = {one: kept for one, kept in self._services.items() if kept.until > self._clock()}
+        for one, kept in list(self._services.items()):
+            if kept.until <= self._clock():
+                kept.until = self._clock() + KEPT_SECONDS
+                if kept.files != self._files():
+                    del self._services[one]
         if name not in self._services:
             self._services[name] = self._read(name)
         return self._services[name]
@@ -108,24 +116,36 @@ class LikedRuns:
                 service.contents = dict(connection.execute(_CONTENTS.format(among=among)).fetchall())
         return service.contents
 
+    def _files(self) -> views.ViewFiles:
+        return views.current_files(self._store)._replace(cases=[])
+
     def _read(self, service: str) -> _Service:
-        keyed = conversations.with_keys(f"({_VOTED.format(most=MOST_CONVERSATIONS)})")
-        query = _LIKED.format(keyed=keyed, turns=MOST_TURNS, most=MOST_CONVERSATIONS)
+        files = self._files()
+        splits = conversations.split_shared_ids("(FROM internal.trajectories SEMI JOIN voted USING (id))")
+        keyed = conversations.with_keys("voted", f"({splits})")
         with self._store.query(public=False) as connection:
-            liked = connection.execute(query, [service]).fetchall()
+            connection.execute(_VOTED.format(most=MOST_CONVERSATIONS), [service])
+            liked = connection.execute(_LIKED.format(keyed=keyed, turns=MOST_TURNS, most=MOST_CONVERSATIONS)).fetchall()
+            times = dict(connection.execute("SELECT id, started_at::VARCHAR FROM voted").fetchall())
         places = [_Place(tuple(ids), at) for ids, _ in liked for at in range(len(ids))]
         requests = [[_request(messages, at) for at in range(len(messages))] for _, messages in liked]
         # A word that only one user wrote, such as a name, would outweigh all that two requests share.
         users = Counter(word for own in requests for word in set().union(*own))
         vocabulary = {word for word, count in users.items() if count > 1 or len(liked) < MOST_RUNS}
         index = Index([terms(request & vocabulary) for own in requests for request in own])
-        return _Service(places, vocabulary, index, self._clock() + KEPT_SECONDS, _digest(liked))
+        return _Service(places, times, vocabulary, index, files, self._clock() + KEPT_SECONDS, _digest(liked))
 
-    def _runs(self, places: list[_Place]) -> list[GoodRun]:
-        ids = [turn_id for place in places for turn_id in place.ids]
-        read = {turn.id: turn for turn in queries.by_ids(self._store, ids, ("tools", "system_prompt"))} if ids else {}
-        whole = [([read[it] for it in place.ids], place.at) for place in places if read.keys() >= set(place.ids)]
-        return [GoodRun(history_before(turns, at), turns[at:]) for turns, at in whole]
+    def _runs(self, service: _Service, places: list[_Place]) -> dict[_Place, GoodRun]:
+        """Cases of one mode are near the same runs, so those of the last few cases are not read again."""
+        runs = {place: run for near in service.near.values() for place, run in near.items()}
+        unread = [place for place in places if place not in runs]
+        times = {turn_id: service.times[turn_id] for place in unread for turn_id in place.ids}
+        read = {turn.id: turn for turn in queries.by_starts(self._store, times, ("tools", "system_prompt"))}
+        for place in unread:
+            if read.keys() >= set(place.ids):
+                turns = [read[it] for it in place.ids]
+                runs[place] = GoodRun(history_before(turns, place.at), turns[place.at :])
+        return {place: runs[place] for place in places if place in runs}
 
 
 def _closest(service: _Service, turns: Sequence[Trajectory], focus: int) -> list[_Place]:

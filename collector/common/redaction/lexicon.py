@@ -112,7 +112,8 @@ def language_of(text: str) -> str:
     english = len(present & {"the", "and", "you", "of", "to", "with", "this", "for", "my", "is", "it", "that"})
     cues = len(present & _LANGUAGES[language])
     if cues == 1 and not english and len(present) <= _SHORT_TEXT:  # the one word may be English too, as "den" is
-        return language if _count_known(present, language) > _count_known(present, "en") else "en"
+        in_english = _count_known(present, "en")  # if that is all, a second is saved in loading another dictionary
+        return language if in_english < len(present) and _count_known(present, language) > in_english else "en"
     return language if cues > max(1, english) else "en"
 
 

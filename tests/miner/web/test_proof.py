@@ -76,6 +76,16 @@ def test_only_liked_runs_with_a_similar_request_are_tried(store):
     assert len(liked.near(turns, 0)) == 7
 
 
+def test_liked_runs_are_not_read_again_from_the_same_files_or_for_a_like_case(store, monkeypatch):
+    now = [0]
+    liked = LikedRuns(store, lambda: now[0])
+    turns = review.review(store, shop.case_of(store, shop.FORGOTTEN).case_id).transcript.turns
+    first = liked.near(turns, 0)
+    now[0] += KEPT_SECONDS + 1
+    monkeypatch.delattr(type(store), "query")
+    assert liked.near([turns[0].model_copy(update={"id": "another"})], 0) == first != []
+
+
 @pytest.mark.parametrize(("amount", "tone"), [(75, "good"), (612.34, "warn")])
 def test_green_needs_values_that_the_agent_can_learn(http, store, amount, tone):
     label = {"expected_tools": [{"name": "create_refund", "args": {"order_id": "4700", "amount": amount}}]}
