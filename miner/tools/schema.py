@@ -62,17 +62,26 @@ def is_checkable(schema: Json) -> bool:
 
 def find_violation(schema: Json, args: Json) -> str | None:
     """The first way in which the arguments break the schema. None also if the schema is not a valid one."""
+    if _plainly_fits(schema, args):
+        return None
     text = dumps(schema)
     validator = _validator(text)
     error = _first_error(validator, args, text) if validator else None
     return f"{'.'.join(map(str, error.absolute_path)) or 'arguments'}: {error.message[:200]}" if error else None
 
 
+def _plainly_fits(schema: Json, args: Json) -> bool:
+    try:
+        return plainly_fits(schema, args)
+    except (TypeError, AttributeError, RecursionError):  # it is no valid schema, which the full check finds
+        return False
+
+
 def _first_error(validator: Any, instance: Json, schema_text: str = "") -> ValidationError | None:
     steps = 1000 + 10 * len(dumps(instance)) + len(schema_text)
     token = _check.set(_CheckState(steps, '"patternProperties"' in schema_text))
     try:
-        return None if plainly_fits(validator.schema, instance) else next(validator.iter_errors(instance), None)
+        return next(validator.iter_errors(instance), None)
     except Exception:  # noqa: BLE001 - too costly, or a reference led to what is no schema: not the agent's fault
         return None
     finally:
