@@ -11,8 +11,12 @@ from sqlalchemy import Connection, inspect
 
 from collector.store.database import Database
 from collector.store.sqlite import Sqlite
+from collector.store.tables import all_tables
 from collector.store.tables.migrations import versions
 from schemas.errors import FailmineError
+
+_VERSION_TABLE = """CREATE TABLE alembic_version (
+    version_num VARCHAR(32) NOT NULL, CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num))"""
 
 
 class LockedError(FailmineError):
@@ -77,6 +81,15 @@ class FolderCatalog(Sqlite, Catalog):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / "catalog.sqlite", wait_seconds=60)
         self._locks = folder / "locks"
+
+    def _upgrade(self, db: Connection) -> None:
+        """An empty catalog is made as it now is, since Alembic is slow to load and would stay in a server's memory."""
+        if inspect(db).get_table_names():
+            super()._upgrade(db)
+            return
+        all_tables()[0].metadata.create_all(db)
+        db.exec_driver_sql(_VERSION_TABLE)
+        db.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (known_versions()[-1],))
 
     @contextmanager
     def lock(self, name: str, wait: bool = True, together: bool = False) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from sqlalchemy import Connection, delete, func, insert, select
 
@@ -11,7 +11,9 @@ from collector.store import state
 from collector.store.database import chunks
 from collector.store.tables.erasure import tombstones
 from schemas.feedback import Feedback
-from schemas.trajectory import Trajectory
+
+if TYPE_CHECKING:
+    from schemas.trajectory import Trajectory
 
 TombstoneKind: TypeAlias = Literal[
     "user",
@@ -46,7 +48,7 @@ class RunIdentity(NamedTuple):
     response_ids: Sequence[str]
 
 
-def identity(run: Trajectory) -> RunIdentity:
+def identity(run: "Trajectory") -> RunIdentity:
     return RunIdentity(*(getattr(run, name) for name in RunIdentity._fields))
 
 

@@ -1,4 +1,8 @@
-"""The catalog's tables, one module an area. A change to one needs a migration in `migrations/versions`."""
+"""The catalog's tables, one module an area. A change to one needs a migration in `migrations/versions`.
+
+A new SQLite catalog is made from these, and one in PostgreSQL by the migrations. So only those hold PostgreSQL's
+options, which would load its dialect at every start.
+"""
 
 from __future__ import annotations
 

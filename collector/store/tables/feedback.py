@@ -24,7 +24,7 @@ feedback = Table(
     Column("matched_service", UserText),
     Column("matched_conversation_id", UserText),
     Column("stale", Integer, nullable=False),  # changes since it was last matched
-    Column("received_at", UtcDateTime),
     Column("covered_by", Text),  # why a complaint needs no case: a labelled one of its mode, or that mode's state
-    Index("ix_feedback_stale", "stale", sqlite_where=text("stale > 0"), postgresql_where=text("stale > 0")),
+    Column("received_at", UtcDateTime),
+    Index("ix_feedback_stale", "stale", sqlite_where=text("stale > 0")),
 )

@@ -33,14 +33,7 @@ cases = Table(
     Column("exported_at", UtcDateTime),
     Column("own_mode_id", Text),  # as mined; `mode_id` follows merges
     UniqueConstraint("service", "conversation_key", "trace_id", "span_id"),
-    Index(
-        "uq_cases_open",
-        "service",
-        "conversation_key",
-        unique=True,
-        sqlite_where=text("status = 'open'"),
-        postgresql_where=text("status = 'open'"),
-    ),
+    Index("uq_cases_open", "service", "conversation_key", unique=True, sqlite_where=text("status = 'open'")),
 )
 
 

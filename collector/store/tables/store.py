@@ -57,18 +57,8 @@ traces = Table(
     Column("dialects", Text),  # separated by spaces
     Column("state", Text, nullable=False),  # waiting, assembled, no_agent_work, set_aside or expired
     Column("reason", Text),  # why it was set aside
-    Index(
-        "ix_traces_dirty",
-        "dirty_at",
-        sqlite_where=text("dirty_at IS NOT NULL"),
-        postgresql_where=text("dirty_at IS NOT NULL"),
-    ),
-    Index(
-        "ix_traces_set_aside",
-        "reason",
-        sqlite_where=text("reason IS NOT NULL"),
-        postgresql_where=text("reason IS NOT NULL"),
-    ),
+    Index("ix_traces_dirty", "dirty_at", sqlite_where=text("dirty_at IS NOT NULL")),
+    Index("ix_traces_set_aside", "reason", sqlite_where=text("reason IS NOT NULL")),
     sqlite_with_rowid=False,
 )
 

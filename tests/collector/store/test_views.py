@@ -1,5 +1,7 @@
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import duckdb
 import pytest
@@ -7,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from collector.store import Store, queries, rows
+from collector.store.catalog import FolderCatalog
 from collector.store.tables import all_tables
 from schemas.errors import FailmineError
 from schemas.selection import Selection
@@ -79,10 +82,21 @@ def test_text_comes_back_as_it_was_sent(store):
     assert json.loads(sql(store, "SELECT args FROM tool_calls")[0][0]) == {"text": odd, "big": 2**80}
 
 
-def test_the_migrations_make_the_catalog_that_the_code_expects(store):
-    with store.catalog.read() as db:
-        context = MigrationContext.configure(db, opts={"include_name": lambda name, *_: name != "inbox"})
-        assert compare_metadata(context, all_tables()[0].metadata) == []
+def made_catalog(folder):
+    """Each statement that made a new catalog, without its spacing, and every row in it."""
+    folder.mkdir()
+    with closing(FolderCatalog(folder)) as catalog:
+        catalog.migrate()
+        with catalog.read() as db:
+            assert compare_metadata(MigrationContext.configure(db), all_tables()[0].metadata) == []
+    with closing(sqlite3.connect(folder / "catalog.sqlite")) as db:
+        return sorted("".join(statement.split()) for statement in db.iterdump())
+
+
+def test_the_migrations_make_the_same_catalog_as_the_tables_do(tmp_path, monkeypatch):
+    from_tables = made_catalog(tmp_path / "new")
+    monkeypatch.delattr(FolderCatalog, "_upgrade")
+    assert made_catalog(tmp_path / "migrated") == from_tables
 
 
 def test_a_store_from_a_newer_version_is_refused_untouched(store):
