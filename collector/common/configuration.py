@@ -1,5 +1,6 @@
 """Gathers settings from flags, the environment and `failmine.toml`."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,29 +8,39 @@ from typing import Any
 
 from platformdirs import user_config_path
 from pydantic import ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from schemas.errors import FailmineError, explain
 from schemas.settings import Settings
 
 FILE_NAME = "failmine.toml"
 MAX_FILE_BYTES = 2**20
-
-
-class _Variables(BaseSettings, Settings):
-    model_config = SettingsConfigDict(env_prefix="FAILMINE_", env_nested_delimiter="__", env_ignore_empty=True)
+_PREFIX = "FAILMINE_"
 
 
 def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
     """`flags` is nested like the file. A flag that is None was not given."""
     file = file or next((p for p in (Path(FILE_NAME), user_config_path("failmine") / FILE_NAME) if p.exists()), None)
     try:
-        variables = EnvSettingsSource(_Variables)()
+        variables = _variables()
         return Settings.model_validate(_overlay(_overlay(_read(file) if file else {}, variables), flags or {}))
-    except SettingsError as error:
-        raise FailmineError(f"a FAILMINE_* variable: {error}. Write a list or a table as JSON.") from None
     except ValidationError as error:
         raise FailmineError(f"a flag or a FAILMINE_* variable: {explain(error)}") from None
+
+
+def _variables() -> dict[str, Any]:
+    if not any(name.upper().startswith(_PREFIX) for name in os.environ):
+        return {}  # which spares loading the library
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+    class Variables(BaseSettings, Settings):
+        model_config = SettingsConfigDict(
+            env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, defer_build=True
+        )
+
+    try:
+        return EnvSettingsSource(Variables)()
+    except SettingsError as error:
+        raise FailmineError(f"a FAILMINE_* variable: {error}. Write a list or a table as JSON.") from None
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -17,4 +17,5 @@ Port: TypeAlias = Annotated[int, Field(ge=0, le=65535)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    # The docstrings of fields are for the generated reference, which reads them itself: pydantic would at every start.
+    model_config = ConfigDict(extra="forbid", frozen=True)

@@ -1,10 +1,12 @@
 """The generated parts of docs/reference/. Run this module to rewrite them."""
 
+import ast
 import datetime
 import inspect
 import json
 import re
 from collections import Counter
+from itertools import pairwise
 from typing import get_args, get_origin
 
 import click
@@ -28,14 +30,25 @@ def _default(field):
     return f"`{json.dumps(f'{field.default:%H:%M}' if isinstance(field.default, datetime.time) else field.default)}`"
 
 
+def _meanings(section):
+    """The docstring under each field."""
+    classes = [ast.parse(inspect.getsource(it)).body[0] for it in reversed(section.__mro__) if issubclass(it, Section)]
+    return {
+        field.target.id: inspect.cleandoc(under.value.value)
+        for each in classes
+        for field, under in pairwise(each.body)
+        if isinstance(field, ast.AnnAssign) and isinstance(under, ast.Expr)
+    }
+
+
 def _table(name, section):
-    rows, nested = [], []
+    rows, nested, meanings = [], [], _meanings(section)
     for key, field in section.model_fields.items():
         if get_origin(field.annotation) is dict:
             nested += _table(f'{name}.{key}."NAME"', get_args(field.annotation)[1])
-            nested.insert(1, field.description)
+            nested.insert(1, meanings[key])
         else:
-            rows.append(f"| `{key}` | {_default(field)} | {' '.join(field.description.split())} |")
+            rows.append(f"| `{key}` | {_default(field)} | {' '.join(meanings[key].split())} |")
     return [f"## [{name}]", "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *rows]), *nested]
 
 
