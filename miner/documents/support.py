@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from collector.common.redaction.people import FUNCTION_WORDS
+from collector.common.function_words import FUNCTION_WORDS
 from collector.common.text import excerpt
 from collector.messages.transcript import exchanges
 from miner.documents.abstention import abstains

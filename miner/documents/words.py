@@ -1,6 +1,9 @@
 """The words and sentences of a text, in any script."""
 
 import re
+from collections.abc import Callable
+
+from collector.common.function_words import FUNCTION_WORDS
 
 MAX_TEXT = 6000  # characters of one message that are compared
 
@@ -22,3 +25,8 @@ def words(text: str) -> list[str]:
 def stems(text: str) -> list[str]:
     """Of a text of any length."""
     return [word[:STEM] for piece in _PIECE.findall(text) for word in words(piece)]
+
+
+def subject_stems(text: str, fits: Callable[[str], bool]) -> set[str]:
+    """What a text is about: the stems of those words that fit, without function words."""
+    return {word[:STEM] for word in words(text) if fits(word) and word not in FUNCTION_WORDS}

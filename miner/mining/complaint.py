@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from collector.common.redaction.people import FUNCTION_WORDS
+from collector.common.function_words import FUNCTION_WORDS
 from collector.common.text import name_parts
 from miner.documents.words import MAX_TEXT, STEM
 from miner.mining.conversation import Conversation, ConversationCall

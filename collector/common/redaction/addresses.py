@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
+from collector.common.function_words import FUNCTION_WORDS
 from collector.common.redaction import lexicon
 from collector.common.redaction.context import CAPITALS, fold, phrase_before, without_escapes
-from collector.common.redaction.people import FUNCTION_WORDS, PARTICLES
+from collector.common.redaction.people import PARTICLES
 
 PartRole: TypeAlias = Literal["number", "street", "town", "postcode", "unit", "plain"]
 

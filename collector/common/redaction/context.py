@@ -15,6 +15,8 @@ ID_WORDS = frozenset(
     | {"reservation", "confirmation", "sku", "item", "product", "transaction", "shipment", "isbn", "imei", "code"}
     | {"policy", "claim", "case", "amount", "total", "price", "balance", "timestamp", "version"}
 )
+# What a code or a password has, and an ordinary word lacks.
+NOT_PROSE = re.compile(r"\d|[^\W_][_@!#$%^*+][^\W_]|[a-z][A-Z]")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_A-Za-z]+|#")
 _ESCAPE = re.compile(r"\\[nrt]|\\u[0-9a-fA-F]{4}|%(?:20|3[ADad])")

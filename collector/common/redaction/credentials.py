@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any, Literal, TypeAlias
 
-from collector.common.redaction.context import words
+from collector.common.redaction.context import NOT_PROSE, words
 
 Span: TypeAlias = tuple[int, int]
 Secret: TypeAlias = str | int
@@ -79,7 +79,6 @@ _NOT_A_VALUE = re.compile(
     re.DOTALL,
 )
 _RANDOM = re.compile(r"\d|[a-z][A-Z]|[A-Z]{8}|[a-z]{20}")  # what a hyphenated phrase such as sk-learn-pipeline lacks
-_NOT_PROSE = re.compile(r"\d|[^\W_][_@!#$%^*+][^\W_]|[a-z][A-Z]")
 _NUMBER = re.compile(r"\d{1,15}|\d++\.\d++")
 _OPAQUE = re.compile(r"[\w.~+/=%:|!*$@#-]++", re.ASCII)
 _PHRASE = re.compile(r"(?:[_./:-]*+(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{2,12}+(?![A-Za-z])))++[_.-]?\d{0,4}")
@@ -306,7 +305,7 @@ def _secret_parts(role: Role | None, text: str, start: int, end: int) -> Iterato
             if _PARAMETER.match(word[0]):
                 yield from _parameters(text, start, end)
             elif _is_opaque(word[0], 8) or (
-                known and _is_value(word[0]) and (word.end() == end or _NOT_PROSE.search(word[0]))
+                known and _is_value(word[0]) and (word.end() == end or NOT_PROSE.search(word[0]))
             ):
                 yield word.span()
     elif _is_opaque(value) or (role == "key" and len(value) > 3 and " " not in value and _is_value(value)):
@@ -404,7 +403,7 @@ def _quoted_value(match: re.Match[str], name: str, before: str) -> Span | None:
         )
         if not paired or (_PHRASE.fullmatch(value[:300]) and not value[-1].isdecimal() and "-" not in name):
             return None
-    elif match["space"] and not (name.isupper() or _NOT_PROSE.search(value)):
+    elif match["space"] and not (name.isupper() or NOT_PROSE.search(value)):
         return None
     return quoted.span("value")
 
@@ -425,7 +424,7 @@ def _bare_value(match: re.Match[str], role: Role, name: str, before: str) -> Spa
     after, line = text[end : end + 2], before.rpartition("\n")[2]
     if name.startswith("-") and not match["sign"]:
         accepted = value[0] != "-" and not (value.isupper() and _VARIABLE.search(value))
-        accepted &= bool(_NOT_PROSE.search(value) or len(value) > 5 or _LINE_END.match(text, end))
+        accepted &= bool(NOT_PROSE.search(value) or len(value) > 5 or _LINE_END.match(text, end))
     elif match["tag"]:
         accepted = after == "</"
     elif match["space"]:
@@ -437,7 +436,7 @@ def _bare_value(match: re.Match[str], role: Role, name: str, before: str) -> Spa
     elif match["pair"] or (match["sign"] == ":" and not line.strip(" \t-") and _LINE_END.match(text, end)):
         accepted = True  # a line of YAML
     else:
-        accepted = bool(_NOT_PROSE.search(value)) and bool(match["prose"] or not _WORDS.fullmatch(value))
+        accepted = bool(NOT_PROSE.search(value)) and bool(match["prose"] or not _WORDS.fullmatch(value))
     if not accepted:
         return None
     rest = None if cut else _BARE_REST.match(text, end)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from collector.common.redaction.birthdates import BIRTH_WORDS
-from collector.common.redaction.context import words
+from collector.common.redaction.context import NOT_PROSE, words
 
 # A `party` may be a person or a company, and only its value can tell. A `product` or a `label` names a thing.
 Meaning: TypeAlias = Literal[
@@ -65,7 +65,6 @@ _VALUE = (
     r"""["']?[ \t]{0,2}(?P<sign>[:=]|[ \t]is:?[ \t])[ \t*`]{0,6}"""
     r"""(?:"(?P<double>[^"\n]{1,256}+)"|'(?P<single>[^'\n]{1,256}+)'|(?P<bare>[^\s"'`,;&<>(){}\[\]\\]{1,256}+))"""
 )
-_NOT_PROSE = re.compile(r"\d|[^\W_][_@!#$%^*+][^\W_]|[a-z][A-Z]")
 _CODE = re.compile(r"(?:^|[._])(?:(?i:user_?(?:id|name)|u?id|pk|name)s?)$|^(?:self|this|req|request|args)\.|^[$%]")
 _USER_IDS = ("user id", "user ids", "enduser id", "customer id", "user name")
 
@@ -129,5 +128,5 @@ class NamedFields:
             value = match["double"] or match["single"] or match["bare"].rstrip(".:?*")
             # "user id: required" holds no value, and neither does the code `user_id=user.id` or `user_id = find(x)`.
             code = _CODE.search(value) or text.startswith(("(", "["), match.end())
-            if not match["bare"] or (not code and (match["sign"] == "=" or _NOT_PROSE.search(value))):
+            if not match["bare"] or (not code and (match["sign"] == "=" or NOT_PROSE.search(value))):
                 yield ("field", match["field"], value) if match["field"] else ("user_id", match["user_id"], value)

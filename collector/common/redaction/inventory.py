@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import pairwise
 
+from collector.common.function_words import FUNCTION_WORDS
 from collector.common.redaction import lexicon
 from collector.common.redaction.addresses import (
     UNITS,
@@ -21,7 +22,6 @@ from collector.common.redaction.detection import Kind, digits_of, find
 from collector.common.redaction.fields import Meaning, NamedFields, meaning_of
 from collector.common.redaction.known_values import LONGEST_PHRASE, Codes, KnownValue, Phrases, compact
 from collector.common.redaction.people import (
-    FUNCTION_WORDS,
     GREETINGS,
     NAME_SHAPED,
     PARTICLES,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from collector.common.function_words import FUNCTION_WORDS
 from collector.common.redaction import lexicon
 from collector.common.redaction.context import fold, phrase_before, without_escapes
 
@@ -21,13 +22,6 @@ def _set(listed: str) -> frozenset[str]:
 TITLES = _set("mr mrs ms miss mx dr prof sir madam herr frau sr sra srta senor senora mme monsieur madame dott sig")
 GREETINGS = _set("hi hello hey dear thanks regards sincerely cheers sorry hola bonjour hallo ciao ola liebe lieber")
 PARTICLES = _set("van von der den de del della di da das dos du la le el al bin ibn ben ter ten y jr sr ii iii")
-# In a list of names somewhere, but all but never meant as one.
-FUNCTION_WORDS = _set(
-    """a an the i me my he she we us you your it its they them his her our this that these those and or but so if as
-    at by for from in into of on to with not no is are was were be been am do does did have has had can could would
-    should must just here there now then also still very please what who when where why how ok okay hi hey hello dear
-    thanks thank sorry sure yes all any some again back"""
-)
 _CALENDAR = _set(
     """january february march april may june july august september october november december monday tuesday wednesday
     thursday friday saturday sunday jan feb mar apr jun jul aug sep sept oct nov dec mon tue wed thu fri sat sun"""

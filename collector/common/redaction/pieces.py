@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
+from collector.common.function_words import FUNCTION_WORDS
 from collector.common.redaction import lexicon
 from collector.common.redaction.context import CAPITALS, LETTER, fold, subject, words_before
 from collector.common.redaction.detection import Kind
 from collector.common.redaction.fields import THING_WORDS
-from collector.common.redaction.people import FUNCTION_WORDS, starts_sentence
+from collector.common.redaction.people import starts_sentence
 
 Role: TypeAlias = Literal["given", "family", "street", "town", "number", "swapped"]
 # Where a piece counts with no neighbour or cue: nowhere, with a capital, as a word of prose, or in identifiers too.

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from collector.common.redaction.lexicon import language_of
-from collector.common.redaction.people import FUNCTION_WORDS
 from miner.documents.abstention import abstains
 from miner.documents.attribution import drawn_on
 from miner.documents.passages import passages_of
 from miner.documents.privacy import names_nobody
 from miner.documents.sources import is_source, retrievals_of
 from miner.documents.support import sentences, statements, unsupported_claims
-from miner.documents.words import MAX_TEXT, STEM, stems, words
+from miner.documents.words import MAX_TEXT, stems, subject_stems
 from miner.mining.disliked_sources import SIGNAL
 from miner.mining.drafts.from_good_runs import CLOSE_ALONE
 from miner.mining.drafts.from_user import figures, objections
@@ -40,7 +39,8 @@ def _sentences(text: str | None) -> list[str]:
 
 
 def _subject(text: str | None) -> set[str]:
-    return {it[:STEM] for it in words(text or "") if it not in FUNCTION_WORDS and not it.isdigit()}
+    """A model's name such as X200 counts. Figures are compared apart."""
+    return subject_stems(text or "", lambda word: not word.isdigit())
 
 
 class _Conflict(NamedTuple):

@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from collector.common.redaction.people import FUNCTION_WORDS
-from miner.documents.words import STEM, words
+from miner.documents.words import subject_stems
 from miner.labels.source_run import source_run
 from miner.mining.drafts.translation import FailedCase, Translator, UnmappedError
 from miner.mining.signals.builtin import detect
@@ -130,7 +129,7 @@ def _own_hidden(label: Label, translator: Translator, own: FailedCase) -> list[s
 def _subject(*texts: str | None) -> set[str]:
     """What some messages are about, without their figures and emails."""
     plain = " ".join(it for text in texts for it in (text or "").split() if "@" not in it)
-    return {it[:STEM] for it in words(plain) if it.isalpha() and it not in FUNCTION_WORDS}
+    return subject_stems(plain, str.isalpha)
 
 
 def _asks_the_same(label: Label, labelled: FailedCase, own: FailedCase) -> bool:

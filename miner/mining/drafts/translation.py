@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from collector.common.redaction.people import FUNCTION_WORDS
+from collector.common.function_words import FUNCTION_WORDS
 from miner.documents.passages import passages_of
 from miner.documents.words import MAX_TEXT
 from miner.mining.conversation import Conversation

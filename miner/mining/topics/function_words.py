@@ -8,7 +8,7 @@ In a language with no list here, naming has only their shortness and their sprea
 import re
 from collections.abc import Set
 
-from collector.common.redaction.people import FUNCTION_WORDS
+from collector.common.function_words import FUNCTION_WORDS
 
 _ENGLISH = """about after anything anywhere because before being didn doesn don get getting got isn might more much need
 only other out over something than which will won want wasn"""
