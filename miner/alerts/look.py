@@ -90,7 +90,9 @@ class _ServiceLook:
         for mined in found:
             if failures := [it for it in mined.failures if it.mode_id in wanted]:
                 group_failures(self.store, failures, mined.window)
-        return decision
+        # One that is still fixed failed only in runs from before its fix.
+        fixed = {it.mode_id for it in mode_states.lives(self.store).values() if it.state == "fixed"}
+        return decision._replace(alerts=[it for it in decision.alerts if it.mode_id not in fixed])
 
 
 def _returns(store: Store, journal: Journal, now: datetime) -> Iterator[Alert]:

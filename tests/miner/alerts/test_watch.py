@@ -246,3 +246,14 @@ def test_links_go_to_the_pages_address(web, address):
 def test_an_address_with_a_password_is_refused():
     with pytest.raises(ValueError, match="give only the address"):
         Settings(web={"public_url": "https://ana:secret@mine.example"})
+
+
+@pytest.mark.slow
+def test_a_version_from_before_the_fix_raises_no_spike(usual):
+    [loops] = [it for it in modes(usual.store, Selection.last(7)) if "Loops" in it.name]
+    mode_states.mark_fixed(usual.store, loops.mode_id, by="ana", version="2.0")
+    usual.run("loops", 20, [0], **{"service.version": "1.0"})
+    assert (usual.look(1), usual.alerts) == ("", [])
+    usual.run("loops", 20, [1], **{"service.version": "2.1"})
+    assert usual.look(2).startswith("*failmine* A fixed mode came back")
+    assert usual.look(3) == ""
