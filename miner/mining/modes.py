@@ -329,16 +329,31 @@ def save_modes(store: Store, seen: Iterable[Mode]) -> None:
         db.execute(insert.on_conflict_do_update(index_elements=[old.mode_id], set_=changes), rows)
 
 
+def services_before(analysis: WindowAnalysis, selection: Selection) -> set[str]:
+    """Those that have runs in the window before, and so something to compare with."""
+    query = "SELECT DISTINCT service FROM turns WHERE started_at < ? AND started_at >= ?"
+    rows = analysis.reader.connection.execute(query, [selection.since, selection.previous_since]).fetchall()
+    return {service for (service,) in rows}
+
+
 def modes(
     store: Store,
     selection: Selection,
     progress: Progress = quiet,
     on_fault: Callable[[str], None] | None = None,
     task_map: TaskMap | None = None,
+    first_are_new: bool = False,
 ) -> list[Mode]:
-    """The window's modes, each beside its size in the window before."""
+    """The window's modes, each beside its size in the window before.
+
+    If its service has no runs in that one, a mode's trend is unknown, unless `first_are_new`.
+    """
     with analyze_window(
         store, selection, compare=True, progress=progress, on_fault=on_fault, task_map=task_map
     ) as analysis:
         failures = diagnose_failures(analysis, progress).failures
-        return list(group_failures(store, failures, selection, compare=True).values())
+        found, compared = group_failures(store, failures, selection, compare=True), services_before(analysis, selection)
+    return [
+        it if first_are_new or it.service in compared else it.model_copy(update={"trend": None})
+        for it in found.values()
+    ]

@@ -110,7 +110,7 @@ def digest(
             for (name, version), counts in versions.items()
             if name in versioned
         ],
-        modes=[_redact_name(store, mode) for mode in modes(store, window, progress, on_fault)],
+        modes=[_redact_name(store, mode) for mode in modes(store, window, progress, on_fault, first_are_new=True)],
         cases_waiting=len(waiting),
         oldest_case_at=min(waiting, default=None),
         cases_queued=sum(within(case.created_at) for case in cases),

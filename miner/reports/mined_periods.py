@@ -13,7 +13,7 @@ from sqlalchemy import func, select
 from collector.store import Store, conversations, queries, views
 from collector.store.tables.erasure import tombstones
 from miner.mining.analysis import analyze_window
-from miner.mining.modes import Failure, diagnose_failures, group_failures
+from miner.mining.modes import Failure, diagnose_failures, group_failures, services_before
 from miner.mining.progress import Progress, quiet
 from miner.reports.filters import WindowFilter
 from schemas.mining import Mode
@@ -23,7 +23,6 @@ MOST_KEPT, KEPT_SECONDS = 4, 3600
 WORK_SHARE = 0.01  # of the time, the most that is spent on mining a period again because traffic has come
 
 _MONDAY = 4  # days after the epoch
-_BEFORE = "SELECT DISTINCT service FROM turns WHERE started_at < ? AND started_at >= ?"
 
 
 @dataclass(frozen=True)
@@ -73,14 +72,14 @@ def mine_period(store: Store, selection: Selection, progress: Progress = quiet) 
             analysis.reader.connection.execute(counting.format(key), parameters).fetchall()
             for key in ("agent_version", point)
         )
-        before = analysis.reader.connection.execute(_BEFORE, [selection.since, selection.previous_since]).fetchall()
+        compared = services_before(analysis, selection)
     return MinedPeriod(
         selection,
         at,
         failures,
         Counter({(service, version): count for service, version, count in versions}),
         Counter({(service, _first_day(key, days)): count for service, key, count in points}),
-        {service for (service,) in before},
+        compared,
     )
 
 

@@ -31,8 +31,9 @@ def test_failures_are_grouped_by_cause_with_names_sizes_and_examples(week):
     ]
     conversation = {it["id"]: it["conversation_id"] for it in shop.lines("dump")}
     assert len(found[0]["examples"]) == 3 and {conversation[it] for it in found[0]["examples"]} < set(week["cancels"])
+    assert {it["trend"] for it in found} == {None}  # the store has no week before this one
     row = miner("modes").output.splitlines()[1].split(maxsplit=7)
-    assert row == [found[0]["mode_id"], "support", "6", "0", "new", "none", found[0]["examples"][0][:32], CANCELS]
+    assert row == [found[0]["mode_id"], "support", "6", "0", "unknown", "none", found[0]["examples"][0][:32], CANCELS]
 
 
 def test_a_mode_keeps_its_id_from_week_to_week_and_has_a_trend(store):
@@ -71,6 +72,7 @@ def test_a_trend_needs_more_than_chance(size, previous, trend):
 def test_a_mode_is_not_new_once_a_sample_has_seen_it_however_long_ago(store):
     shop.traffic(store, hours_ago=200 * shop.DAY, loops=1)
     sample(store, Selection.last(365))
+    shop.traffic(store, first=1500, hours_ago=9 * shop.DAY, good=1)
     shop.traffic(store, first=2000, loops=1, crashes=1)
     assert {name: it.trend == "new" for name, it in by_name(store).items()} == {
         "Loops on lookup_order": False,
