@@ -1,7 +1,5 @@
 """OTLP over gRPC."""
 
-import ctypes
-import platform
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -16,6 +14,7 @@ from collector.common.http.body import SMALL_BYTES
 from collector.common.http.errors import RETRY_SECONDS, Refusal, refusal_for
 from collector.common.http.server import Address, Tls, listen
 from collector.otlp import codec
+from collector.receiver import heap
 from collector.receiver.grpc_calls import PendingCalls, ReadingTurns
 from collector.receiver.receiver import ExportFunction, export_response
 from collector.store.inbox import WAIT_SECONDS
@@ -28,7 +27,6 @@ _SERVICES: Mapping[str, codec.OtlpSignal | None] = {
 _THREADS, _MOST_WAITING = 160, 128
 _MOST_READING, _TURN_SECONDS = 4, 1
 _GRACE_SECONDS = 5
-_M_ARENA_MAX = -8  # from malloc.h
 
 
 def _trailers(answer: Refusal) -> tuple[tuple[str, bytes], ...]:
@@ -40,12 +38,6 @@ def _trailers(answer: Refusal) -> tuple[tuple[str, bytes], ...]:
         ("grpc-status-details-bin", status.SerializeToString()),
         ("google.rpc.retryinfo-bin", retry.SerializeToString()),
     )
-
-
-def _share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each would keep the room of its largest request."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager
@@ -74,6 +66,8 @@ def serve_grpc(
                     raise grpc.RpcError
                 if len(body) <= SMALL_BYTES:
                     turn.close()  # so that many can share a commit
+                else:
+                    heap.keep_buffers_outside()
                 return export_response(signal, export(signal, body)).SerializeToString() if signal else b""
         except grpc.RpcError:  # cancelled, or over the size limit, which gRPC has answered itself
             return context.abort(grpc.StatusCode.CANCELLED, "the message did not arrive")
@@ -98,7 +92,7 @@ def serve_grpc(
         ("grpc.http2.bdp_probe", 0),  # or gRPC would take in messages before they are read
     ]
     listen(address, "--grpc-port").close()  # gRPC's own error does not say why it could not bind
-    _share_one_heap()
+    heap.share_one_heap()
     with ThreadPoolExecutor(_THREADS, "grpc") as threads:
         server = grpc.server(threads, handlers, options=options)
         if tls:
