@@ -120,7 +120,7 @@ def assert_erased(store):
 @pytest.mark.slow
 def test_no_file_and_no_table_keeps_a_byte_and_a_restore_brings_none_back(used, tmp_path):
     holding = files_with(used.folder, SECRET)
-    places = [name.partition("/")[0] for name in holding]
+    places = [name.partition("/")[0].removesuffix("-wal") for name in holding]
     assert set(places) == {"cases", "catalog.sqlite", "feedback", "inbox.sqlite", "raw", "spill-left", "trajectories"}
     assert places.count("trajectories") > 2
     assert len(list(used.folder.glob("reports/*"))) == 2
