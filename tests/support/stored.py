@@ -1,6 +1,8 @@
 """What a store holds, read as its users would."""
 
 import sqlite3
+import subprocess
+import sys
 import zlib
 from contextlib import closing, suppress
 
@@ -12,6 +14,8 @@ from collector.store import Store, queries
 from collector.worker.flush import flush
 from schemas.selection import Selection
 from schemas.settings import Settings
+
+_PRINT_FILE = "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read())"
 
 
 def runs(store):
@@ -53,8 +57,15 @@ def files_with(folder, text):
     ]
 
 
+def bytes_of(path):
+    """Closing one of SQLite's files here would drop the locks that this process's connections hold on it."""
+    if path.suffix not in (".sqlite", ".sqlite-shm"):
+        return path.read_bytes()
+    return subprocess.run([sys.executable, "-S", "-c", _PRINT_FILE, path], capture_output=True, check=True).stdout
+
+
 def _contents(path):
-    whole = path.read_bytes()
+    whole = bytes_of(path)
     yield whole
     if path.suffix == ".parquet":
         yield from _cells(duckdb.execute("FROM read_parquet(?)", [str(path)]).fetchall())

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from collector.store.sqlite import Sqlite
 from schemas.errors import UnavailableError
+from tests.support.stored import bytes_of
 
 
 @pytest.fixture
@@ -60,6 +61,6 @@ def test_a_reader_holds_up_no_sender_and_the_backlog_falls_once_it_has_gone(inbo
 
 def test_what_is_cleared_is_not_left_in_the_log(inbox, store):
     inbox.append("traces", secret := os.urandom(200))
-    assert any(secret in path.read_bytes() for path in store.folder.glob("inbox.sqlite*"))
+    assert any(secret in bytes_of(path) for path in store.folder.glob("inbox.sqlite*"))
     clear(inbox)
-    assert not any(secret in path.read_bytes() for path in store.folder.glob("inbox.sqlite*"))
+    assert not any(secret in bytes_of(path) for path in store.folder.glob("inbox.sqlite*"))
