@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from collector.common.files import open_input
 from collector.importers.compression import DAMAGE_ERRORS, WORKBOOK, ZIP_MAGIC, Allowance, FileContent, Progress
+from collector.store.inbox import FolderInbox
 from schemas.errors import FailmineError
 
 MAX_MEMBERS = 100_000
 MAX_ARCHIVE_DEPTH = 3
+
 
 _EMPTY_ZIP = b"PK\x05\x06"
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "META-INF/manifest.xml"}
@@ -38,10 +40,19 @@ def list_files(paths: Iterable[Path]) -> list[InputFile]:
         if not path.is_dir():
             found.append(InputFile(path))
             continue
-        if not (inside := sorted(p for p in path.rglob("*") if not _is_hidden(p.relative_to(path)) and p.is_file())):
+        listed = sorted(p for p in path.rglob("*") if not _is_hidden(p.relative_to(path)) and p.is_file())
+        if not (inside := _outside_stores(listed, path)):
             raise FailmineError(f"the folder {path} has no files")
         found += [InputFile(each, named=False) for each in inside]
     return found
+
+
+def _outside_stores(listed: list[Path], top: Path) -> list[Path]:
+    """A data folder holds nothing to import, and closing one of its databases would drop this process's locks on it."""
+    stores = {file.parent for file in listed if file.name == FolderInbox.FILE_NAME}
+    if top in stores:
+        raise FailmineError(f"{top} is a data folder of failmine's. Name the files to import, or restore a backup.")
+    return [file for file in listed if stores.isdisjoint(file.parents)] if stores else listed
 
 
 def _is_hidden(path: PurePath) -> bool:

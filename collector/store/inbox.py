@@ -155,10 +155,12 @@ class Inbox(ABC):
 class FolderInbox(Inbox):
     """In a file of its own, so that a long read of the catalog never delays an acknowledgement."""
 
+    FILE_NAME = "inbox.sqlite"
+
     database: Sqlite
 
     def __init__(self, folder: Path, catalog: Catalog) -> None:
-        super().__init__(Sqlite(folder / "inbox.sqlite", WAIT_SECONDS, in_turns=True))
+        super().__init__(Sqlite(folder / self.FILE_NAME, WAIT_SECONDS, in_turns=True))
         self._catalog = catalog
 
     def create(self) -> None:

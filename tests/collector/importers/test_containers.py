@@ -17,6 +17,7 @@ from collector.importers.formats.base import FileFacts, ImportOptions
 from collector.importers.otlp import FileExport
 from collector.importers.report import TracesReport
 from collector.importers.sources import InputFile, open_sources
+from schemas.errors import FailmineError
 
 ROWS = [
     {
@@ -155,3 +156,12 @@ def test_a_short_list_beside_a_long_page_is_read_too(write):
 
 def test_a_row_that_starts_like_a_total_is_kept(write):
     assert len(read(write(table().replace("c1,", "sum,")))[0]) == 2
+
+
+def test_a_data_folder_among_the_files_is_left_out(tmp_path):
+    (tmp_path / "data" / "locks").mkdir(parents=True)
+    for name in ("chats.jsonl", "data/inbox.sqlite", "data/locks/worker"):
+        (tmp_path / name).touch()
+    assert sources.list_files([tmp_path]) == [InputFile(tmp_path / "chats.jsonl", named=False)]
+    with pytest.raises(FailmineError, match="is a data folder of failmine's"):
+        sources.list_files([tmp_path / "data"])
