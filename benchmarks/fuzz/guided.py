@@ -61,7 +61,7 @@ def fuzz(name: str, folder: Path, scratch: Path, seconds: float, seed: int) -> N
             "-rss_limit_mb=4096",
             "-entropic_scale_per_exec_time=1",
         ],
-        tries.attempt,
+        lambda given: given and tries.attempt(given),  # libFuzzer starts with an empty input, which names no form
         custom_mutator=lambda given, most, seed: change(given, given, most, seed),
         custom_crossover=change,
     )
