@@ -4,8 +4,9 @@ import asyncio
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.fuzz import serving
 from benchmarks.fuzz.findings import TOP
@@ -32,6 +33,11 @@ VOTE = {
 ENCODINGS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstd.compress}
 
 
+async def _in_this_thread(work: Callable[..., object], *args: object) -> object:
+    """The time limit cannot stop another thread."""
+    return work(*args)
+
+
 class Feedback(Target):
     sources = ("collector/feedback", "schemas/feedback.py")
 
@@ -41,6 +47,8 @@ class Feedback(Target):
         routes = feedback_routes(Receiver(store).accept_feedback, store.settings.feedback)
         self._routes = [route for route in routes if "POST" in (route.methods or ())]
         self._loop = asyncio.new_event_loop()
+        for module in ("collector.receiver.feedback", "collector.common.http.body"):
+            patch(f"{module}.run_in_threadpool", _in_this_thread).start()
 
     def seeds(self) -> Iterator[Input]:
         for vote in (VOTE, [VOTE, {"response_id": "r", "rating": False}, {"id": "v", "retracted": True}]):
