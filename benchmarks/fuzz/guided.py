@@ -57,6 +57,7 @@ def fuzz(name: str, folder: Path, scratch: Path, seconds: float, seed: int) -> N
             f"-seed={seed}",
             f"-max_len={target.longest}",
             f"-artifact_prefix={folder / 'findings'}/",
+            "-mutate_depth=2",  # five changes on end leave little that is valid
             "-timeout=120",
             "-rss_limit_mb=4096",
             "-entropic_scale_per_exec_time=1",
