@@ -10,6 +10,7 @@ from random import Random
 import atheris
 
 PACKAGES = ["collector", "miner", "schemas"]
+MOST_GROWTH = 2000  # bytes, in one change
 
 
 def terms_in(paths: list[Path]) -> list[str]:
@@ -47,7 +48,11 @@ def fuzz(name: str, folder: Path, scratch: Path, seconds: float, seed: int) -> N
         mutator = Mutator(
             Random(seed), terms, lambda body: atheris.Mutate(body or b"\0", len(body) + 64), split(other)[1]
         )
-        return join(*target.mutate(*split(given), mutator))[:most]
+        while len(changed := join(*target.mutate(*split(given), mutator))[:most]) > len(given) + MOST_GROWTH:
+            # Tried here, it stays out of the corpus, where its descendants would take most of the time.
+            if mutator.chance.random() < 0.3:
+                tries.attempt(changed)
+        return changed
 
     atheris.Setup(
         [
