@@ -68,7 +68,7 @@ class Langfuse(Format):
         trace = fields_of(document if _is_trace(names) else document.get("trace"))
         # The copies within `trace` lack their content, and a page of traces lists only ids.
         rows = list(map(fields_of, _objects(document.get("observations")) or _objects(trace.get("observations"))))
-        if trace:
+        if trace or _is_trace(names):
             roots = list(filter(_is_root_span, rows))
             yield self._trace(line, trace, _error(roots[0]) if len(roots) == 1 else None)
         for row in rows:

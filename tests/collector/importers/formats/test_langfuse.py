@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_snake
 from collector.feedback.vendors.langfuse import Score
 from collector.store import queries
 from schemas.selection import Selection
+from tests.collector.importers.exported import imported
 
 TRACE = "7d" * 16
 ASK, DONE = "Is the ferry on time?", "It leaves at six."
@@ -158,3 +159,8 @@ def test_a_spreadsheets_decimal_comma_is_read_and_other_text_is_no_number(store,
     [turn] = imported_turns([HEAD])
     done = collector("import", write(table([score("a", "NUMERIC", "0,5"), score("b", "NUMERIC", "#REF!")])), status=2)
     assert [vote.value for vote in queries.feedback_on(store, [turn.id])] == [0.5] and "#REF!" in done.output
+
+
+def test_a_trace_with_only_empty_cells_costs_only_itself(store, write):
+    turns, reasons = imported(store, write([dict.fromkeys(HEAD, "NaN"), HEAD]))
+    assert ([turn.user_message for turn in turns], reasons) == ([ASK], ["it has no id"])
