@@ -1,5 +1,6 @@
 """The usage of several model calls, as that of one."""
 
+from collector.messages.values import MAX_COUNT
 from schemas.jsontext import Json
 
 
@@ -11,6 +12,6 @@ def add_usage(total: Json, more: Json) -> Json:
         if all(isinstance(entry, dict) and "modality" in entry for entry in total + more):  # Gemini's details
             return list(add_usage(*({str(e["modality"]): e for e in each} for each in (total, more))).values())
         return total + more
-    if type(total) in (int, float) and type(more) in (int, float):
+    if all(type(each) in (int, float) and abs(each) <= MAX_COUNT for each in (total, more)):
         return total + more
     return total if more is None else more

@@ -142,9 +142,9 @@ class ModelProtocol(ABC):
         """The reply as the stream that the agent's request asked for."""
 
 
-def asked_in(part: Json, *, takes_text: bool = False, **fields: Json) -> RequestedCall:
+def asked_in(part: Json, fields: Object | None = None, *, takes_text: bool = False) -> RequestedCall:
     """`fields` stand in for the part's own."""
-    if call := read_call({**mapping(part), **fields}):
+    if call := read_call(mapping(part) | (fields or {})):
         return RequestedCall(call, part, takes_text)
     raise RefusedError("the model's reply has a tool call with no name, so it was not passed on")
 

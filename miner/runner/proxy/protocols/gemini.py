@@ -70,7 +70,7 @@ class Gemini(ModelProtocol):
 
     def calls(self, candidate: Object) -> list[RequestedCall]:
         parts = [(part, first(mapping(part), _CALL)) for part in _parts(candidate)]
-        return [asked_in(part, **{"args": {}, **mapping(call)}) for part, call in parts if call is not None]
+        return [asked_in(part, {"args": {}, **mapping(call)}) for part, call in parts if call is not None]
 
     def without(self, candidate: Object, parts: list[Object]) -> Object:
         kept = [part for part in _parts(candidate) if part not in parts]

@@ -88,7 +88,7 @@ class Responses(ModelProtocol):
         for item in map(mapping, candidate["output"]):
             kind = str(item.get("type"))
             if (name := kind.removesuffix("_call")) in _BUILT_IN:
-                calls.append(asked_in(item, name=name, arguments=item.get("action") or item.get("operation")))
+                calls.append(asked_in(item, {"name": name, "arguments": item.get("action") or item.get("operation")}))
             elif kind in _CALLS:
                 calls.append(asked_in(item, takes_text=kind == "custom_tool_call"))
             elif kind not in _INERT:

@@ -224,3 +224,11 @@ def test_gemini_streams_a_list_without_sse_and_sums_details_by_modality(bench):
     assert reply["usageMetadata"] == {"promptTokensDetails": [{"modality": "TEXT", "tokenCount": 8}]}
     assert str(bench.received[-1].url).endswith("/v1beta/models/m:generateContent?key=k")
     assert bench.proxy.input_tokens is None
+
+
+def test_a_gemini_call_may_have_fields_of_any_name(bench):
+    bench.provider = GEMINI
+    reply = GEMINI.reply(None, [Call("get_parcel", P1)])
+    reply["candidates"][0]["content"]["parts"][1]["functionCall"]["part"] = 1
+    bench.will_say(reply, "Packed.")
+    assert (bench.ask("Where is P1?").text, bench.seen[1:]) == ("Packed.", ["get_parcel", "="])
