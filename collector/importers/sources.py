@@ -118,7 +118,7 @@ def _zip_members(content: FileContent) -> Iterator[_Member]:
             return
         content.allowance.check(sum(member.file_size for member in members))
         for member in members:
-            if member.is_dir():
+            if member.filename.endswith("/"):  # `is_dir` fails on an empty name
                 yield member.filename, None, None
             elif member.flag_bits & 1:
                 yield member.filename, None, "the file is encrypted: unpack the archive first"

@@ -165,3 +165,8 @@ def test_a_data_folder_among_the_files_is_left_out(tmp_path):
     assert sources.list_files([tmp_path]) == [InputFile(tmp_path / "chats.jsonl", named=False)]
     with pytest.raises(FailmineError, match="is a data folder of failmine's"):
         sources.list_files([tmp_path / "data"])
+
+
+def test_a_file_with_no_name_in_a_zip_is_read(write):
+    nameless = zipped({"no name": LINES}).replace(b"no name", bytes(7))
+    assert read(write(nameless)) == read(write(LINES))
