@@ -74,6 +74,7 @@ class Chats(ImportTarget):
         rows += [{"info": {"exit_status": "Submitted", "model_stats": {"instance_cost": 0.1}}, "messages": MINI}]
         rows += [{"trajectory_format": "mini-swe-agent-1.1", "messages": MINI_CALLS}, FOLDERS[0]["t/result.json"]]
         rows += [{"resolved_ids": ["a"], "unresolved_ids": ["b"]}, {"a": {"patch_exists": True, "resolved": False}}]
+        rows += [{"n_total_trials": 1, "stats": {"evals": {"e": {"reward_stats": {"reward": {"0.0": ["t"]}}}}}}]
         for call in WRITTEN_CALLS:
             history = [said("user", "Go"), said("agent", call), said("user", "OBSERVATION: 3"), said("agent", "Three")]
             rows += [bench(0, history, {"reward": 0.5}), [*history[:1], said("assistant", call), *history[2:3]]]

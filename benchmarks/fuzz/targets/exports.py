@@ -1,5 +1,6 @@
 """The exports of other tracing products."""
 
+import json
 from collections.abc import Iterator
 
 from benchmarks.fuzz.importing import ImportTarget, as_file, as_files
@@ -39,6 +40,25 @@ OTLP_SPAN = {
 }
 TEMPO = {"batches": [{"resource": {}, "instrumentationLibrarySpans": [{"spans": [OTLP_SPAN]}]}]}
 
+# Langfuse keeps the attributes that another library's span came with.
+ORIGINS = (
+    {"ai.operationId": "ai.generateText.doGenerate"},
+    {"ai.operationId": "ai.toolCall", "ai.toolCall.name": "timetable"},
+    {"openinference.span.kind": "LLM"},
+    {"gen_ai.operation.name": "chat"},
+)
+REBUILT_MESSAGES = (
+    [{"message": {"role": "assistant", "tool_calls": [{"tool_call": langfuse.CALL}], "contents": [{"text": "a"}]}}],
+    [{"role": "assistant", "content": json.dumps([langfuse.CALL], sort_keys=True)}, {"role": "tool", "content": "6"}],
+    {"content": "a", "tool_calls": [langfuse.CALL]},
+)
+FETCHED = {
+    "messages": [langsmith.USER, langsmith.SAYS],
+    "metadata": {"run_type": "chain"},
+    "feedback": [langsmith.DOWN],
+}
+STATE = {key: langsmith.RUNS[0][key] for key in ("inputs", "outputs", "start_time")}
+
 
 class Exports(ImportTarget):
     sources = (
@@ -54,6 +74,14 @@ class Exports(ImportTarget):
         yield as_file([langsmith.RUNS[0] | {"feedback_stats": {"user_score": {"n": 1, "avg": 0}}}])
         rows = [*mlflow.FORMS.values(), mlflow.WHOLE | {"info": mlflow.INFO | {"assessments": [mlflow.DOWN]}}]
         rows += [*phoenix.FORMS.values(), phoenix.DOWN, phoenix.SPAN | {"annotations": [phoenix.DOWN]}]
-        rows += [mlflow.DOWN, JAEGER, {"spans": [SPAN | {"process": PROCESS}]}, GRAFANA, TEMPO]
+        rows += [mlflow.DOWN, JAEGER, {"traceID": "ab", "spans": [SPAN | {"process": PROCESS}]}, GRAFANA, TEMPO]
+        rows += [
+            langfuse.STEPS[0] | {"output": output, "metadata": {"attributes": origin, "scope.name": "ai"}}
+            for origin in ORIGINS
+            for output in REBUILT_MESSAGES
+        ]
+        rows += [langfuse.score("s", "NUMERIC", "0,5") | {"subject": {"kind": "trace", "id": langfuse.TRACE}}]
+        rows += [FETCHED | {"trace_id": langsmith.ROOT}, FETCHED | {"thread_id": "t"}, {"run": langsmith.RUNS[0]}]
+        rows += [STATE | {"metadata": {}, "langsmith": {"tracing_project": {"name": "p"}}}]
         yield from (as_file([row]) for row in rows)
         yield from as_files(phoenix.table(phoenix.ROW), phoenix.table(mlflow.FORMS["frame of reprs"]))

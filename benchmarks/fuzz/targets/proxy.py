@@ -55,6 +55,23 @@ REPLAYS = {
     "recorded chat": recorded_model.chat_completions,
     "recorded responses": recorded_model.responses,
 }
+OPTIONS: dict[str, list[Json]] = {
+    "chat": [{"stream_options": {"include_usage": True}, "tool_choice": {"allowed_tools": {"mode": "required"}}}],
+    "responses": [
+        {"previous_response_id": "r", "store": False, "tool_choice": {"type": "allowed_tools", "mode": "required"}},
+        {
+            "conversation": "c",
+            "tools": [{"type": "shell"}, {"type": "apply_patch"}, {"type": "namespace", "tools": []}],
+        },
+    ],
+    "anthropic": [{"thread": {"type": "continue"}, "mcp_servers": [{}]}],
+    "gemini": [{"tools": {"googleSearch": {}}}],
+}
+BUILT_IN_CALLS = [
+    {"type": "reasoning", "summary": []},
+    {"type": "shell_call", "call_id": "a", "action": {"commands": ["ls"]}},
+    {"type": "apply_patch_call", "call_id": "b", "operation": {"path": "a"}},
+]
 TOOLS = ("get_parcel", "cancel_parcel", "transfer_to_billing_agent", "final_result")
 WRITTEN_CALLS = ('Action: wipe\nAction Input: {"a": 1}', "wipe(a=1)", '{"name": "wipe"}', "<function=wipe>")
 REPR = "Call(name='get', input={'n': [1, -2.5, None], (1, 2): b'x'}, kind=<Kind.A: 1>, parts=[Text(text=\"a\")])"
@@ -75,6 +92,7 @@ def conversations(name: str) -> Iterator[list[Json]]:
     yield [exchange([asked], [look, hand_over], stream=True), exchange([asked, provider.result(hand_over)], "Hello")]
     yield [exchange([asked], [look], [final], **provider.force(None))]
     yield [exchange([asked], [look], "Packed.", **provider.force("get_parcel"))]
+    yield from ([exchange([asked], [look, hand_over], "Hello", stream=True, **more)] * 2 for more in OPTIONS[name])
     yield from ([exchange([asked], text)] for text in WRITTEN_CALLS)
 
 
@@ -90,6 +108,9 @@ class Proxy(Target):
         each = [list(conversations(name)) for name in PATHS]
         seeds = [conversation for own in each for conversation in own]
         seeds += [[one[0][0], other[0][1]] for one in each for other in each if one is not other]
+        for more in OPTIONS["responses"]:
+            replies = [{"output": BUILT_IN_CALLS}, {"output": []}]
+            seeds.append([{"path": PATHS["responses"], "body": {"input": "Go", **more}, "replies": replies}])
         yield from (("proxy", json.dumps(seed).encode()) for seed in seeds)
         for method in ("initialize", "tools/list", "tools/call"):
             params = {"name": "get_parcel", "arguments": {"id": "P1"}, "protocolVersion": "2025-06-18", "_meta": {}}
