@@ -32,11 +32,11 @@ def fuzz(name: str, folder: Path, scratch: Path, seconds: float, seed: int) -> N
     from benchmarks.fuzz.trying import Tries
 
     target = load(name)(scratch)
-    findings, terms = (
-        Findings(folder / "findings"),
-        terms_in([path for source in target.sources for path in TOP.glob(source)]),
-    )
-    tries, began = Tries(target, findings), time.process_time()
+    terms = terms_in([path for source in target.sources for path in TOP.glob(source)])
+    tries, began = Tries(target, Findings(folder / "findings")), time.process_time()
+
+    def flip(body: bytes) -> bytes:
+        return atheris.Mutate(body or b"\0", len(body) + 64)
 
     def change(given: bytes, other: bytes, most: int, seed: int) -> bytes:
         # Here, between inputs, the work of publishing is credited to none of them.
@@ -45,9 +45,7 @@ def fuzz(name: str, folder: Path, scratch: Path, seconds: float, seed: int) -> N
             tries.publish(at_least=1)
             print(f"#{tries.count} DONE", file=sys.stderr, flush=True)
             os._exit(0)
-        mutator = Mutator(
-            Random(seed), terms, lambda body: atheris.Mutate(body or b"\0", len(body) + 64), split(other)[1]
-        )
+        mutator = Mutator(Random(seed), terms, flip, split(other)[1])
         while len(changed := join(*target.mutate(*split(given), mutator))[:most]) > len(given) + MOST_GROWTH:
             # Tried here, it stays out of the corpus, where its descendants would take most of the time.
             if mutator.chance.random() < 0.3:
