@@ -19,6 +19,7 @@ from benchmarks.ingest.measuring import Cost, clock, measure
 from benchmarks.ingest.workloads import Workload, first
 
 PARTS = ("start", "batches", "shapes", "year", "peers")
+SINGLY = "One span a request"
 COLUMNS = ("", "Spans", "Spans/s", "Spans/CPU-s", "× decoding", "Bytes/span", "Peak MiB", "Median ms", "Slowest ms")  # noqa: RUF001
 
 
@@ -62,32 +63,37 @@ class Run:
             return clock(partial(subprocess.check_output, [BIN / command, "--help"]))
 
         trials = {
-            "`collector serve` on a new folder, until ready": (lambda: until_ready(self.fresh()), 2),
+            "`collector serve` on a new folder, until ready": (lambda: until_ready(self.fresh()), 1.5),
             "`collector --help`": (partial(print_help, "collector"), 0.3),
             "`miner --help`": (partial(print_help, "miner"), 0.3),
         }
         seconds = {name: statistics.median(trial() for _ in range(5)) for name, (trial, _) in trials.items()}
         for name, (_, most) in trials.items():
             self.hold(f"{name}, seconds", seconds[name], most)
+        if other := self.options.beside:
+            others = (OtherCheckout(next(self.folders), other.absolute()) for _ in range(5))
+            seconds[f"`collector serve`, {other.name}"] = statistics.median(map(until_ready, others))
         _show(seconds.items(), ("", "Seconds"), ".2f")
 
     def batches(self) -> None:
         costs = {}
         for name, stream in self.streams.items():
             costs |= self.compare(name, Workload(first(stream, self.options.spans)))
-            self.hold(f"{name}, times decoding", costs[name].times_decoding, 5)
+            self.hold(f"{name}, times decoding", costs[name].times_decoding, 3.5)
             self.hold(f"{name}, bytes a span", costs[name].bytes_a_span, 1000)
         _show_costs(costs)
 
     def shapes(self) -> None:
         def shapes() -> Iterator[tuple[str, Workload, int]]:
-            yield "One span a request", Workload(first(self.usual, self.options.spans // 20), 1), 0
+            yield SINGLY, Workload(first(self.usual, self.options.spans // 20), 1), 0
             yield "32 senders, one span a request", Workload(first(self.usual, self.options.spans // 8), 1), 32
             yield "32 senders, 512 spans a request", Workload(first(self.usual, self.options.spans)), 32
             yield "A 200-step trace", workloads.long_trace(200), 0
             yield "A 2,000-step trace", workloads.long_trace(2000), 0
 
-        _show_costs({name: cost for shape in shapes() for name, cost in self.compare(*shape).items()})
+        costs = {name: cost for shape in shapes() for name, cost in self.compare(*shape).items()}
+        self.hold(f"{SINGLY}, times decoding", costs[SINGLY].times_decoding, 20)
+        _show_costs(costs)
 
     def year(self) -> None:
         small, large, size = self.fresh(), self.fresh(), self.options.trajectories
@@ -101,7 +107,7 @@ class Run:
         self.hold(
             f"{full}, times the CPU of empty", costs[full].cpu_seconds / costs["Into an empty store"].cpu_seconds, 1.2
         )
-        self.hold("Starting on that store, seconds", large.start_seconds, 2)
+        self.hold("Starting on that store, seconds", large.start_seconds, 1.5)
         _show_costs(costs)
         _show([(name, *taken) for name, taken in seconds.items()], ("", "Seconds", "CPU-s"), ".2f")
 
