@@ -53,6 +53,13 @@ def with_hidden(label: Label, texts: Iterable[str]) -> Label:
     return changed(label, redact=redact, keep=[text for text in label.keep if _plain(text) not in hidden])
 
 
+def replace_unseen(saved: Label | None, label: Label) -> Label:
+    """The label, for an author who may not know the saved one. What that hides stays hidden, unless `keep` names it."""
+    named = set(map(_plain, [*label.redact, *label.keep]))
+    forgotten = [text for text in saved.redact if _plain(text) not in named] if saved else []
+    return with_hidden(label, forgotten) if forgotten else label
+
+
 def _plain(text: str) -> str:
     return " ".join(text.casefold().split())
 

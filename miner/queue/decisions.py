@@ -15,7 +15,7 @@ from sqlalchemy.exc import IntegrityError
 
 from collector.store import Store, queries
 from collector.store.tables.queue import case_claims, case_revisions, case_transcripts, cases, unfinished_labels
-from miner.labels.merge import take
+from miner.labels.merge import replace_unseen, take
 from miner.labels.scenario import FindGoodRuns, Preview, build
 from miner.labels.start import FOLLOW_THE_START, move_start
 from miner.queue import case_queue, transcripts, unfinished
@@ -108,8 +108,11 @@ def save_label(
     store: Store, case_id: str, label: Label, *, by: str, version: int | None, good_runs: FindGoodRuns | None = None
 ) -> tuple[Case, Preview]:
     """Label a case, or revise its label. The preview has its proof. A label that contradicts itself is refused."""
+    with store.catalog.read() as db:
+        seen, saved = read_case(db, case_id), read_revision(db, case_id).label
+    if version is None:
+        label = replace_unseen(saved, label)
     check_label_size(label.model_dump_json())
-    seen = case_queue.get(store, case_id)
     decided = seen.model_copy(update={"decided_by": by, "decided_at": datetime.now(UTC)})
     frozen = transcripts.read_transcript(store, case_id)
     preview = build(decided, frozen, label, store.settings.redaction, store.settings.mining, good_runs)

@@ -9,6 +9,7 @@ from collector.common.text import printable
 from collector.store import Store, queries
 from miner.cli.prompt import display
 from miner.labels import files
+from miner.labels.merge import replace_unseen
 from miner.labels.scenario import Preview
 from miner.mining.findings import signals_of
 from miner.mining.liked_runs import LikedRuns
@@ -84,7 +85,7 @@ def label_from_file(store: Store, case: Case | None, file: Path, turn: int | Non
     seen = review.review(store, case.case_id)
     if exported_from == case.case_id and seen.label:
         label = files.from_exported(label, seen.label, review.preview(store, seen, seen.label))
-    case = move_focus(store, case, turn, by)
+    case, label = move_focus(store, case, turn, by), replace_unseen(seen.label, label)
     return decisions.save_label(
         store, case.case_id, label, by=by, version=case.version, good_runs=LikedRuns(store).near
     )

@@ -92,6 +92,13 @@ def test_flags_skip_dismiss_reopen_and_undo(store, case):
     assert miner("label", "--skip").exit_code == miner("label", "chat-a", "--skip", "--undo").exit_code == 2
 
 
+def test_a_file_does_not_unhide_what_the_saved_label_hides(store, case, tmp_path):
+    decisions.save_label(store, case.case_id, Label(rubric="Theirs", redact=["How can I help"]), by="bo", version=None)
+    (tmp_path / "label").write_text("rubric: Mine")
+    miner("label", case.case_id, "--file", tmp_path / "label")
+    assert (saved(store).rubric, saved(store).redact) == ("Mine", ["How can I help"])
+
+
 def test_undoing_a_colleagues_label_is_asked_first(store, case):
     decisions.save_label(store, case.case_id, Label(rubric="Theirs"), by="bo", version=None)
     for answer, status in (("n", "labelled"), ("y", "open")):

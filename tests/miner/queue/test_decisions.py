@@ -44,6 +44,15 @@ def test_saving_the_same_label_again_is_no_revision(store, case):
     assert label(store, case)[0] == label(store, case)[0]
 
 
+@pytest.mark.parametrize(
+    ("version", "keep", "hidden"), [(None, [], True), (None, ["how can i help"], False), (2, [], False)]
+)
+def test_text_is_unhidden_only_by_someone_who_knew_of_it(store, case, version, keep, hidden):
+    label(store, case, rubric="First", redact=["How can I help"])
+    _, made = decisions.save_label(store, case.case_id, Label(rubric="Second", keep=keep), by="bo", version=version)
+    assert ("How can I help" not in made.text) == hidden
+
+
 def test_of_two_edits_at_once_one_is_refused(store, case):
     def save(name):
         try:
