@@ -81,7 +81,7 @@ class AiSdk(Format):
         for message in objects_in(document["messages"]):
             plain = plain_messages(message)
             items += plain
-            if steps := sum(item["role"] == "assistant" for item in plain):
+            if steps := sum(item.get("role") == "assistant" for item in plain):
                 stated += _step_attributes(message, steps)
         names = {"conversation_id": first(document, ("conversation_id", *_CHAT))}
         chat = read_chat({**document, **names, "messages": items}, self.options)

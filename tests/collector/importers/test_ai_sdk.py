@@ -5,6 +5,7 @@ import json
 import pytest
 
 from collector.store import queries
+from tests.collector.importers.exported import imported
 from tests.support.imported import read_runs
 from tests.support.stored import runs
 
@@ -112,3 +113,10 @@ def test_rows_of_openais_messages_keep_their_calls(write):
     ]
     [run] = read_runs(write([row | {"chat_id": "c1"} for row in rows]))
     assert (results(run), run.final_response) == ([("weather", "cold", None)], "Cold.")
+
+
+def test_calls_that_have_no_role_cost_only_their_chat(store, write):
+    asked, call = message("user", text("Weather?")), {"id": "c", "function": {"name": "weather", "arguments": "{}"}}
+    chats = [{"messages": [asked, reply]} for reply in ({"tool_calls": [call]}, message("assistant", text("Cold.")))]
+    turns, [reason] = imported(store, write(chats))
+    assert [turn.final_response for turn in turns] == ["Cold."] and "role" in reason
