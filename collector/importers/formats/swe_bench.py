@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from collector.importers.formats.base import FileVotes, Format, Imported
+from collector.importers.formats.base import FileFacts, FileVotes, Format, Imported, ImportOptions
 from collector.importers.formats.harness.verdicts import experiment_folder, instance_in, instance_key, verdict
 from collector.importers.formats.spans import span_id_of
 from collector.messages.values import mapping, sequence
@@ -20,6 +20,10 @@ class SweBenchReport(Format):
     name = "swe-bench"
     title = "SWE-bench's reports"
 
+    def __init__(self, options: ImportOptions, file: FileFacts) -> None:
+        super().__init__(options, file)
+        self._is_apart = cache(_has_no_runs)
+
     @staticmethod
     def recognizes(document: dict[str, Json]) -> bool:
         if "resolved_ids" in document or isinstance(document.get("resolved"), list):
@@ -28,10 +32,10 @@ class SweBenchReport(Format):
         return isinstance(entry.get("resolved"), bool) and not entry.keys().isdisjoint(("patch_exists", "api_calls"))
 
     def read(self, line: int, document: dict[str, Json]) -> Iterator[Imported]:
-        path, is_apart = self.file.path, cache(_has_no_runs)
+        path = self.file.path
         for instance, resolved in _outcomes(document, path).items():
             votes = verdict(self, instance_key(path, instance), "resolved", resolved)
-            if is_apart(experiment_folder(path, instance)):  # then it is about the latest run of the instance
+            if votes and self._is_apart(experiment_folder(path, instance)):  # then it is about its latest run
                 votes = [vote.model_copy(update={"span_id": span_id_of(instance).hex()}) for vote in votes]
             yield FileVotes(line, votes)
 

@@ -7,7 +7,7 @@ from collector.importers.formats.harness.commands import written_command
 from collector.importers.formats.harness.neighbours import read_neighbour
 from collector.store import queries
 from tests.support import commands
-from tests.support.imported import read_runs
+from tests.support.imported import read_files, read_runs
 from tests.support.stored import runs
 
 FINISH = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -113,6 +113,13 @@ def test_a_report_is_about_the_runs_of_its_own_experiment(store, save, collector
     for paths in (reports, trajs) if reports_first else (trajs, reports):
         collector("import", *paths)
     assert verdicts(store) == [("a", "positive", "judge"), ("b", "negative", "judge")]
+
+
+def test_the_folder_of_a_report_is_listed_once_however_many_rows_it_has(write, monkeypatch):
+    listed = []
+    monkeypatch.setattr("collector.importers.formats.swe_bench._has_no_runs", listed.append)
+    _, votes = read_files(write([{"resolved_ids": [name]} for name in "abc"]))
+    assert (len(votes), len(listed)) == (3, 1)
 
 
 @pytest.mark.slow
