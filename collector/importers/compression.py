@@ -7,6 +7,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import shutil
 import tarfile
 import tempfile
@@ -147,15 +148,29 @@ class FileContent:
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """For zip and Parquet, which are read from their end. What is not a plain file is copied to a temporary one."""
-        if self._origin == "file" and len(self._layers) == 1:
+        """For a zip, which is read from its end."""
+        if self._is_plain_file:
             self._source.seek(0)
             yield io.BufferedReader(_SeekableReader(self._source, self._note_read))
+            return
+        with self.on_disk() as copy:
+            yield copy
+
+    @contextmanager
+    def on_disk(self) -> Iterator[IO[bytes]]:
+        """A real file, which another process can read. What is not a plain file is copied to a temporary one."""
+        if self._is_plain_file:
+            yield self._source
+            self._note_read(os.fstat(self._source.fileno()).st_size)
             return
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(self.stream, copy)
             copy.seek(0)
             yield copy
+
+    @property
+    def _is_plain_file(self) -> bool:
+        return self._origin == "file" and len(self._layers) == 1
 
     @property
     def head(self) -> bytes:

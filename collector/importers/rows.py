@@ -5,15 +5,16 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import chain, product, zip_longest
 from typing import TextIO
 
+from collector.common import parquet_process
 from collector.common.json_reader import MAX_ROW_BYTES, TOO_LARGE, WINDOW, BadRow, Document
 from collector.importers import delimited
 from collector.importers.compression import FileContent
 from collector.importers.documents import DocumentReader
 from collector.importers.formats import find_format
-from collector.store.parquet import no_panic
 from schemas.errors import FailmineError
 from schemas.jsontext import Json, loads
 
@@ -30,7 +31,6 @@ _JSON_BELOW = re.compile(r'(?:.*\n){1,5}?\s*(?:\[\s*)?\{\s*"[^"]')  # the lines 
 _TITLE = re.compile(r"[^\W\d][\w .:/()@-]{0,199}")
 _SPELLINGS: tuple[Callable[[str], str], ...] = (str, str.lower)
 _LETTER = re.compile(r"[^\W\d]")
-_PARQUET_ROWS = 32  # at once: one may be a whole trace
 _MAX_EMPTY_ROWS = 2**20  # on end: as many as a spreadsheet has
 _ADVICE = "save the file as UTF-8"
 
@@ -137,24 +137,20 @@ def _likely_header(top: list[str]) -> tuple[int, str]:
 
 def parquet_rows(content: FileContent, metadata: dict[str, str]) -> Iterator[Document | BadRow]:
     """Rows are numbered as lines. `metadata` is filled with the file's own before the first."""
-    from arro3.io import read_parquet, write_ndjson
-
-    with content.seekable() as file:
+    with content.on_disk() as file, closing(parquet_process.read_lines(file, MAX_ROW_BYTES)) as lines:
         file.seek(-len(PARQUET_MAGIC), io.SEEK_END)
-        if file.read() != PARQUET_MAGIC:  # Arrow would print its panic
+        if file.read() != PARQUET_MAGIC:
             raise FailmineError("the Parquet file is cut short, and its rows cannot be found without its end")
-        number = 0
-        try:
-            with no_panic():
-                batches = read_parquet(file, batch_size=_PARQUET_ROWS)
-                metadata |= batches.schema.metadata_str
-                for batch in batches:
-                    write_ndjson(batch, written := io.BytesIO(), explicit_nulls=True)
-                    content.allowance.spend(written.tell())
-                    for line in written.getvalue().splitlines():
-                        number += 1
-                        yield BadRow(number, TOO_LARGE) if len(line) > MAX_ROW_BYTES else Document(number, loads(line))
-        except FailmineError:
-            raise
-        except Exception as error:  # noqa: BLE001 - Arrow raises the bare class
-            raise FailmineError(f"the Parquet file is cut short or damaged ({str(error)[:200]})") from None
+        for number, line in enumerate(lines):
+            try:
+                value = loads(line)
+            except ValueError as error:
+                yield BadRow(number, str(error))
+                continue
+            if isinstance(value, str):
+                raise FailmineError(f"the Parquet file is cut short or damaged ({value[:200]})")
+            content.allowance.spend(value if isinstance(value, int) else len(line))
+            if not number:
+                metadata |= value
+            else:
+                yield BadRow(number, TOO_LARGE) if isinstance(value, int) else Document(number, value)

@@ -189,6 +189,7 @@ def _read_through(store: Store, file: _File, stamp: str) -> _CheckResult:
 
 def _parses(file: _File, path: Path) -> bool:
     """Stands in for a checksum."""
+    from collector.common import parquet_process
     from collector.store import parquet, parquet_mirror, raw, rows
 
     layouts = {
@@ -197,6 +198,8 @@ def _parses(file: _File, path: Path) -> bool:
         "feedback": parquet_mirror.FEEDBACK,
         "cases": parquet_mirror.CASES,
     }
+    if parquet_process.aborts_reader(path):
+        return False
     layout, count = layouts[file.kind], 0
     decoder = rows.Decoder(list(rows.FIELDS))
     try:

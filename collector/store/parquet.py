@@ -44,7 +44,7 @@ def _batch(layout: Layout, rows: Sequence[Sequence[Any]]) -> RecordBatch:
 def table(layout: Layout, rows: Sequence[Sequence[Any]]) -> Table:
     """`rows` have their values in the order of `layout`."""
     # In small batches: growing one large buffer costs five times as much, nearly all of it in page faults.
-    with no_panic():
+    with _no_panic():
         starts = range(0, len(rows) or 1, _BATCH_ROWS)
         return Table.from_batches([_batch(layout, rows[at : at + _BATCH_ROWS]) for at in starts])
 
@@ -57,7 +57,7 @@ def column(name: str, values: Iterable[str]) -> Table:
 def read(path: Path, layout: Layout, rows: int) -> Iterator[RecordBatch]:
     """A file, so many rows at a time, with nulls for the columns that it is too old to have."""
     schema = _batch(layout, []).schema
-    with no_panic():
+    with _no_panic():
         for batch in read_parquet(path, batch_size=rows):
             held = dict(zip(batch.column_names, batch.columns, strict=True))
             columns = [held[name] if name in held else _nulls(batch.num_rows, kind) for name, kind in layout.items()]
@@ -72,7 +72,7 @@ def _nulls(count: int, kind: str) -> Array:
 def write(path: Path, data: ArrowStreamExportable, group_rows: int, repeated: Collection[str] = ()) -> None:
     """`repeated` columns have few distinct values. In the others, large pages let zstd find resent text."""
     compressed = io.BytesIO()  # given the file itself, the writer would panic at a full disk
-    with no_panic():
+    with _no_panic():
         write_parquet(
             data,
             compressed,
@@ -105,7 +105,7 @@ def write_batches(
 
 
 @contextmanager
-def no_panic() -> Iterator[None]:
+def _no_panic() -> Iterator[None]:
     """A panic in Rust is no `Exception`, and its class cannot be imported."""
     try:
         yield

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 import duckdb
 import pytest
 
+from collector.common.json_reader import TOO_LARGE
 from collector.importers import compression, sources
 from collector.importers.file_reader import FileReader
 from collector.importers.formats.base import FileFacts, ImportOptions
@@ -18,6 +19,7 @@ from collector.importers.otlp import FileExport
 from collector.importers.report import TracesReport
 from collector.importers.sources import InputFile, open_sources
 from schemas.errors import FailmineError
+from tests.support.parquet import lose_dictionary
 
 ROWS = [
     {
@@ -97,6 +99,23 @@ def test_parquet_gives_the_same_spans_and_says_when_it_is_damaged(write, tmp_pat
     duckdb.execute(f"COPY (FROM read_json('{plain}')) TO '{saved}' (FORMAT parquet)")
     assert read(saved) == read(write(zipped({"a": saved.read_bytes()}))) == read(plain)
     assert "Parquet file is cut short" in read(write(saved.read_bytes()[:-20]))[1][0]
+
+
+@pytest.mark.parametrize("damage", [lose_dictionary, lambda content: b"PAR1" + bytes(999) + content[-8:]])
+def test_damaged_parquet_is_refused_and_nothing_else_is_printed(write, tmp_path, capfd, damage):
+    saved = tmp_path / "saved"
+    duckdb.execute(f"COPY (SELECT 'same' AS id FROM range(100)) TO '{saved}' (FORMAT parquet)")
+    exports, [problem] = read(write(damage(saved.read_bytes())))
+    assert "Parquet file is cut short or damaged" in problem
+    assert (exports, capfd.readouterr().err) == ([], "")
+
+
+def test_a_row_of_parquet_that_is_too_long_costs_only_itself(write, tmp_path, monkeypatch):
+    saved = tmp_path / "saved"
+    duckdb.execute(f"COPY (FROM read_json('{write(LINES)}')) TO '{saved}' (FORMAT parquet)")
+    monkeypatch.setattr("collector.importers.rows.MAX_ROW_BYTES", 100_000)
+    exports, problems = read(saved)
+    assert (len(exports), problems) == (1, [TOO_LARGE])
 
 
 def test_a_broken_row_of_a_table_costs_only_itself(write):
