@@ -1,15 +1,7 @@
 """Damage to a Parquet file."""
 
-import tempfile
 
-import duckdb
-
-
-def lose_dictionary(content):
-    """Marks a dictionary as an index page, which readers pass over. Arrow then aborts its process."""
-    with tempfile.NamedTemporaryFile() as file, duckdb.connect() as db:
-        file.write(content)
-        file.flush()
-        [at] = db.execute("SELECT min(dictionary_page_offset) FROM parquet_metadata(?)", [file.name]).fetchone()
-    assert content[at : at + 2] == b"\x15\x04"
-    return content[:at] + b"\x15\x02" + content[at + 2 :]
+def negate_offset(content):
+    """The footer then says that the first page starts at byte -4, not 4. Arrow aborts its process at that."""
+    footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    return content[:footer] + content[footer:].replace(b"\x26\x08", b"\x26\x07")

@@ -19,7 +19,7 @@ from collector.importers.otlp import FileExport
 from collector.importers.report import TracesReport
 from collector.importers.sources import InputFile, open_sources
 from schemas.errors import FailmineError
-from tests.support.parquet import lose_dictionary
+from tests.support.parquet import negate_offset
 
 ROWS = [
     {
@@ -101,7 +101,7 @@ def test_parquet_gives_the_same_spans_and_says_when_it_is_damaged(write, tmp_pat
     assert "Parquet file is cut short" in read(write(saved.read_bytes()[:-20]))[1][0]
 
 
-@pytest.mark.parametrize("damage", [lose_dictionary, lambda content: b"PAR1" + bytes(999) + content[-8:]])
+@pytest.mark.parametrize("damage", [negate_offset, lambda content: b"PAR1" + bytes(999) + content[-8:]])
 def test_damaged_parquet_is_refused_and_nothing_else_is_printed(write, tmp_path, capfd, damage):
     saved = tmp_path / "saved"
     duckdb.execute(f"COPY (SELECT 'same' AS id FROM range(100)) TO '{saved}' (FORMAT parquet)")

@@ -23,7 +23,7 @@ from miner.queue import case_queue
 from schemas.errors import FailmineError
 from schemas.settings import Settings
 from tests.support.cases import pick
-from tests.support.parquet import lose_dictionary
+from tests.support.parquet import negate_offset
 from tests.support.stored import reopened, runs, sql
 from tests.support.traffic import ingest, trace_id, turn, vote
 
@@ -199,7 +199,7 @@ def test_a_backup_of_a_damaged_store_does_not_pass_as_whole_nor_replace_one_that
         assert (repair.mend(restored), asked(restored)) == ([], ["a", "b"])
 
 
-@pytest.mark.parametrize(("kind", "damage"), [("raw", flip), ("trajectories", flip), ("trajectories", lose_dictionary)])
+@pytest.mark.parametrize(("kind", "damage"), [("raw", flip), ("trajectories", flip), ("raw", negate_offset)])
 @pytest.mark.slow
 def test_a_file_with_no_checksum_is_decoded_and_then_given_one(filled, kind, damage):
     vote(filled, trace_id=trace_id("a"))
