@@ -21,7 +21,8 @@ AGE: dict[DataKind, str] = {"raw": "received_at", "trajectories": "started_at"}
 
 # Rows are streamed, so these bound the memory of a rewrite, and of a later read, however large the files are.
 _BATCH_BYTES, _BATCH_ROWS = 4 << 20, 128
-_GROUP_BYTES = 64 << 20
+# A group of raw spans is held twice while it is read, and then beside the whole of a long trace.
+_GROUP_BYTES: dict[DataKind, int] = {"raw": 12 << 20, "trajectories": 64 << 20}
 
 # A run's traces are all replaced or erased together.
 _WANTED: dict[DataKind, str] = {
@@ -128,7 +129,7 @@ def _copy(
         return None, batches
     layout = raw if kind == "raw" else rows
     widths = {name: sizes.row for name, sizes in measure(store, connection, picked).items()}
-    group_rows = _rows_that_fit(_GROUP_BYTES, max(widths.values()), layout.GROUP_ROWS)
+    group_rows = _rows_that_fit(_GROUP_BYTES[kind], max(widths.values()), layout.GROUP_ROWS)
 
     def writer(path: Path) -> None:
         kept = (each for name in picked for each in _rows(store, name, layout.LAYOUT, widths[name], picked[name]))

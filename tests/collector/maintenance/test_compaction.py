@@ -3,6 +3,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
+import duckdb
 import pytest
 from sqlalchemy import func, select
 
@@ -11,6 +12,7 @@ from collector.maintenance.compaction import FAN_IN, FULL_PLAIN_BYTES, to_merge
 from collector.maintenance.rewrite import LiveFile, list_files
 from collector.store import Store, files, raw
 from collector.store.tables.store import superseded
+from collector.worker.pipeline import BATCH_BYTES
 from schemas.settings import Settings
 from tests.support.stored import runs, sql
 from tests.support.traffic import ingest, trace_id, turn, vote
@@ -69,16 +71,29 @@ def test_files_that_are_large_only_once_decompressed_are_merged_few_at_a_time_or
         assert len(to_merge(live, 8 << 20)) == merged
 
 
+def save_large_spans(store, spans_a_file):
+    record = os.urandom(200_000)
+    rows = [raw.RawRow(trace_id(str(n)), "span", b"", b"", record) for n in range(spans_a_file)]
+    for _ in range(FAN_IN):
+        written = raw.write(store.files, rows, batch := files.new_batch(), datetime.now(UTC))
+        with store.catalog.write() as db:
+            files.register(db, written, batch)
+
+
+@pytest.mark.embedded
+def test_merged_spans_can_be_read_in_groups_no_larger_than_a_sealed_batch(store):
+    save_large_spans(store, 20)
+    upkeep.run(store)
+    [merged] = list_files(store, "raw")
+    query = "SELECT max(total_uncompressed_size) FROM parquet_metadata(?)"
+    assert duckdb.execute(query, [store.files.location(merged.name)]).fetchone()[0] <= BATCH_BYTES
+
+
 @pytest.mark.slow
 @pytest.mark.embedded
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_rewrite_holds_little_of_a_file_however_far_that_decompresses(store):
-    record = os.urandom(200_000)
-    for _ in range(FAN_IN):
-        batch, rows = files.new_batch(), [raw.RawRow(trace_id(str(n)), "span", b"", b"", record) for n in range(400)]
-        written = raw.write(store.files, rows, batch, datetime.now(UTC))
-        with store.catalog.write() as db:
-            files.register(db, written, batch)
+    save_large_spans(store, 400)
     script = f"""
 from collector.common.configuration import load_settings
 from collector.store import Store
