@@ -230,13 +230,14 @@ class Soak:
         found = {row[0]: row[1:] for row in rows}
         votes = self.query("SELECT count(*) FROM feedback")[0][0]
         cases = {case["case_id"] for case in lines("miner", "queue", "--json")}
+        erased_texts = [f"Said by {user}" for user in self.erased]
         wrong = {
             "trajectories lost": len(kept.keys() - found.keys()),
             "trajectories doubled or not erased": len(rows) - len(kept.keys() & found.keys()),
             "trajectories that differ": sum(found[trace] != kept[trace] for trace in kept.keys() & found.keys()),
             "votes lost or doubled": abs(votes - sum(facts[3] is not None for facts in kept.values())),
             "cases lost": sum(id_ not in cases and case["trace_id"] in kept for id_, case in self.queued.items()),
-            "files with erased text": sum(len(files_with(self.data, f"Said by {user}")) for user in self.erased),
+            "files with erased text": len(files_with(self.data, *erased_texts)) if erased_texts else 0,
             "damaged databases": sum(map(damaged, self.data.glob("*.sqlite"))),
             "logs with a traceback": sum("Traceback" in log.read_text() for log in self.folder.glob("*.log")),
         }

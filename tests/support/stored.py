@@ -1,5 +1,6 @@
 """What a store holds, read as its users would."""
 
+import re
 import sqlite3
 import subprocess
 import sys
@@ -48,12 +49,13 @@ def holders(store, text):
     return found
 
 
-def files_with(folder, text):
-    """The files under a folder that hold a text, as they are or once decompressed."""
+def files_with(folder, *texts):
+    """The files under a folder that hold any of these texts, as they are or once decompressed."""
+    wanted = re.compile("|".join(map(re.escape, texts)).encode())
     return [
         path.relative_to(folder).as_posix()
         for path in sorted(folder.rglob("*"))
-        if path.is_file() and any(text.encode() in content for content in _contents(path))
+        if path.is_file() and any(map(wanted.search, _contents(path)))
     ]
 
 
@@ -67,15 +69,16 @@ def bytes_of(path):
 def _contents(path):
     whole = bytes_of(path)
     yield whole
-    if path.suffix == ".parquet":
+    if path.suffix == ".parquet" and whole[4:].endswith(b"PAR1"):  # a killed writer's file has no end
         yield from _cells(duckdb.execute("FROM read_parquet(?)", [str(path)]).fetchall())
-    elif path.suffix == ".sqlite":
+        return
+    if path.suffix == ".sqlite":
         with closing(sqlite3.connect(path, 60)) as db:
             for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
                 yield from _cells(db.execute(f'SELECT * FROM "{table}"').fetchall())
-    # Compressed bodies that a deleted row left behind.
+    # Compressed bodies that a deleted row left behind, and the pages of an unfinished file.
     at = -1
-    while path.suffix != ".parquet" and (at := whole.find(b"\x28\xb5\x2f\xfd", at + 1)) >= 0:
+    while (at := whole.find(b"\x28\xb5\x2f\xfd", at + 1)) >= 0:
         with suppress(zstd.ZstdError):
             yield zstd.ZstdDecompressor().decompress(whole[at:])
 
